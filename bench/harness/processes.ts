@@ -1,0 +1,70 @@
+import { type ChildProcess, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+const children = new Set<ChildProcess>()
+const folders: string[] = []
+
+process.on('exit', () => {
+  for (const child of children) child.kill('SIGKILL')
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true })
+})
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1))
+
+/** An empty folder that is removed when the row ends. */
+export function scratchFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'covercast-bench-'))
+  folders.push(folder)
+  return folder
+}
+
+export interface Running {
+  readonly pid: number
+  stop(): Promise<void>
+}
+
+/** Makes sure that a child does not outlive the row. */
+export function adopt(child: ChildProcess): Running {
+  children.add(child)
+  child.once('exit', () => children.delete(child))
+  return {
+    pid: child.pid!,
+    async stop() {
+      if (children.has(child) && child.kill('SIGKILL')) await once(child, 'exit')
+    },
+  }
+}
+
+export interface Server extends Running {
+  readonly address: string
+}
+
+/** Starts a server and waits until it prints what `ready` matches, whose first group is its address. */
+export function startServer(command: string, args: string[], ready: RegExp): Promise<Server> {
+  const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'pipe'] })
+  const running = adopt(child)
+  return new Promise((resolve, reject) => {
+    let output = ''
+    const read = (chunk: Buffer) => {
+      output = (output + chunk).slice(-10_000)
+      const address = ready.exec(output)?.[1]
+      if (address) resolve({ ...running, address })
+    }
+    child.stdout.on('data', read)
+    child.stderr.on('data', read)
+    child.on('error', reject)
+    child.on('exit', () => reject(new Error(`${command} ended before it was ready:\n${output}`)))
+  })
+}
+
+/** The `covercast` command of the built package. */
+export const covercastCommand = fileURLToPath(new URL('./cli/main.js', import.meta.resolve('covercast')))
+
+/** Runs `covercast serve` on a free port. */
+export function serve(...args: string[]): Promise<Server> {
+  const command = [covercastCommand, 'serve', '--listen', '127.0.0.1:0', ...args]
+  return startServer(process.execPath, command, /listening on (\S+:\d+)\s/)
+}

@@ -1,0 +1,52 @@
+import pidusage from 'pidusage'
+
+export interface Timing {
+  readonly name: string
+  readonly events: number
+  readonly wallMs: number
+  /** Summed over every process that took part. */
+  readonly cpuMs: number
+  /** How `cpuMs` divides between those processes. */
+  readonly cpuMsOf?: Record<string, number>
+}
+
+/** Times work done in this process. */
+export async function time(name: string, events: number, work: () => unknown): Promise<Timing> {
+  globalThis.gc?.()
+  const cpuBefore = process.cpuUsage()
+  const start = performance.now()
+  await work()
+  const wallMs = performance.now() - start
+  const { user, system } = process.cpuUsage(cpuBefore)
+  return { name, events, wallMs, cpuMs: (user + system) / 1000 }
+}
+
+/** Times work done by other processes, which must outlive it. */
+export async function timeProcesses(
+  name: string,
+  events: number,
+  processes: Record<string, { readonly pid: number }>,
+  work: () => Promise<unknown>,
+): Promise<Timing> {
+  const pids = Object.values(processes).map(({ pid }) => pid)
+  const before = await pidusage(pids)
+  const start = performance.now()
+  await work()
+  const wallMs = performance.now() - start
+  const after = await pidusage(pids)
+  pidusage.clear()
+  const spent = Object.entries(processes).map(
+    ([role, { pid }]) => [role, after[pid]!.ctime - before[pid]!.ctime] as const,
+  )
+  return { name, events, wallMs, cpuMs: spent.reduce((sum, [, ms]) => sum + ms, 0), cpuMsOf: Object.fromEntries(spent) }
+}
+
+/** The fastest of several runs, which leaves out warming up and most of a busy machine's noise. */
+export async function bestOf(runs: number, run: () => Promise<Timing>): Promise<Timing> {
+  let best = await run()
+  for (let done = 1; done < runs; done++) {
+    const next = await run()
+    if (next.wallMs < best.wallMs) best = next
+  }
+  return best
+}
