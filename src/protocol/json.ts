@@ -1,0 +1,46 @@
+import { parse, stringify } from 'lossless-json'
+
+/** A JSON value. Integers beyond 2^53 are bigints, so that they compare, group and pass through exactly. */
+export type Json = null | boolean | number | bigint | string | readonly Json[] | { readonly [field: string]: Json }
+
+// Spelt out, because V8 then skips ahead several characters at a time; with {16} it tries every position.
+const SIXTEEN_DIGITS = /\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d/
+// 2^53 is 9007199254740992. Long fractions, quoted ids and epoch microseconds do not qualify.
+const BIG_INTEGER = /(?<![\w."])(?:9\d{15}|\d{17})\d*(?![\d.eE])/
+const INTEGER = /^[-+]?\d+$/
+
+/** When false, bare `JSON.parse` is exact on every JSON text within `text`, which may be a chunk of many events. */
+export function mayHoldBigInteger(text: string): boolean {
+  return SIXTEEN_DIGITS.test(text) && BIG_INTEGER.test(text)
+}
+
+/** The number that `spelling` stands for: a bigint if it is an integer that a double would round. */
+export function exactNumber(spelling: string): number | bigint {
+  const rounded = Number(spelling)
+  const mayBeRounded = Math.abs(rounded) > Number.MAX_SAFE_INTEGER && Number.isFinite(rounded)
+  return mayBeRounded && INTEGER.test(spelling) ? BigInt(spelling) : rounded
+}
+
+/** `JSON.parse`, with big integers kept exact. Throws SyntaxError on anything that is not JSON. */
+export function parseJson(text: string): Json {
+  return mayHoldBigInteger(text) ? parseExactly(text) : JSON.parse(text)
+}
+
+function parseExactly(text: string): Json {
+  try {
+    return parse(text, null, { parseNumber: exactNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json
+  } catch (error) {
+    if (error instanceof RangeError) throw new SyntaxError('JSON that holds a big integer is nested too deeply')
+    throw error
+  }
+}
+
+/** `JSON.stringify`, with bigints written as plain integers. */
+export function stringifyJson(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? 'null'
+  } catch (error) {
+    if (!(error instanceof TypeError && error.message.includes('BigInt'))) throw error
+    return stringify(value) ?? 'null'
+  }
+}
