@@ -1,0 +1,183 @@
+import { isAscii } from 'node:buffer'
+import { MalformedFrameError, NUMBER_BYTES, Reader, textBytes, Writer } from './bytes.js'
+import { type Attributes, FENCE } from './record.js'
+
+const FENCE_BYTE = FENCE.charCodeAt(0)
+
+/**
+ * A run of events as columns over one buffer of records. It is what is published, stored, routed and delivered, and it
+ * can be sliced and sent on without parsing any event. Positions rise, and stamps never fall.
+ */
+export class Block {
+  readonly types: string[] = []
+  readonly positions: number[] = []
+  readonly stamps: number[] = []
+  readonly starts: number[] = []
+  readonly ends: number[] = []
+  payload: Buffer
+  private decoded: string | false | undefined
+
+  constructor(payload: Buffer) {
+    this.payload = payload
+  }
+
+  static readonly empty = new Block(Buffer.alloc(0))
+
+  /** Events that are in no log yet. `records` come from `recordOf`. */
+  static of(types: readonly string[], records: readonly string[]): Block {
+    const text = records.join('')
+    const block = new Block(Buffer.from(text))
+    const ascii = block.payload.length === text.length
+    let start = 0
+    for (let index = 0; index < records.length; index++) {
+      const end = start + (ascii ? records[index]!.length : Buffer.byteLength(records[index]!))
+      block.push(types[index]!, index + 1, 0, start, end)
+      start = end
+    }
+    return block
+  }
+
+  get count(): number {
+    return this.starts.length
+  }
+
+  push(type: string, position: number, stamp: number, start: number, end: number): void {
+    this.types.push(type)
+    this.positions.push(position)
+    this.stamps.push(stamp)
+    this.starts.push(start)
+    this.ends.push(end)
+  }
+
+  /** The chosen events, in a block that shares this one's bytes. `picks` are rising indexes. */
+  select(picks: readonly number[]): Block {
+    if (picks.length === this.count) return this
+    const block = new Block(this.payload)
+    block.decoded = this.decoded
+    for (const at of picks)
+      block.push(this.types[at]!, this.positions[at]!, this.stamps[at]!, this.starts[at]!, this.ends[at]!)
+    return block
+  }
+
+  /** The size of the chosen records, or of all. */
+  recordBytes(picks?: readonly number[]): number {
+    let total = 0
+    if (picks) for (const at of picks) total += this.ends[at]! - this.starts[at]!
+    else for (let at = 0; at < this.count; at++) total += this.ends[at]! - this.starts[at]!
+    return total
+  }
+
+  /** The whole payload as text whose offsets are the byte offsets, or false if it is not all ASCII. */
+  get ascii(): string | false {
+    this.decoded ??= isAscii(this.payload) && this.payload.toString('latin1')
+    return this.decoded
+  }
+
+  /** Where the event's data begins, past any attributes. */
+  dataStart(at: number): number {
+    const start = this.starts[at]!
+    if (this.payload[start] !== FENCE_BYTE) return start
+    const fence = this.payload.indexOf(FENCE_BYTE, start + 1)
+    return fence < 0 || fence >= this.ends[at]! ? start : fence + 1
+  }
+
+  json(at: number): string {
+    return this.text(this.dataStart(at), this.ends[at]!)
+  }
+
+  attributes(at: number): Attributes | undefined {
+    const start = this.starts[at]!
+    const dataStart = this.dataStart(at)
+    return dataStart === start ? undefined : JSON.parse(this.text(start + 1, dataStart - 1))
+  }
+
+  private text(start: number, end: number): string {
+    const ascii = this.ascii
+    return ascii === false ? this.payload.toString('utf8', start, end) : ascii.slice(start, end)
+  }
+
+  /** The most bytes that `write` takes. */
+  get capacityBytes(): number {
+    let total = NUMBER_BYTES + this.recordBytes() + this.count * 2 * NUMBER_BYTES
+    for (let at = 0; at < this.count; at++) {
+      if (this.changesAt(at)) total += 2 * NUMBER_BYTES + textBytes(this.types[at]!)
+    }
+    return total
+  }
+
+  private changesAt(at: number): boolean {
+    return at === 0 || this.types[at] !== this.types[at - 1] || this.stamps[at] !== this.stamps[at - 1]
+  }
+
+  /**
+   * The count; then for each event twice its step in position (plus one if its type and its step in stamp follow) and
+   * its length; then the records. A type is spelt out once, and is a number after that.
+   */
+  write(writer: Writer): void {
+    const { count, starts, ends } = this
+    const spelt = new Map<string, number>()
+    let position = 0
+    let stamp = 0
+    writer.number(count)
+    for (let at = 0; at < count; at++) {
+      const changes = this.changesAt(at)
+      writer.number((this.positions[at]! - position) * 2 + (changes ? 1 : 0))
+      position = this.positions[at]!
+      if (changes) {
+        const type = this.types[at]!
+        writer.number(spelt.get(type) ?? spelt.size)
+        if (!spelt.has(type)) {
+          spelt.set(type, spelt.size)
+          writer.text(type)
+        }
+        writer.number(this.stamps[at]! - stamp)
+        stamp = this.stamps[at]!
+      }
+      writer.number(ends[at]! - starts[at]!)
+    }
+    for (let at = 0; at < count; at++) {
+      const start = starts[at]!
+      while (at + 1 < count && starts[at + 1] === ends[at]) at++
+      writer.bytes.set(this.payload.subarray(start, ends[at]), writer.offset)
+      writer.offset += ends[at]! - start
+    }
+  }
+
+  encode(): Buffer {
+    const writer = new Writer(this.capacityBytes)
+    this.write(writer)
+    return writer.finish()
+  }
+
+  /** Reads a block that runs to the end of the reader's bytes, and shares them. */
+  static read(reader: Reader): Block {
+    const count = reader.count()
+    const block: Block = new Block(reader.bytes)
+    const spelt: string[] = []
+    let type: string | undefined
+    let position = 0
+    let stamp = 0
+    let start = 0
+    for (let at = 0; at < count; at++) {
+      const step = reader.number()
+      position += Math.floor(step / 2)
+      if (step % 2 === 1) {
+        const number = reader.number()
+        if (number === spelt.length) spelt.push(reader.text())
+        type = spelt[number]
+        stamp += reader.number()
+      }
+      if (type === undefined) throw new MalformedFrameError('an event has no type')
+      const end = start + reader.number()
+      block.push(type, position, stamp, start, end)
+      start = end
+    }
+    if (start !== reader.remaining) throw new MalformedFrameError('its events do not fill it')
+    block.payload = reader.bytes.subarray(reader.offset)
+    return block
+  }
+
+  static decode(bytes: Buffer): Block {
+    return Block.read(new Reader(bytes))
+  }
+}

@@ -1,0 +1,25 @@
+import { z } from 'zod'
+
+/** In a subscription, every type but the brokers' own. */
+export const ANY_TYPE = '*'
+
+/** Types that start with `$` are the brokers' own, and `*` leaves them out. */
+export function isReservedType(type: string): boolean {
+  return type.startsWith('$')
+}
+
+/** Whether a subscription to `wanted` takes events of `type`. */
+export function takesType(wanted: string, type: string): boolean {
+  return wanted === type || (wanted === ANY_TYPE && !isReservedType(type))
+}
+
+export const typeSchema = z
+  .string('a type must be text')
+  .min(1, 'a type cannot be empty')
+  .max(255, 'a type can have at most 255 characters')
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'a type cannot hold control characters')
+
+/** The name of a broker or of a durable subscription. */
+export const nameSchema = z
+  .string('a name must be text')
+  .regex(/^[^\p{Cc}\p{Cs}]{1,100}$/u, 'a name has 1 to 100 characters, and no control characters')

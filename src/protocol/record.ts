@@ -1,0 +1,24 @@
+/** What an event may carry beside its data. Most carry none of it. */
+export interface Attributes {
+  subject?: string
+  id?: string
+  timeMs?: number
+  /** Removes its key from a compacted type or a table. */
+  deleted?: boolean
+  /** Set on a request: the subject under which its replies are published. */
+  replyTo?: string
+  /** A query's result that was emitted without waiting any longer for a log that is cut off. */
+  partial?: boolean
+  /** A query's result that replaces an earlier one. */
+  revision?: boolean
+}
+
+/** JSON holds no raw control character, so this one can fence off the attributes. */
+export const FENCE = '\x01'
+
+/** A record is what the log and the wire hold of one event: its data's JSON text, after its attributes if it has any. */
+export function recordOf(json: string, attributes?: Attributes): string {
+  return attributes ? FENCE + JSON.stringify(attributes) + FENCE + json : json
+}
+
+export const EVENT_LIMIT_BYTES = 8 * 1024 * 1024
