@@ -1,0 +1,64 @@
+import type { Expression } from '../../filters/ast.js'
+import type { Evaluator } from '../../filters/evaluator.js'
+import type { Emit, KeyedOperator } from '../operator.js'
+import type { Row } from '../row.js'
+
+/** A plan is a tree of these, with the event types at its leaves. Each `label` is a line of `explain`. */
+export type PlanNode = SourceNode | FilterNode | StepNode | UnionNode | KeyedNode
+
+export interface SourceNode {
+  readonly kind: 'source'
+  readonly type: string
+}
+
+export interface FilterNode {
+  readonly kind: 'filter'
+  readonly label: string
+  readonly input: PlanNode
+  readonly test: (row: Row) => boolean
+  /** True of every row that passes `test`, and written as a filter on the input's rows, so that it can be pushed down. */
+  readonly pushable?: Expression
+}
+
+/** Turns each row into any number of rows, with no state. */
+export interface StepNode {
+  readonly kind: 'step'
+  readonly label: string
+  readonly input: PlanNode
+  readonly apply: (row: Row, emit: Emit) => void
+  /** Rewrites a filter on this step's results as one on its input, where that can be done. */
+  readonly pushThrough?: (filter: Expression) => Expression | undefined
+}
+
+export interface UnionNode {
+  readonly kind: 'union'
+  readonly inputs: readonly PlanNode[]
+}
+
+export interface KeyedNode {
+  readonly kind: 'keyed'
+  readonly label: string
+  readonly inputs: readonly KeyedInput[]
+  readonly operator: KeyedOperator
+}
+
+export interface KeyedInput {
+  readonly node: PlanNode
+  /** Equally many for every input of a node, and compared by `groupKey`. None makes one key of all rows. */
+  readonly key: readonly Evaluator<Row>[]
+  /**
+   * What orders the rows. 'arrival' takes them as they come, and none is late. So does 'table', which `run` loads
+   * before the other inputs. A node's inputs are either all ordered by time or all taken as they come, and then the
+   * operator's `timeMs` is the stamp (0 in `run`).
+   */
+  readonly time: TimeColumn | 'arrival' | 'table'
+  /** A filter on the input's rows. Those that fail it cannot change the results, so they need not cross the network. */
+  readonly relevant?: Expression
+}
+
+export interface TimeColumn {
+  readonly label: string
+  /** True for `$time`, which is often the arrival stamp, and which rows from a file lack. */
+  readonly isEnvelope: boolean
+  readonly read: (row: Row) => number | null
+}
