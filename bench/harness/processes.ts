@@ -1,9 +1,10 @@
-import { type ChildProcess, spawn } from 'node:child_process'
+import { type ChildProcess, execFile, spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
 
 const children = new Set<ChildProcess>()
 const folders: string[] = []
@@ -36,6 +37,17 @@ export function adopt(child: ChildProcess): Running {
       if (children.has(child) && child.kill('SIGKILL')) await once(child, 'exit')
     },
   }
+}
+
+export function isInstalled(command: string): boolean {
+  return !spawnSync(command, ['--version']).error
+}
+
+/** Runs a command and returns its standard output. Rejects if it fails. */
+export async function runToEnd(command: string, args: string[]): Promise<string> {
+  const running = promisify(execFile)(command, args)
+  adopt(running.child)
+  return (await running).stdout
 }
 
 export interface Server extends Running {

@@ -42,7 +42,7 @@ export async function timeProcesses(
 }
 
 /** The fastest of several runs, which leaves out warming up and most of a busy machine's noise. */
-export async function bestOf(runs: number, run: () => Promise<Timing>): Promise<Timing> {
+export async function bestOf<Run extends Timing>(runs: number, run: () => Promise<Run>): Promise<Run> {
   let best = await run()
   for (let done = 1; done < runs; done++) {
     const next = await run()
