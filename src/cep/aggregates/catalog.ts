@@ -1,0 +1,49 @@
+import type { Value } from '../../filters/values.js'
+import type { UserAggregate } from '../functions.js'
+import type { Aggregate } from './aggregate.js'
+import { approximateDistinct, approximatePercentile } from './approximate.js'
+import { extreme, extremeBy, first, last } from './choosing.js'
+import { collecting } from './collecting.js'
+import { average, count, movingAverage, spread, sum } from './numeric.js'
+
+export interface Definition {
+  /**
+   * What the aggregate is given. 'number' and 'value' skip rows that have none; 'any' keeps NULLs, unless IGNORE NULLS
+   * is written; 'pair' is two arguments, and skips rows where the second is NULL.
+   */
+  readonly takes: 'number' | 'value' | 'any' | 'pair'
+  /** A function, where the last argument is a constant from 0 to 1. */
+  readonly aggregate: Aggregate | ((fraction: number) => Aggregate)
+}
+
+const sampleVariance: Definition = { takes: 'number', aggregate: spread('sample', 'variance') }
+const sampleDeviation: Definition = { takes: 'number', aggregate: spread('sample', 'deviation') }
+
+export const builtInAggregates: ReadonlyMap<string, Definition> = new Map<string, Definition>([
+  ['count', { takes: 'value', aggregate: count }],
+  ['sum', { takes: 'number', aggregate: sum }],
+  ['avg', { takes: 'number', aggregate: average }],
+  ['min', { takes: 'value', aggregate: extreme(-1) }],
+  ['max', { takes: 'value', aggregate: extreme(1) }],
+  ['min_by', { takes: 'pair', aggregate: extremeBy(-1) }],
+  ['max_by', { takes: 'pair', aggregate: extremeBy(1) }],
+  ['first', { takes: 'value', aggregate: first }],
+  ['last', { takes: 'value', aggregate: last }],
+  ['first_value', { takes: 'any', aggregate: first }],
+  ['last_value', { takes: 'any', aggregate: last }],
+  ['variance', sampleVariance],
+  ['var_samp', sampleVariance],
+  ['var_pop', { takes: 'number', aggregate: spread('population', 'variance') }],
+  ['stddev', sampleDeviation],
+  ['stddev_samp', sampleDeviation],
+  ['stddev_pop', { takes: 'number', aggregate: spread('population', 'deviation') }],
+  ['ema', { takes: 'number', aggregate: movingAverage }],
+  ['array_agg', { takes: 'any', aggregate: collecting<Value>((values) => (values.length > 0 ? values : null)) }],
+  ['approx_distinct', { takes: 'value', aggregate: approximateDistinct }],
+  ['approx_count_distinct', { takes: 'value', aggregate: approximateDistinct }],
+  ['approx_percentile', { takes: 'number', aggregate: approximatePercentile }],
+])
+
+export function isAggregate(name: string, users?: ReadonlyMap<string, UserAggregate>): boolean {
+  return builtInAggregates.has(name) || users?.has(name) === true
+}
