@@ -1,0 +1,55 @@
+import type { Stream, StreamMessageEvent } from '@libp2p/interface'
+
+type Chunk = StreamMessageEvent['data']
+
+/** The most that a sender may have in flight. A connection that is not being read holds at most twice this. */
+export const WINDOW_LIMIT_BYTES = 1024 * 1024
+/** Must stay below yamux's first window of 256 KB, or both ends would wait. */
+const GRANT_BYTES = 128 * 1024
+
+/**
+ * A yamux stream's bytes, with backpressure. Yamux by itself renews the sender's window whenever anything arrives, read
+ * or not, which piles data up without limit and answers every small frame with a packet. Here the window is renewed
+ * only as bytes are taken, and in large steps.
+ */
+export class Inbox implements AsyncIterable<Chunk> {
+  private chunks: Chunk[] = []
+  private ended = false
+  private wake: (() => void) | undefined
+  private readonly renewWindow: () => void
+
+  constructor(stream: Stream) {
+    const yamux = stream as Stream & { sendWindowUpdate(): void }
+    this.renewWindow = yamux.sendWindowUpdate.bind(yamux)
+    yamux.sendWindowUpdate = () => {}
+    stream.addEventListener('message', ({ data }) => {
+      this.chunks.push(data)
+      this.wake?.()
+    })
+  }
+
+  /** Iteration stops once what has arrived is taken. */
+  end(): void {
+    // The stream hands over what came before it had a listener in a microtask.
+    queueMicrotask(() => {
+      this.ended = true
+      this.wake?.()
+    })
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Chunk> {
+    let takenBytes = 0
+    while (this.chunks.length > 0 || !this.ended) {
+      if (this.chunks.length === 0) await new Promise<void>((resolve) => (this.wake = resolve))
+      this.wake = undefined
+      const taken = this.chunks
+      this.chunks = []
+      for (const chunk of taken) takenBytes += chunk.byteLength
+      if (takenBytes >= GRANT_BYTES && !this.ended) {
+        takenBytes = 0
+        this.renewWindow()
+      }
+      for (const chunk of taken) yield chunk
+    }
+  }
+}

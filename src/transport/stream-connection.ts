@@ -1,0 +1,142 @@
+import type { Socket } from 'node:net'
+import type { Connection as PeerConnection, Stream } from '@libp2p/interface'
+import { decode } from 'it-length-prefixed'
+import { pipe } from 'it-pipe'
+import { MalformedFrameError } from '../protocol/bytes.js'
+import { type Connection, type ConnectionHandlers, FRAME_LIMIT_BYTES } from '../protocol/connection.js'
+import { CovercastError } from '../protocol/errors.js'
+import { Inbox } from './inbox.js'
+import { Outbox } from './outbox.js'
+import { gatherWrites, socketOf } from './socket.js'
+
+const CLOSE_TIMEOUT_MS = 1000
+
+/** Length-prefixed frames on the one stream of a libp2p connection. */
+export class StreamConnection implements Connection {
+  readonly remoteId: string
+  /** Resolves when the socket has closed. */
+  readonly released: Promise<void>
+  private readonly stream: Stream
+  private readonly socket: Socket
+  private readonly inbox: Inbox
+  private readonly outbox: Outbox
+  private handlers: ConnectionHandlers | undefined
+  private sending = true
+  private receiving = true
+  private paused = false
+  private wake: (() => void) | undefined
+  private closeTimer: NodeJS.Timeout | undefined
+  private error: Error | undefined
+
+  constructor(peer: PeerConnection, stream: Stream) {
+    this.stream = stream
+    this.remoteId = peer.remotePeer.toString()
+    this.socket = socketOf(peer)
+    gatherWrites(peer)
+    this.inbox = new Inbox(stream)
+    this.outbox = new Outbox(stream, { drained: () => this.drained(), failed: (error) => this.abort(error) })
+    this.released = new Promise((resolve) => (this.socket.closed ? resolve() : this.socket.once('close', resolve)))
+    void this.released.then(() => this.hangUp())
+    peer.addEventListener('close', ({ error }) => {
+      this.error ??= error
+    })
+    stream.addEventListener('remoteCloseWrite', () => this.hangUp())
+    stream.addEventListener('close', ({ error }) => this.hangUp(error))
+    if (stream.remoteWriteStatus !== 'writable') this.hangUp()
+  }
+
+  get queuedBytes(): number {
+    return this.outbox.queuedBytes
+  }
+
+  get receivedBytes(): number {
+    return this.socket.bytesRead
+  }
+
+  start(handlers: ConnectionHandlers): void {
+    this.handlers = handlers
+    void pipe(this.inbox, framesOf, (frames) => this.deliver(frames, handlers))
+      .catch((error: Error) => this.abort(error))
+      .then(() => this.released)
+      .then(() => {
+        this.handlers = undefined
+        handlers.closed(this.error)
+      })
+  }
+
+  send(frame: Buffer, urgent = false): void {
+    if (!this.sending) return
+    if (frame.length > FRAME_LIMIT_BYTES) this.abort(tooLarge(frame.length))
+    else this.outbox.push(frame, urgent)
+  }
+
+  pause(): void {
+    this.paused = true
+  }
+
+  resume(): void {
+    this.paused = false
+    this.wake?.()
+  }
+
+  close(): void {
+    this.stopReceiving()
+    if (!this.sending) return
+    this.sending = false
+    this.closeTimer = setTimeout(() => this.hangUp(), CLOSE_TIMEOUT_MS)
+    this.outbox.schedule()
+  }
+
+  abort(error: Error): void {
+    this.stopReceiving()
+    this.hangUp(error)
+  }
+
+  private async deliver(frames: AsyncIterable<Buffer>, handlers: ConnectionHandlers): Promise<void> {
+    for await (const frame of frames) {
+      while (this.paused && this.receiving) await new Promise<void>((resolve) => (this.wake = resolve))
+      if (this.receiving) handlers.frame(frame)
+    }
+  }
+
+  private drained(): void {
+    if (this.sending) this.handlers?.drained()
+    // The other end hangs up when it sees this. Were we to do so first, a reset could overtake our last frames.
+    else if (this.stream.status === 'open') this.stream.close().catch(() => this.hangUp())
+  }
+
+  private stopReceiving(): void {
+    this.receiving = false
+    this.wake?.()
+  }
+
+  /** Closes the socket. Frames that have arrived are still handed over. */
+  private hangUp(error?: Error): void {
+    this.error ??= error
+    this.sending = false
+    clearTimeout(this.closeTimer)
+    this.outbox.clear()
+    this.inbox.end()
+    this.socket.destroy()
+  }
+}
+
+async function* framesOf(chunks: Inbox): AsyncGenerator<Buffer> {
+  const onLength = (bytes: number): void => {
+    if (bytes > FRAME_LIMIT_BYTES) throw tooLarge(bytes)
+  }
+  try {
+    for await (const frame of decode(chunks, { maxDataLength: Number.POSITIVE_INFINITY, onLength })) {
+      const bytes = frame.subarray()
+      yield Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+    }
+  } catch (error) {
+    // A sender that dies in mid-frame has only closed.
+    if ((error as Error).name === 'UnexpectedEOFError') return
+    throw error instanceof CovercastError ? error : new MalformedFrameError('its length is unreadable')
+  }
+}
+
+function tooLarge(bytes: number): Error {
+  return new MalformedFrameError(`it has ${bytes} bytes, and the limit is ${FRAME_LIMIT_BYTES}`)
+}
