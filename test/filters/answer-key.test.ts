@@ -1,0 +1,18 @@
+import { expect, test } from 'vitest'
+import { compileFilter, filterOf } from '../../src/filters/filter.js'
+import { hasShared, sharedCases } from '../shared.js'
+
+const cases = sharedCases('filters')
+
+test.skipIf(!hasShared)('every filter gives the answer in the key', () => {
+  const wrong = cases.filter(({ filter, event, matches }) => compileFilter(filter).matches(event) !== matches)
+  expect(cases.length).toBeGreaterThan(600)
+  expect(wrong).toEqual([])
+})
+
+test.skipIf(!hasShared)('and so does its canonical text', () => {
+  const wrong = cases.filter(({ filter, event, matches }) => {
+    return filterOf(compileFilter(filter).expression).matches(event) !== matches
+  })
+  expect(wrong).toEqual([])
+})
