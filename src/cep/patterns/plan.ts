@@ -1,0 +1,38 @@
+import type { KeyedOperator } from '../operator.js'
+import type { PlanContext } from '../plan/context.js'
+import type { Relation } from '../plan/relation.js'
+import type { MatchClause } from './clause.js'
+import { type CompiledPattern, compilePattern } from './compile.js'
+import { Matcher } from './matcher.js'
+import { partitioned } from './partitioning.js'
+import { relevantRows } from './relevance.js'
+import { restoreMatcher, type Snapshot, saveMatcher } from './snapshot.js'
+
+export function planMatch(clause: MatchClause, input: Relation, context: PlanContext): Relation {
+  const pattern = compilePattern(clause, input, context)
+  const relevant = relevantRows(clause, pattern.language, input)
+  return {
+    node: partitioned('Match pattern', matching(pattern), clause, input, context, relevant),
+    parts: [{ columns: pattern.output.columns }],
+    isTable: false,
+  }
+}
+
+function matching(pattern: CompiledPattern): KeyedOperator<Matcher> {
+  return {
+    create: (key) => new Matcher(pattern, key),
+    row(matcher, row, timeMs, _input, emit) {
+      matcher.rows.push(row, timeMs)
+      matcher.proceed(timeMs, emit)
+    },
+    deadline: (matcher) => matcher.deadlineMs(),
+    advance: (matcher, clockMs, emit) => matcher.proceed(clockMs, emit),
+    finish(matcher, emit) {
+      matcher.rows.isComplete = true
+      matcher.proceed(-Infinity, emit)
+    },
+    isIdle: (matcher) => matcher.isIdle(),
+    save: (matcher) => saveMatcher(matcher, pattern),
+    restore: (saved) => restoreMatcher(saved as Snapshot, pattern),
+  }
+}
