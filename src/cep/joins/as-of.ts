@@ -1,0 +1,67 @@
+import { dequeue, emptyQueue, lengthOf, oldestOf, type Queue } from '../aggregates/queue.js'
+import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
+import type { Row } from '../row.js'
+import { NEVER } from '../windows/window.js'
+import { canJoin, type JoinSpec, joinedRow, LEFT } from './pair.js'
+import type { TimeBound } from './time-bound.js'
+
+interface Timed {
+  row: Row
+  timeMs: number
+}
+
+interface State {
+  canJoin: boolean
+  /** Left rows whose partner may be still to come. */
+  waiting: Queue<Timed>
+  /** Right rows, from the one that the next left row would take. */
+  candidates: Queue<Timed>
+}
+
+/** Joins each left row with the latest right row within the bound; of tied rows, the last. */
+export function asOfJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: TimeBound): KeyedOperator<State> {
+  const waitMs = Math.max(mostMs, 0)
+
+  /** Drops the candidates that a later one beats, for left rows at `timeMs` and after. */
+  function trim({ candidates }: State, timeMs: number): void {
+    while (lengthOf(candidates) > 1 && candidates.items[candidates.head + 1]!.timeMs - timeMs <= mostMs) {
+      dequeue(candidates)
+    }
+  }
+
+  function answer(state: State, { row, timeMs }: Timed, emit: Emit): void {
+    trim(state, timeMs)
+    const candidate = oldestOf(state.candidates)
+    const isInBound = candidate && candidate.timeMs - timeMs <= mostMs && candidate.timeMs - timeMs >= leastMs
+    const joined = isInBound && joinedRow([row, candidate.row], { ...row, timeMs })
+    if (joined && matches(joined)) emit(joined)
+    else if (keeps[LEFT]) emit(joinedRow([row, null], { ...row, timeMs }))
+  }
+
+  const lastUsefulMs = ({ candidates }: State) => (candidates.items.at(-1)?.timeMs ?? NEVER) - Math.min(leastMs, 0)
+
+  function advance(state: State, clockMs: number, emit: Emit): void {
+    const { waiting } = state
+    while ((oldestOf(waiting)?.timeMs ?? NEVER) + waitMs < clockMs) answer(state, dequeue(waiting), emit)
+    if (lengthOf(waiting) === 0 && lastUsefulMs(state) < clockMs) state.candidates = emptyQueue()
+  }
+
+  return {
+    create: (key) => ({ canJoin: canJoin(key), waiting: emptyQueue(), candidates: emptyQueue() }),
+    row(state, row, timeMs, side, emit) {
+      if (side === LEFT && mostMs < 0) answer(state, { row, timeMs }, emit)
+      else if (side === LEFT) state.waiting.items.push({ row, timeMs })
+      else if (state.canJoin) {
+        state.candidates.items.push({ row, timeMs })
+        trim(state, oldestOf(state.waiting)?.timeMs ?? timeMs)
+      }
+    },
+    deadline(state) {
+      const next = oldestOf(state.waiting)
+      return justAfter(next ? next.timeMs + waitMs : lastUsefulMs(state))
+    },
+    advance,
+    finish: (state, emit) => advance(state, NEVER, emit),
+    isIdle: (state) => lengthOf(state.candidates) === 0,
+  }
+}
