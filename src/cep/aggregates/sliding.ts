@@ -1,5 +1,5 @@
+import { newQueue, type Queue, take } from '../runtime/queue.js'
 import type { Aggregate } from './aggregate.js'
-import { dequeue, emptyQueue, type Queue } from './queue.js'
 
 /** An aggregate over parts that leave in the order in which they came. Each step costs the same, however many there are. */
 export interface Sliding<Parts = unknown> {
@@ -45,13 +45,13 @@ function subtracting(
   subtract: Aggregate['merge'],
 ): Sliding<{ queue: Queue<unknown>; total: unknown }> {
   return {
-    create: () => ({ queue: emptyQueue(), total: aggregate.create() }),
+    create: () => ({ queue: newQueue(), total: aggregate.create() }),
     push(parts, part) {
       parts.queue.items.push(part)
       parts.total = aggregate.merge(parts.total, part)
     },
     evict(parts) {
-      parts.total = subtract(parts.total, dequeue(parts.queue))
+      parts.total = subtract(parts.total, take(parts.queue))
     },
     total: (parts) => parts.total,
   }

@@ -1,6 +1,6 @@
-import { dequeue, emptyQueue, lengthOf, oldestOf, type Queue } from '../aggregates/queue.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
 import type { Row } from '../row.js'
+import { newQueue, peek, type Queue, take } from '../runtime/queue.js'
 import { NEVER } from '../windows/window.js'
 import { canJoin, type JoinSpec, joinedRow, LEFT } from './pair.js'
 import type { TimeBound } from './time-bound.js'
@@ -24,14 +24,14 @@ export function asOfJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: Time
 
   /** Drops the candidates that a later one beats, for left rows at `timeMs` and after. */
   function trim({ candidates }: State, timeMs: number): void {
-    while (lengthOf(candidates) > 1 && candidates.items[candidates.head + 1]!.timeMs - timeMs <= mostMs) {
-      dequeue(candidates)
+    while ((candidates.items[candidates.head + 1]?.timeMs ?? NEVER) - timeMs <= mostMs) {
+      take(candidates)
     }
   }
 
   function answer(state: State, { row, timeMs }: Timed, emit: Emit): void {
     trim(state, timeMs)
-    const candidate = oldestOf(state.candidates)
+    const candidate = peek(state.candidates)
     const isInBound = candidate && candidate.timeMs - timeMs <= mostMs && candidate.timeMs - timeMs >= leastMs
     const joined = isInBound && joinedRow([row, candidate.row], { ...row, timeMs })
     if (joined && matches(joined)) emit(joined)
@@ -42,26 +42,26 @@ export function asOfJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: Time
 
   function advance(state: State, clockMs: number, emit: Emit): void {
     const { waiting } = state
-    while ((oldestOf(waiting)?.timeMs ?? NEVER) + waitMs < clockMs) answer(state, dequeue(waiting), emit)
-    if (lengthOf(waiting) === 0 && lastUsefulMs(state) < clockMs) state.candidates = emptyQueue()
+    while ((peek(waiting)?.timeMs ?? NEVER) + waitMs < clockMs) answer(state, take(waiting), emit)
+    if (!peek(waiting) && lastUsefulMs(state) < clockMs) state.candidates = newQueue()
   }
 
   return {
-    create: (key) => ({ canJoin: canJoin(key), waiting: emptyQueue(), candidates: emptyQueue() }),
+    create: (key) => ({ canJoin: canJoin(key), waiting: newQueue(), candidates: newQueue() }),
     row(state, row, timeMs, side, emit) {
       if (side === LEFT && mostMs < 0) answer(state, { row, timeMs }, emit)
       else if (side === LEFT) state.waiting.items.push({ row, timeMs })
       else if (state.canJoin) {
         state.candidates.items.push({ row, timeMs })
-        trim(state, oldestOf(state.waiting)?.timeMs ?? timeMs)
+        trim(state, peek(state.waiting)?.timeMs ?? timeMs)
       }
     },
     deadline(state) {
-      const next = oldestOf(state.waiting)
+      const next = peek(state.waiting)
       return justAfter(next ? next.timeMs + waitMs : lastUsefulMs(state))
     },
     advance,
     finish: (state, emit) => advance(state, NEVER, emit),
-    isIdle: (state) => lengthOf(state.candidates) === 0,
+    isIdle: (state) => !peek(state.candidates),
   }
 }

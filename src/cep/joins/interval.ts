@@ -1,6 +1,6 @@
-import { dequeue, emptyQueue, oldestOf, type Queue } from '../aggregates/queue.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
 import type { Row } from '../row.js'
+import { newQueue, peek, type Queue, take } from '../runtime/queue.js'
 import { NEVER } from '../windows/window.js'
 import { canJoin, type JoinSpec, joinedRow, LEFT, pairOf, RIGHT } from './pair.js'
 import type { TimeBound } from './time-bound.js'
@@ -28,8 +28,8 @@ export function intervalJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: 
   function expire(state: State, side: number, clockMs: number, emit: Emit): void {
     const queue = state.held[side]
     if (!queue) return
-    while ((oldestOf(queue)?.timeMs ?? NEVER) + holdMs[side]! < clockMs) {
-      const { row, timeMs, matched } = dequeue(queue)
+    while ((peek(queue)?.timeMs ?? NEVER) + holdMs[side]! < clockMs) {
+      const { row, timeMs, matched } = take(queue)
       if (keeps[side] && !matched) emit(joinedRow(pairOf(side, row, null), { timeMs: timeMs + holdMs[side]! }))
     }
   }
@@ -55,7 +55,7 @@ export function intervalJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: 
   /** A side that is kept needs each row's expiry. The other is trimmed as rows come, and needs only its last. */
   function deadlineOf({ held }: State, side: number): number {
     const queue = held[side]
-    const decisive = queue && (keeps[side] ? oldestOf(queue) : queue.items[queue.items.length - 1])
+    const decisive = queue && (keeps[side] ? peek(queue) : queue.items[queue.items.length - 1])
     return decisive ? decisive.timeMs + holdMs[side]! : NEVER
   }
 
@@ -67,7 +67,7 @@ export function intervalJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: 
       const others = state.held[1 - side]
       if (state.canJoin && others) joinWithHeld(others, own, side, emit)
       if (!state.canJoin && !keeps[side]) return
-      state.held[side] ??= emptyQueue()
+      state.held[side] ??= newQueue()
       state.held[side].items.push(own)
     },
     deadline: (state) => justAfter(Math.min(deadlineOf(state, LEFT), deadlineOf(state, RIGHT))),

@@ -1,6 +1,6 @@
-import { dequeue, emptyQueue, oldestOf, type Queue } from '../aggregates/queue.js'
 import type { Emit, KeyedOperator } from '../operator.js'
 import { EARLY, resultRow } from '../row.js'
+import { newQueue, peek, type Queue, take } from '../runtime/queue.js'
 import type { Grid } from './grid.js'
 import { type OpenWindows, Panes } from './panes.js'
 import { NEVER, nextUpdateMs, type WindowSpec } from './window.js'
@@ -20,7 +20,7 @@ export function countWindows(spec: WindowSpec, grid: Grid): KeyedOperator<State>
 
   function show(state: State, timeMs: number, emit: Emit): void {
     state.updatesMs = NEVER
-    const data = spec.dataOf(state.key, panes.results(state), oldestOf(state.starts)!, state.latestMs)
+    const data = spec.dataOf(state.key, panes.results(state), peek(state.starts)!, state.latestMs)
     emit(resultRow(data, timeMs, EARLY))
   }
 
@@ -28,7 +28,7 @@ export function countWindows(spec: WindowSpec, grid: Grid): KeyedOperator<State>
     create: (key) => ({
       key,
       rows: 0,
-      starts: emptyQueue(),
+      starts: newQueue(),
       latestMs: NEVER,
       updatesMs: NEVER,
       oldest: 0,
@@ -44,7 +44,7 @@ export function countWindows(spec: WindowSpec, grid: Grid): KeyedOperator<State>
       state.latestMs = timeMs
       if (at === grid.start(state.paneLast)) state.starts.items.push(timeMs)
       if (state.rows === grid.end(state.oldest)) {
-        const startMs = dequeue(state.starts)
+        const startMs = take(state.starts)
         state.updatesMs = NEVER
         emit(resultRow(spec.dataOf(state.key, panes.close(state), startMs, timeMs), timeMs))
       } else if (spec.updatesEveryMs === 0) show(state, timeMs, emit)

@@ -4,10 +4,10 @@ import { didYouMean, errorAt } from '../../filters/source.js'
 import { type Value, valueKey } from '../../filters/values.js'
 import { type BoundAggregate, bindAggregate } from '../aggregates/call.js'
 import { builtInAggregates, isAggregate } from '../aggregates/catalog.js'
-import { dequeue, emptyQueue, lengthOf, oldestOf, type Queue } from '../aggregates/queue.js'
 import { slidingOf } from '../aggregates/sliding.js'
 import type { PlanContext } from '../plan/context.js'
 import type { Row } from '../row.js'
+import { newQueue, peek, type Queue, take } from '../runtime/queue.js'
 import { type BloomFilter, emptyBloomFilter, remember } from '../sketches/bloom.js'
 import { hashText } from '../sketches/hash.js'
 import { NEVER } from './window.js'
@@ -78,12 +78,12 @@ function inFrame(bound: BoundAggregate<Row>, { unit, preceding }: Frame): OverFu
   return {
     seesPeers: byTime,
     memoryMs: byTime ? preceding : NEVER,
-    create: () => ({ rows: 0, places: emptyQueue(), parts: sliding.create() }),
+    create: () => ({ rows: 0, places: newQueue(), parts: sliding.create() }),
     read: bound.read,
     push(state, input, timeMs) {
       const { places, parts } = state
       const place = byTime ? timeMs : state.rows++
-      for (; (oldestOf(places) ?? NEVER) < place - preceding; dequeue(places)) sliding.evict(parts)
+      for (; (peek(places) ?? NEVER) < place - preceding; take(places)) sliding.evict(parts)
       if (input === undefined) return
       sliding.push(parts, aggregate.add(aggregate.create(), input))
       places.items.push(place)
@@ -111,14 +111,15 @@ function lag(call: Call, compile: Compile, context: PlanContext) {
   const lagged: OverFunction<{ earlier: Queue<Value>; value: Value }, [own: Value, otherwise: Value]> = {
     seesPeers: false,
     memoryMs: NEVER,
-    create: () => ({ earlier: emptyQueue(), value: null }),
+    create: () => ({ earlier: newQueue(), value: null }),
     read: (row) => [value(row), otherwise(row)],
     push(state, [own, byDefault]) {
       const { earlier } = state
-      state.value = lengthOf(earlier) === back ? oldestOf(earlier)! : byDefault
+      const isFull = earlier.items.length - earlier.head === back
+      state.value = isFull ? peek(earlier)! : byDefault
       if (own === null && call.ignoreNulls) return
       earlier.items.push(own)
-      if (lengthOf(earlier) > back) dequeue(earlier)
+      if (isFull) take(earlier)
     },
     value: (state) => state.value,
   }

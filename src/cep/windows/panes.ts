@@ -1,7 +1,7 @@
 import type { Value } from '../../filters/values.js'
 import type { AggregateGroup, States } from '../aggregates/group.js'
-import { dequeue, emptyQueue, oldestOf, type Queue } from '../aggregates/queue.js'
 import { type Sliding, slidingOf } from '../aggregates/sliding.js'
+import { newQueue, peek, type Queue, take } from '../runtime/queue.js'
 import type { Grid } from './grid.js'
 
 /**
@@ -82,7 +82,7 @@ export class Panes {
   private seal(windows: OpenWindows): void {
     const { pane } = windows
     if (!pane) return
-    windows.full ??= { lasts: emptyQueue(), parts: this.slidings.map((sliding) => sliding.create()) }
+    windows.full ??= { lasts: newQueue(), parts: this.slidings.map((sliding) => sliding.create()) }
     const { lasts, parts } = windows.full
     for (let i = 0; i < parts.length; i++) this.slidings[i]!.push(parts[i], pane[i])
     lasts.items.push(windows.paneLast)
@@ -96,7 +96,7 @@ export class Panes {
       windows.full = undefined
       return
     }
-    for (; oldestOf(lasts)! < windows.oldest; dequeue(lasts)) {
+    for (; peek(lasts)! < windows.oldest; take(lasts)) {
       for (let i = 0; i < parts.length; i++) this.slidings[i]!.evict(parts[i])
     }
   }
