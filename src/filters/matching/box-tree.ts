@@ -1,0 +1,211 @@
+import { numberDivider } from '../normal-form/dividers.js'
+import type { Axis } from './axes.js'
+import { chooseSplit, type Spread } from './box-splitting.js'
+import type { Branch, Change } from './branches.js'
+import type { BoxCheck } from './checks.js'
+import type { Probe } from './probe.js'
+import { offsetOf, type Slab } from './slab.js'
+
+// A node is a header and then rows. A row is a box and a reference: to a slot in a leaf, and to a child in a fork.
+const COUNT = 0
+/** How many rows a leaf has room for. Zero marks a fork, which has two rows and, after them, its split. */
+const ROOM = 1
+const HEADER = 2
+const SPLIT_LENGTH = 4
+
+const MAX_LEAF_ROWS = 24
+const NONE = -1
+
+/**
+ * Finds the boxes that hold a position. It is a k-d tree over the boxes' bounds, in which each child comes with a box
+ * around all that is in it. Splits fall on round numbers (see `numberDivider`), so a change touches only one path.
+ */
+export class BoxTree implements Branch {
+  private root = NONE
+  /** Two for each coordinate. */
+  private readonly bounds: number
+
+  constructor(
+    readonly axis: Axis<Float64Array>,
+    coordinates: number,
+    private readonly slab: Slab,
+  ) {
+    this.bounds = 2 * coordinates
+  }
+
+  get isEmpty(): boolean {
+    return this.root === NONE
+  }
+
+  collect(probe: Probe): void {
+    const position = this.axis.valueIn(probe)
+    if (position !== null) this.search(this.root, position, probe)
+  }
+
+  private search(start: number, position: Float64Array, probe: Probe): void {
+    const { slab, bounds } = this
+    for (let node = start; node !== NONE; ) {
+      const page = slab.pageOf(node)
+      const at = offsetOf(node)
+      const isFork = page[at + ROOM] === 0
+      const end = at + HEADER + (page[at + COUNT]! | 0) * (bounds + 1)
+      node = NONE
+      for (let row = at + HEADER; row < end; row += bounds + 1) {
+        if (!holds(page, row, position)) continue
+        const reference = page[row + bounds]! | 0
+        if (!isFork) slab.slots[reference]!.collect(probe)
+        else if (node === NONE) node = reference
+        else this.search(reference, position, probe)
+      }
+    }
+  }
+
+  update({ box }: BoxCheck, change: Change): void {
+    this.root = this.updateUnder(this.root, box, change, [])
+  }
+
+  /** Returns the node that takes the place of `node`. */
+  private updateUnder(node: number, box: readonly number[], change: Change, splitsAbove: number[]): number {
+    if (node === NONE) return this.leafOf([Float64Array.of(...box, this.slab.keep(change(undefined)!))])
+    const page = this.slab.pageOf(node)
+    if (page[offsetOf(node) + ROOM] !== 0) return this.updateLeaf(node, box, change, splitsAbove)
+
+    const split = this.rowAt(node, 2)
+    const bound = page[split]! | 0
+    const divider = page[split + 1]!
+    const value = box[bound]!
+    if (value < page[split + 2]! || value > page[split + 3]!) {
+      const spread = { bound, least: Math.min(value, page[split + 2]!), greatest: Math.max(value, page[split + 3]!) }
+      // A rounder number lies between the box and all that is here, so its fork belongs above this one.
+      if (numberDivider(spread.least, spread.greatest) !== divider) {
+        const leaf = this.updateUnder(NONE, box, change, splitsAbove)
+        return value < divider ? this.forkOf(spread, leaf, node) : this.forkOf(spread, node, leaf)
+      }
+      page[split + 2] = spread.least
+      page[split + 3] = spread.greatest
+    }
+    const side = value < divider ? 0 : 1
+    splitsAbove.push(bound)
+    const child = this.updateUnder(page[this.rowAt(node, side) + this.bounds]! | 0, box, change, splitsAbove)
+    if (child !== NONE) {
+      this.adopt(node, side, child)
+      return node
+    }
+    const sibling = page[this.rowAt(node, 1 - side) + this.bounds]! | 0
+    this.slab.free(node, this.lengthFor(2) + SPLIT_LENGTH)
+    return sibling
+  }
+
+  private updateLeaf(leaf: number, box: readonly number[], change: Change, splitsAbove: number[]): number {
+    const { slab, bounds } = this
+    const page = slab.pageOf(leaf)
+    const end = this.rowAt(leaf, page[offsetOf(leaf) + COUNT]! | 0)
+    for (let row = this.rowAt(leaf, 0); row < end; row += bounds + 1) {
+      if (!isSame(page, row, box)) continue
+      const place = page[row + bounds]! | 0
+      slab.slots[place] = change(slab.slots[place])
+      if (slab.slots[place]) return leaf
+      slab.release(place)
+      page.copyWithin(row, end - bounds - 1, end)
+      return this.resize(leaf, -1)
+    }
+    const grown = this.resize(leaf, 1)
+    const count = slab.pageOf(grown)[offsetOf(grown) + COUNT]! | 0
+    slab.pageOf(grown).set([...box, slab.keep(change(undefined)!)], this.rowAt(grown, count - 1))
+    return count < MAX_LEAF_ROWS ? grown : this.split(grown, splitsAbove)
+  }
+
+  /** Changes the number of rows, moving the leaf if it is too small or far too large for them. */
+  private resize(leaf: number, change: 1 | -1): number {
+    const page = this.slab.pageOf(leaf)
+    const room = page[offsetOf(leaf) + ROOM]! | 0
+    const count = (page[offsetOf(leaf) + COUNT]! | 0) + change
+    page[offsetOf(leaf) + COUNT] = count
+    if (count <= room && count * 4 >= room) return leaf
+    const moved = count === 0 ? NONE : this.emptyLeaf(count)
+    if (moved !== NONE) {
+      const rows = page.subarray(this.rowAt(leaf, 0), this.rowAt(leaf, Math.min(count, room)))
+      this.slab.pageOf(moved).set(rows, this.rowAt(moved, 0))
+    }
+    this.slab.free(leaf, this.lengthFor(room))
+    return moved
+  }
+
+  private split(leaf: number, splitsAbove: readonly number[]): number {
+    const page = this.slab.pageOf(leaf)
+    const rows = Array.from({ length: MAX_LEAF_ROWS }, (_, row) =>
+      page.subarray(this.rowAt(leaf, row), this.rowAt(leaf, row + 1)),
+    )
+    const spread = chooseSplit(rows, this.bounds, splitsAbove)
+    const divider = numberDivider(spread.least, spread.greatest)
+    const below = this.leafOf(rows.filter((row) => row[spread.bound]! < divider))
+    const above = this.leafOf(rows.filter((row) => row[spread.bound]! >= divider))
+    this.slab.free(leaf, this.lengthFor(MAX_LEAF_ROWS))
+    return this.forkOf(spread, below, above)
+  }
+
+  private emptyLeaf(count: number): number {
+    const room = Math.ceil(count / 4) * 4
+    const leaf = this.slab.allocate(this.lengthFor(room))
+    this.slab.pageOf(leaf).set([count, room], offsetOf(leaf))
+    return leaf
+  }
+
+  private leafOf(rows: readonly Float64Array[]): number {
+    const leaf = this.emptyLeaf(rows.length)
+    for (const [at, row] of rows.entries()) this.slab.pageOf(leaf).set(row, this.rowAt(leaf, at))
+    return leaf
+  }
+
+  private forkOf({ bound, least, greatest }: Spread, below: number, above: number): number {
+    const fork = this.slab.allocate(this.lengthFor(2) + SPLIT_LENGTH)
+    this.slab.pageOf(fork).set([2, 0], offsetOf(fork))
+    this.slab.pageOf(fork).set([bound, numberDivider(least, greatest), least, greatest], this.rowAt(fork, 2))
+    this.adopt(fork, 0, below)
+    this.adopt(fork, 1, above)
+    return fork
+  }
+
+  /** Makes a row of `fork` refer to `child`, with the smallest box around the child's own rows. */
+  private adopt(fork: number, side: number, child: number): void {
+    const { bounds } = this
+    const page = this.slab.pageOf(fork)
+    const target = this.rowAt(fork, side)
+    const source = this.slab.pageOf(child)
+    const end = this.rowAt(child, source[offsetOf(child) + COUNT]! | 0)
+    for (let bound = 0; bound < bounds; bound += 2) {
+      let least = Infinity
+      let greatest = -Infinity
+      for (let row = this.rowAt(child, 0); row < end; row += bounds + 1) {
+        least = Math.min(least, source[row + bound]!)
+        greatest = Math.max(greatest, source[row + bound + 1]!)
+      }
+      page[target + bound] = least
+      page[target + bound + 1] = greatest
+    }
+    page[target + bounds] = child
+  }
+
+  private lengthFor(rows: number): number {
+    return HEADER + rows * (this.bounds + 1)
+  }
+
+  private rowAt(node: number, row: number): number {
+    return offsetOf(node) + this.lengthFor(row)
+  }
+}
+
+function holds(page: Float64Array, row: number, position: Float64Array): boolean {
+  // Without branches: each comparison alone is a coin toss, which the processor would mispredict.
+  let inside = 1
+  for (let at = 0; at < position.length; at++) {
+    const value = position[at]!
+    inside &= +(value >= page[row + 2 * at]!) & +(value <= page[row + 2 * at + 1]!)
+  }
+  return inside === 1
+}
+
+function isSame(page: Float64Array, row: number, box: readonly number[]): boolean {
+  for (let bound = 0; bound < box.length; bound++) if (page[row + bound] !== box[bound]) return false
+  return true
+}
