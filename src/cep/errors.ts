@@ -13,3 +13,12 @@ export class QueryRunError extends CovercastError {
     super('query-run', message)
   }
 }
+
+export function stateLimitError(bytes: number, limitBytes: number, keys: number): QueryLimitError {
+  const size = (count: number) =>
+    count < 2 ** 20 ? `${(count / 1024).toFixed(1)}KB` : `${(count / 2 ** 20).toFixed(1)}MB`
+  return new QueryLimitError(
+    `the query's state has reached ${size(bytes)} for ${keys} keys, past its max_state of ${size(limitBytes)}; ` +
+      'raise max_state, or keep less, with fewer keys or a shorter window',
+  )
+}

@@ -1,3 +1,7 @@
+import type { Value } from '../filters/values.js'
+import { CovercastError, messageOf } from '../protocol/errors.js'
+import { parseJson, stringifyJson } from '../protocol/json.js'
+
 /** A user's scalar function. It gets null for a missing value, and must give the same answer for the same arguments. */
 // biome-ignore lint/suspicious/noExplicitAny: users annotate their own parameters
 export type UserScalar = (...args: any[]) => unknown
@@ -20,4 +24,43 @@ export type Functions = Readonly<Record<string, UserScalar | UserAggregate>>
 export interface UserFunctions {
   readonly scalars: ReadonlyMap<string, UserScalar>
   readonly aggregates: ReadonlyMap<string, UserAggregate>
+}
+
+const isAggregate = (given: unknown): given is UserAggregate =>
+  typeof given === 'object' &&
+  given !== null &&
+  ['create', 'add', 'result'].every((method) => typeof Reflect.get(given, method) === 'function')
+
+export function userFunctions(functions: Functions = {}): UserFunctions {
+  const scalars = new Map<string, UserScalar>()
+  const aggregates = new Map<string, UserAggregate>()
+  for (const [name, given] of Object.entries(functions)) {
+    if (typeof given === 'function') scalars.set(name.toLowerCase(), given)
+    else if (isAggregate(given)) aggregates.set(name.toLowerCase(), given)
+    else {
+      const forms = 'a function, or an aggregate with create(), add(state, value) and result(state)'
+      throw new CovercastError('bad-function', `"${name}" among the query functions must be ${forms}`)
+    }
+  }
+  return { scalars, aggregates }
+}
+
+export function callUserScalar(name: string, scalar: UserScalar, args: readonly Value[]): Value {
+  try {
+    return userValue(scalar(...args))
+  } catch (error) {
+    throw new CovercastError('function-failed', `${name}() failed: ${messageOf(error)}`, { cause: error })
+  }
+}
+
+/** What a user's function returned, as the plain data that results and saved state are made of. */
+export function userValue(result: unknown): Value {
+  if (typeof result === 'number') return Number.isFinite(result) ? result : null
+  if (typeof result === 'string' || typeof result === 'boolean' || typeof result === 'bigint') return result
+  if (typeof result !== 'object' || result === null) return null
+  if (result instanceof Promise) {
+    result.catch(() => {})
+    throw new CovercastError('function-failed', 'it returned a promise, and query functions must be synchronous')
+  }
+  return parseJson(stringifyJson(result))
 }

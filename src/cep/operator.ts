@@ -48,6 +48,9 @@ export interface KeyedOperator<State = unknown> {
    */
   readonly revisable?: boolean
 
+  /** Set by an operator that takes rows as they come and lets a later one replace an earlier. To others a revision is late. */
+  readonly takesRevisions?: boolean
+
   /**
    * States are saved by structured clone, which keeps rows, Maps, Sets, typed arrays, bigints and shared references.
    * Only a state with class instances, functions or long linked lists needs this pair. `save` may share with the state.

@@ -9,17 +9,22 @@ export const EARLY = 4
 /** The row removes its key from a table. */
 export const DELETED = 8
 
+interface RowEnvelope extends Omit<Envelope, 'id'> {
+  /** A number where it is only the row's place in its input, which costs nothing to make. */
+  readonly id?: string | number
+}
+
 /**
  * An event or a result on its way through a query: plain data that is never changed, so operators keep and share it freely.
  * A change to a table has the table's key, as text, in `subject`.
  */
-export interface Row extends Envelope {
+export interface Row extends RowEnvelope {
   readonly data: unknown
   readonly marks: number
 }
 
 /** Every row is built here, so that all have one shape and reading them stays fast. */
-export function makeRow(data: unknown, envelope: Envelope, marks: number): Row {
+export function makeRow(data: unknown, envelope: RowEnvelope, marks: number): Row {
   const { timeMs, type, subject, source, id } = envelope
   return { data, marks, timeMs, type, subject, source, id }
 }

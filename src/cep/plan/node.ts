@@ -1,6 +1,7 @@
 import type { Expression } from '../../filters/ast.js'
 import type { Evaluator } from '../../filters/evaluator.js'
 import type { Emit, KeyedOperator } from '../operator.js'
+import type { QueryOptions } from '../options.js'
 import type { Row } from '../row.js'
 
 /** A plan is a tree of these, with the event types at its leaves. Each `label` is a line of `explain`. */
@@ -28,6 +29,8 @@ export interface StepNode {
   readonly apply: (row: Row, emit: Emit) => void
   /** Rewrites a filter on this step's results as one on its input, where that can be done. */
   readonly pushThrough?: (filter: Expression) => Expression | undefined
+  /** Set where the input is an earlier statement, built into this one to run without a broker. */
+  readonly statement?: { readonly name: string; readonly options: QueryOptions }
 }
 
 export interface UnionNode {
@@ -61,4 +64,18 @@ export interface TimeColumn {
   /** True for `$time`, which is often the arrival stamp, and which rows from a file lack. */
   readonly isEnvelope: boolean
   readonly read: (row: Row) => number | null
+}
+
+export function inputsOf(node: PlanNode): readonly PlanNode[] {
+  if (node.kind === 'source') return []
+  if (node.kind === 'keyed') return node.inputs.map((input) => input.node)
+  return node.kind === 'union' ? node.inputs : [node.input]
+}
+
+export const isTimed = (node: KeyedNode): boolean => typeof node.inputs[0]!.time !== 'string'
+
+/** The event type that `node` reads, or would in a broker. */
+export function typeRead(node: PlanNode): string | undefined {
+  if (node.kind === 'source') return node.type
+  return node.kind === 'step' ? node.statement?.name : undefined
 }

@@ -1,0 +1,88 @@
+import { didYouMean, errorAt, type Source } from '../filters/source.js'
+import { isTimeZone, parseDuration, readTime } from '../protocol/time.js'
+import type { OptionSetting } from './sql/ast.js'
+
+/** What `CREATE QUERY … WITH (…)` sets. */
+export interface QueryOptions {
+  /** How long a key waits for rows that are out of order. If unset: one second, or none for a row timed by its arrival. */
+  readonly latenessMs?: number
+  /** How long a key that several logs feed waits for one that is cut off. */
+  readonly maxWaitMs: number
+  /** How far a row's time may be ahead of its arrival. */
+  readonly maxAheadMs: number
+  /** How long a key with nothing pending is remembered, so that a late row is known as late and a window can be revised. */
+  readonly rememberMs: number
+  /** If unset, a live query has `DEFAULT_MAX_STATE_BYTES` and `run` has no limit. */
+  readonly maxStateBytes?: number
+  readonly timeZone: string
+  readonly clock: 'arrival' | 'data'
+  /** Where in history a new query starts: 'start', a duration or a time. */
+  readonly since?: string
+}
+
+export const DEFAULT_LATENESS_MS = 1000
+export const DEFAULT_MAX_STATE_BYTES = 256 * 2 ** 20
+
+const DEFAULTS: QueryOptions = {
+  maxWaitMs: 60_000,
+  maxAheadMs: 3_600_000,
+  rememberMs: 86_400_000,
+  timeZone: 'UTC',
+  clock: 'arrival',
+}
+
+interface Option {
+  readonly field: keyof QueryOptions
+  readonly expected: string
+  readonly read: (text: string) => unknown
+}
+
+const duration = (field: keyof QueryOptions): Option => ({
+  field,
+  expected: "a duration, such as '5s' or '10m'",
+  read: (text) => (text === '0' ? 0 : parseDuration(text)),
+})
+
+function readSize(text: string): number | null {
+  const [, amount, prefix] = /^(\d+(?:\.\d+)?)\s*(?:([kmg])i?)?b?$/i.exec(text) ?? []
+  return Number(amount) > 0 ? Number(amount) * 1024 ** ' kmg'.indexOf(prefix?.toLowerCase() ?? ' ') : null
+}
+
+const textIf = (isValid: (text: string) => boolean) => (text: string) => (isValid(text) ? text : null)
+
+const OPTIONS = new Map<string, Option>([
+  ['lateness', duration('latenessMs')],
+  ['max_wait', duration('maxWaitMs')],
+  ['max_ahead', duration('maxAheadMs')],
+  ['remember', duration('rememberMs')],
+  ['max_state', { field: 'maxStateBytes', expected: "a size, such as '64MB'", read: readSize }],
+  ['time_zone', { field: 'timeZone', expected: "a time zone, such as 'Europe/Paris'", read: textIf(isTimeZone) }],
+  ['clock', { field: 'clock', expected: "'arrival' or 'data'", read: textIf((text) => /^(arrival|data)$/.test(text)) }],
+  [
+    'since',
+    {
+      field: 'since',
+      expected: "'start', a duration such as '1h', or an ISO 8601 time",
+      read: textIf((text) => text === 'start' || (parseDuration(text) ?? readTime(text)) !== null),
+    },
+  ],
+])
+
+export function readOptions(settings: readonly OptionSetting[], source: Source): QueryOptions {
+  const set = new Map<string, unknown>()
+  for (const { name, value } of settings) {
+    const refuse = (reason: string) => errorAt(source, name.start, reason)
+    const option = OPTIONS.get(name.text)
+    if (!option) {
+      const names = [...OPTIONS.keys()]
+      throw refuse(
+        `there is no option "${name.text}"${didYouMean(name.text, names) || `; there are ${names.join(', ')}`}`,
+      )
+    }
+    if (set.has(option.field)) throw refuse(`${name.text} is set twice`)
+    const setting = option.read(value)
+    if (setting === null) throw refuse(`${name.text} must be ${option.expected}, not '${value}'`)
+    set.set(option.field, setting)
+  }
+  return { ...DEFAULTS, ...Object.fromEntries(set) }
+}

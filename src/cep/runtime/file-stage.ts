@@ -1,0 +1,204 @@
+import { QueryLimitError, QueryRunError } from '../errors.js'
+import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
+import type { KeyedNode } from '../plan/node.js'
+import { DELETED, EARLY, type Row, resultRow } from '../row.js'
+import { encode, savedForm } from './encoding.js'
+import { newQueue, peek, type Queue, take } from './queue.js'
+import { type Timer, Timers } from './timers.js'
+import { keyReader, type Reject, type Stage, unreadableTime } from './wiring.js'
+
+const KEYS_SAMPLED = 32
+
+/** A stage that was taking rows as they came met one out of time order. The run starts again, and that stage sorts. */
+export class OutOfOrder extends Error {
+  constructor(readonly stage: FileStage) {
+    super('A row is out of time order')
+  }
+}
+
+interface Key extends Timer {
+  readonly text: string
+  readonly state: unknown
+}
+
+interface Lane {
+  readonly input: number
+  readonly types: readonly string[]
+  readonly keyOf: (row: Row) => string
+  readonly queue: Queue<{ readonly row: Row; readonly timeMs: number }>
+  lastMs: number
+  ended: boolean
+}
+
+/** Runs a keyed node over whole inputs, read as tables: all keys share one clock, and no row is late. */
+export class FileStage implements Stage {
+  /** Hold every row until the input ends, then sort. */
+  sorts = false
+  private readonly operator: KeyedOperator
+  private readonly lanes: Lane[] = []
+  private readonly keys = new Map<string, Key>()
+  private readonly timers = new Timers<Key>()
+  private serial = 0
+  private clockMs = -Infinity
+  private hasTimelessRows = false
+
+  constructor(
+    private readonly node: KeyedNode,
+    private readonly emit: Emit,
+    private readonly reject: Reject,
+  ) {
+    this.operator = node.operator
+  }
+
+  lane(input: number, types: readonly string[]): Emit {
+    const keyed = this.node.inputs[input]!
+    const lane: Lane = { input, types, keyOf: keyReader(keyed), queue: newQueue(), lastMs: -Infinity, ended: false }
+    this.lanes.push(lane)
+    const { time } = keyed
+    if (typeof time === 'string') {
+      return (row) => {
+        if (!(row.marks & EARLY)) this.accept(lane, row, time === 'table' ? -Infinity : 0)
+      }
+    }
+    return (row) => {
+      if (row.marks & (EARLY | DELETED)) return
+      const timeMs = time.read(row)
+      if (timeMs === null && !time.isEnvelope) return this.reject(row, unreadableTime(time.label))
+      if (timeMs === null) this.hasTimelessRows = true
+      this.accept(lane, row, timeMs ?? 0)
+    }
+  }
+
+  /** The types without whose next rows this stage cannot go on. */
+  awaited(): string[] {
+    if (this.sorts || this.lanes.length < 2) return []
+    return this.lanes.flatMap((lane) => (lane.ended || peek(lane.queue) ? [] : lane.types))
+  }
+
+  /** To be called on each stage in turn, whenever one more type has been read to its end. */
+  typesEnded(ended: ReadonlySet<string>): void {
+    if (this.lanes.every((lane) => lane.ended)) return
+    for (const lane of this.lanes) lane.ended = lane.types.every((type) => ended.has(type))
+    const isOver = this.lanes.every((lane) => lane.ended)
+    if (this.sorts && !isOver) return
+    if (this.sorts) for (const { queue } of this.lanes) queue.items.sort((a, b) => a!.timeMs - b!.timeMs)
+    this.merge()
+    if (isOver) this.finish()
+  }
+
+  get keyCount(): number {
+    return this.keys.size
+  }
+
+  /** Estimated from a few keys. */
+  measureBytes(): number {
+    let bytes = 0
+    let sampled = 0
+    for (const { text, state } of this.keys.values()) {
+      bytes += text.length + encode(savedForm(this.operator, state)).length
+      if (++sampled === KEYS_SAMPLED) break
+    }
+    return sampled === 0 ? 0 : (bytes / sampled) * this.keys.size
+  }
+
+  private accept(lane: Lane, row: Row, timeMs: number): void {
+    if (!this.sorts) {
+      if (timeMs < lane.lastMs) throw new OutOfOrder(this)
+      lane.lastMs = timeMs
+      if (this.lanes.length === 1) {
+        this.process(lane, row, timeMs)
+        return
+      }
+    }
+    lane.queue.items.push({ row, timeMs })
+    if (!this.sorts) this.merge()
+  }
+
+  /** Takes rows in time order, ties by lane, for as long as no lane could still bring an earlier one. */
+  private merge(): void {
+    for (;;) {
+      let earliest: Lane | undefined
+      let earliestMs = Infinity
+      for (const lane of this.lanes) {
+        const timeMs = peek(lane.queue)?.timeMs ?? (lane.ended ? Infinity : lane.lastMs)
+        if (timeMs >= earliestMs) continue
+        earliest = lane
+        earliestMs = timeMs
+      }
+      if (!earliest || !peek(earliest.queue)) return
+      const { row } = take(earliest.queue)
+      try {
+        this.process(earliest, row, earliestMs)
+      } catch (error) {
+        this.reject(row, error)
+      }
+    }
+  }
+
+  private process(lane: Lane, row: Row, orderMs: number): void {
+    const timeMs = orderMs === -Infinity ? 0 : orderMs
+    const { operator } = this
+    const text = lane.keyOf(row)
+    this.clockMs = timeMs
+    if (this.timers.firstDue <= timeMs) this.fireUpTo(timeMs)
+    const key = this.keys.get(text) ?? this.open(text, lane, row)
+    try {
+      operator.row(key.state, row, timeMs, lane.input, this.emit)
+    } finally {
+      this.schedule(key)
+    }
+    if (this.hasTimelessRows && key.due > justAfter(0) && key.due < Infinity) {
+      throw new QueryRunError(`rows from a file have no $time: name their time column in "${this.node.label}"`)
+    }
+  }
+
+  private open(text: string, lane: Lane, row: Row): Key {
+    const values = this.node.inputs[lane.input]!.key.map((part) => part(row))
+    const key = { due: Infinity, slot: -1, serial: this.serial++, text, state: this.operator.create(values) }
+    this.keys.set(text, key)
+    return key
+  }
+
+  /** A deadline that has moved later leaves its timer where it is, to be moved when it fires: most rows then cost no heap work. */
+  private schedule(key: Key): void {
+    const deadline = this.operator.deadline(key.state)
+    if (deadline < key.due) this.timers.set(key, deadline)
+    else if (deadline === Infinity && this.operator.isIdle(key.state)) {
+      this.timers.set(key, Infinity)
+      this.keys.delete(key.text)
+    }
+  }
+
+  private fireUpTo(clockMs: number): void {
+    const { operator, timers } = this
+    for (let key = timers.first; key && key.due <= clockMs; key = timers.first) {
+      const { due } = key
+      try {
+        if (operator.deadline(key.state) <= due) operator.advance(key.state, due, this.emit)
+      } catch (error) {
+        this.reject(resultRow({ key: key.text }, due), error)
+      }
+      const next = operator.deadline(key.state)
+      if (next <= due) throw new QueryLimitError(`"${this.node.label}" cannot get past a deadline of key ${key.text}`)
+      timers.set(key, next)
+      if (next === Infinity) this.schedule(key)
+    }
+  }
+
+  private finish(): void {
+    this.fireUpTo(justAfter(this.clockMs))
+    const results: Row[] = []
+    const collect = (row: Row) => void results.push(row)
+    for (const { text, state } of this.keys.values()) {
+      try {
+        this.operator.finish(state, collect)
+      } catch (error) {
+        this.reject(resultRow({ key: text }, this.clockMs), error)
+      }
+    }
+    this.keys.clear()
+    for (const row of inTimeOrder(results)) this.emit(row)
+  }
+}
+
+export const inTimeOrder = (rows: Row[]): Row[] => rows.sort((a, b) => (a.timeMs ?? 0) - (b.timeMs ?? 0))

@@ -1,0 +1,124 @@
+import { messageOf } from '../../protocol/errors.js'
+import { QueryLimitError, stateLimitError } from '../errors.js'
+import type { Emit } from '../operator.js'
+import { DEFAULT_MAX_STATE_BYTES } from '../options.js'
+import type { Plan } from '../plan/statement.js'
+import type { Row } from '../row.js'
+import { decode, encode } from './encoding.js'
+import { LiveStage, type Moment } from './live-stage.js'
+import type { StateChange } from './saved-keys.js'
+import { wire } from './wiring.js'
+
+const NOW_RECORD = 'now'
+/** The part of `max_state` that resting keys may take, on top of it. */
+const RESTING_SHARE = 1 / 4
+
+export interface LiveOutput {
+  result(row: Row): void
+  rejected(row: Row, reason: string): void
+}
+
+/**
+ * A query over live input. It reads no clock: time is the stamps that it is given. After it has thrown, it is of no
+ * more use, and the query goes on from its saved records.
+ */
+export class LiveQuery {
+  /** No row with an earlier stamp will come, except from a lagging log. */
+  now = -Infinity
+  private readonly entries: Map<string, Emit>
+  private readonly stages: LiveStage[]
+  private readonly moment: Moment = { stamp: 0, feeders: new Set(), lagging: new Map(), isEnding: false }
+  private readonly feeders = new Map<string, ReadonlySet<string>>()
+  private readonly maxStateBytes: number
+
+  constructor(plan: Plan, output: LiveOutput, records: ReadonlyMap<string, Uint8Array> = new Map()) {
+    let lastRejected: Row | undefined
+    const reject = (row: Row, problem: unknown) => {
+      if (problem instanceof QueryLimitError) throw problem
+      // Both sides of a self-join may refuse the same row.
+      if (row !== lastRejected) output.rejected(row, messageOf(problem))
+      lastRejected = row
+    }
+    let count = 0
+    const { entries, stages } = wire(plan.result.node, plan.options, output.result, reject, (node, options, emit) => {
+      return new LiveStage(node, String(count++), options, this.moment, emit, reject)
+    })
+    this.entries = entries
+    this.stages = stages
+    this.maxStateBytes = plan.options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES
+    const now = records.get(NOW_RECORD)
+    if (now) this.now = decode(now)
+    for (const stage of stages) stage.load(records)
+  }
+
+  /** The stamp at which something will next happen even if no row comes, or Infinity. */
+  get nextDue(): number {
+    let due = Infinity
+    for (const stage of this.stages) due = Math.min(due, stage.nextDue)
+    return due
+  }
+
+  /** As of the last save. */
+  get size(): { keys: number; bytes: number } {
+    return {
+      keys: this.stages.reduce((sum, stage) => sum + stage.activeKeys, 0),
+      bytes: this.stages.reduce((sum, stage) => sum + stage.saved.activeBytes, 0),
+    }
+  }
+
+  /** Rows of all logs that are not lagging must come in order of stamp. */
+  push(row: Row, stamp: number, log: string): void {
+    const { moment } = this
+    const isLagging = moment.lagging.size > 0 && moment.lagging.has(log)
+    if (!isLagging) this.advance(stamp)
+    moment.stamp = isLagging ? stamp : this.now
+    moment.feeders = this.feeders.get(log) ?? this.feeders.set(log, new Set([log])).get(log)!
+    this.entries.get(row.type!)?.(row)
+  }
+
+  /** Fires what is due by `stamp`, in order. With a `limit` it may stop after that many steps, and then returns false. */
+  advance(stamp: number, limit = Infinity): boolean {
+    for (let steps = 0; ; steps++) {
+      let first: LiveStage | undefined
+      let firstDue = Infinity
+      for (const stage of this.stages) {
+        const due = stage.nextDue
+        if (due >= firstDue) continue
+        first = stage
+        firstDue = due
+      }
+      if (firstDue > stamp && firstDue > this.now) break
+      if (steps === limit) return false
+      if (firstDue > this.now) this.now = firstDue
+      first!.step()
+    }
+    if (stamp > this.now) this.now = stamp
+    return true
+  }
+
+  /** Names the logs that are cut off or catching up, each with the stamp up to which its rows have been pushed. */
+  setLagging(lagging: ReadonlyMap<string, number>): void {
+    this.moment.lagging = lagging
+    for (const stage of this.stages) stage.laggingChanged()
+  }
+
+  /** The input has ended. */
+  finish(): void {
+    this.advance(this.now)
+    this.moment.isEnding = true
+    for (const stage of this.stages) stage.finish()
+  }
+
+  /** The records that have changed since the last save. Throws if the state is past its limit. */
+  save(): StateChange[] {
+    if (this.stages.length === 0) return []
+    const changes: StateChange[] = [[NOW_RECORD, encode(this.now)]]
+    for (const stage of this.stages) {
+      stage.forget(this.now, (this.maxStateBytes * RESTING_SHARE) / this.stages.length)
+      stage.save(changes)
+    }
+    const { keys, bytes } = this.size
+    if (bytes > this.maxStateBytes) throw stateLimitError(bytes, this.maxStateBytes, keys)
+    return changes
+  }
+}

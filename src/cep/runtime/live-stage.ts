@@ -1,0 +1,275 @@
+import { formatTime } from '../../protocol/time.js'
+import type { Emit } from '../operator.js'
+import { DEFAULT_LATENESS_MS, type QueryOptions } from '../options.js'
+import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
+import { DELETED, EARLY, makeRow, PARTIAL, REVISION, type Row } from '../row.js'
+import { decode, encode } from './encoding.js'
+import { inTimeOrder } from './file-stage.js'
+import { peek } from './queue.js'
+import { type LiveKey, newKey, SavedKeys, type StateChange } from './saved-keys.js'
+import {
+  type Arrival,
+  type Clock,
+  type Happening,
+  moveClock,
+  newClock,
+  newTimeline,
+  stampOf,
+  Timekeeper,
+} from './timeline.js'
+import { Timers } from './timers.js'
+import { keyReader, type Reject, type Stage, typesOf, unreadableTime } from './wiring.js'
+
+/** A shorter silence is not worth a copy of the state, unless a window is at stake. */
+const STALL_MS = 1000
+const REVISION_IS_LATE = 'late: it revises a result that this query has already read'
+
+/** What the stages of a live query share: where the row or deadline in hand stands, and which logs are behind. */
+export interface Moment {
+  stamp: number
+  feeders: ReadonlySet<string>
+  /** Logs that are cut off or catching up, each with the stamp up to which it has been read. */
+  lagging: ReadonlyMap<string, number>
+  isEnding: boolean
+}
+
+/** Runs a keyed node over live input: each key has its own clock, which silence moves on and a lagging log holds. */
+export class LiveStage implements Stage {
+  private readonly keys = new Map<string, LiveKey>()
+  /** Due by stamp. */
+  private readonly timers = new Timers<LiveKey>()
+  /** Due by event time: with `clock = 'data'`, the keys that no log holds. */
+  private readonly dataTimers = new Timers<LiveKey>()
+  private readonly held = new Set<LiveKey>()
+  /** Keys with nothing pending, oldest first, remembered so that a late row is known as late. */
+  private readonly resting = new Set<LiveKey>()
+  private readonly timekeeper: Timekeeper
+  readonly saved: SavedKeys
+  private readonly isTimed: boolean
+  private readonly followsData: boolean
+  private readonly hasSeveralTypes: boolean
+  private clock = newClock()
+  private isClockSaved = true
+  private serial = 0
+  private isPastWait = false
+  private collected: Row[] | undefined
+
+  constructor(
+    private readonly node: KeyedNode,
+    private readonly name: string,
+    private readonly options: QueryOptions,
+    private readonly moment: Moment,
+    private readonly emit: Emit,
+    private readonly reject: Reject,
+  ) {
+    this.timekeeper = new Timekeeper(node, (row) => this.handOn(row), reject)
+    this.saved = new SavedKeys(node, `${name}/`)
+    this.isTimed = isTimed(node)
+    this.followsData = this.isTimed && options.clock === 'data'
+    this.hasSeveralTypes = typesOf(node).length > 1
+  }
+
+  get activeKeys(): number {
+    return this.keys.size - this.resting.size
+  }
+
+  /** The stamp at which `step` has something to do. */
+  get nextDue(): number {
+    if (!this.followsData) return this.timers.firstDue
+    return Math.min(this.timers.firstDue, stampOf(this.dataTimers.firstDue, this.clock, Infinity))
+  }
+
+  lane(input: number): Emit {
+    const keyed = this.node.inputs[input]!
+    const keyOf = keyReader(keyed)
+    return (row) => {
+      const arrival = this.arrivalOf(row, input, keyed)
+      if (!arrival) return
+      const text = keyOf(row)
+      this.arrive(this.keys.get(text) ?? this.open(text, row, keyed), arrival)
+    }
+  }
+
+  /** Does the one thing that is due first. */
+  step(): void {
+    const due = this.nextDue
+    const key = (due === this.timers.firstDue ? this.timers.first : this.dataTimers.first)!
+    const wasDue = key.due
+    const followedData = key.followsData
+    this.schedule(key, true)
+    if (key.due > wasDue || key.followsData !== followedData) return
+    const { timeline } = key
+    const clockMs = this.timekeeper.nextMs(timeline)
+    const clockStamp = key.followsData ? due : stampOf(clockMs, timeline, timeline.lastStamp)
+    const stamp = Math.min(clockStamp, heldStamp(key))
+    this.moment.stamp = stamp
+    this.moment.feeders = key.feeders
+    this.isPastWait = stamp > this.heldAt(key)
+    this.happen(key, stamp < clockStamp ? { release: true } : { clockMs, mayGoBack: this.mayGoBack(key, stamp) })
+    this.isPastWait = false
+    this.schedule(key, true)
+  }
+
+  /** A lagging log has moved on, caught up or been retired. */
+  laggingChanged(): void {
+    for (const key of this.held) this.schedule(key, true)
+  }
+
+  finish(): void {
+    this.collected = []
+    for (const key of this.keys.values()) this.timekeeper.finish(key.timeline, this.clock.greatestMs)
+    for (const row of inTimeOrder(this.collected)) this.emit(row)
+  }
+
+  /** Drops resting keys that are older than `remember`, and then the oldest until the rest fit. */
+  forget(now: number, limitBytes: number): void {
+    for (const key of this.resting) {
+      if (key.restingSince! + this.options.rememberMs > now && this.saved.restingBytes <= limitBytes) return
+      this.drop(key)
+    }
+  }
+
+  save(changes: StateChange[]): void {
+    if (!this.isClockSaved) changes.push([this.name, encode(this.clock)])
+    this.isClockSaved = true
+    this.saved.save(changes)
+  }
+
+  load(records: ReadonlyMap<string, Uint8Array>): void {
+    const clock = records.get(this.name)
+    if (clock) this.clock = decode<Clock>(clock)
+    const keys = this.saved.load(records)
+    for (const key of keys) {
+      this.keys.set(key.text, key)
+      this.serial = key.serial + 1
+      if (key.restingSince === undefined) this.schedule(key, true)
+    }
+    const resting = keys.filter((key) => key.restingSince !== undefined)
+    for (const key of resting.sort((a, b) => a.restingSince! - b.restingSince!)) this.resting.add(key)
+  }
+
+  private arrivalOf(row: Row, input: number, { time }: KeyedInput): Arrival | undefined {
+    const { stamp, isEnding } = this.moment
+    if (row.marks & EARLY) return undefined
+    if (typeof time === 'string') {
+      if (row.marks & REVISION && !this.node.operator.takesRevisions) return this.refuse(row, REVISION_IS_LATE)
+      return { row, input, timeMs: stamp, stamp, latenessMs: 0 }
+    }
+    if (row.marks & DELETED) return undefined
+    if (row.marks & REVISION) return this.refuse(row, REVISION_IS_LATE)
+    const timeMs = time.read(row)
+    if (timeMs === null) return this.refuse(row, unreadableTime(time.label))
+    if (timeMs > stamp + this.options.maxAheadMs) {
+      return this.refuse(row, `from the future: its time is ${formatTime(timeMs)}, and it came at ${formatTime(stamp)}`)
+    }
+    const usualMs = time.isEnvelope && timeMs === stamp ? 0 : DEFAULT_LATENESS_MS
+    return { row, input, timeMs, stamp, latenessMs: isEnding ? Infinity : (this.options.latenessMs ?? usualMs) }
+  }
+
+  private refuse(row: Row, reason: string): undefined {
+    this.reject(row, reason)
+  }
+
+  private open(text: string, row: Row, keyed: KeyedInput): LiveKey {
+    const state = this.node.operator.create(keyed.key.map((part) => part(row)))
+    const key = newKey(text, this.serial++, newTimeline(state))
+    this.keys.set(text, key)
+    return key
+  }
+
+  private arrive(key: LiveKey, arrival: Arrival): void {
+    const { moment } = this
+    const { feeders } = moment
+    if (key.lastFeeder !== feeders) this.addFeeders(key, feeders)
+    if (key.restingSince !== undefined) {
+      this.resting.delete(key)
+      this.saved.setResting(key, undefined)
+    }
+    moveClock(this.clock, arrival)
+    this.isClockSaved = false
+    if (key.timeline.held || this.heldAt(key) < Infinity) this.happen(key, { hold: arrival })
+    else {
+      this.saved.changed(key, arrival)
+      moment.feeders = key.feeders.size === feeders.size ? feeders : key.feeders
+      this.timekeeper.admit(key.timeline, arrival)
+      moment.feeders = feeders
+    }
+    this.schedule(key, false)
+  }
+
+  private addFeeders(key: LiveKey, feeders: ReadonlySet<string>): void {
+    const before = key.feeders.size
+    for (const log of feeders) key.feeders.add(log)
+    if (key.feeders.size > before) this.saved.changed(key)
+    key.lastFeeder = feeders
+  }
+
+  private happen(key: LiveKey, happening: Happening): void {
+    this.saved.changed(key, happening)
+    this.timekeeper.apply(key.timeline, happening)
+  }
+
+  private handOn(row: Row): void {
+    if (this.collected) this.collected.push(row)
+    else this.emit(this.isPastWait ? makeRow(row.data, row, row.marks | PARTIAL) : row)
+  }
+
+  /** The stamp up to which the lagging logs that hold `key` have been read; Infinity if none holds it. */
+  private heldAt(key: LiveKey): number {
+    const { lagging } = this.moment
+    let stamp = Infinity
+    if (lagging.size === 0) return stamp
+    for (const log of this.hasSeveralTypes ? lagging.keys() : key.feeders) {
+      stamp = Math.min(stamp, lagging.get(log) ?? Infinity)
+    }
+    return stamp
+  }
+
+  /** Rows that are timed by their arrival cannot come late, unless their log is behind. */
+  private mayGetOlderRows({ timeline }: LiveKey): boolean {
+    return this.isTimed && (timeline.baseMs !== timeline.movedStamp || this.moment.lagging.size > 0)
+  }
+
+  private mayGoBack(key: LiveKey, stamp: number): boolean {
+    const isWorthIt = this.node.operator.revisable || stamp - key.timeline.lastStamp >= STALL_MS
+    return isWorthIt && this.mayGetOlderRows(key)
+  }
+
+  /** Unless `exactly`, a timer that is now too early is left to be moved when it fires: most rows then cost no heap work. */
+  private schedule(key: LiveKey, exactly: boolean): void {
+    const { timeline } = key
+    const clockMs = this.timekeeper.nextMs(timeline)
+    const heldAt = this.heldAt(key)
+    if (heldAt < Infinity) this.held.add(key)
+    else if (this.held.size > 0) this.held.delete(key)
+    const followsData = this.followsData && heldAt === Infinity && !timeline.held
+    if (followsData !== key.followsData) this.timersOf(key).set(key, Infinity)
+    key.followsData = followsData
+    let due = followsData ? clockMs : Math.min(stampOf(clockMs, timeline, timeline.lastStamp), heldStamp(key))
+    if (due > heldAt) due += this.hasSeveralTypes || key.feeders.size > 1 ? this.options.maxWaitMs : Infinity
+    if (exactly || due < key.due) this.timersOf(key).set(key, due)
+    if (clockMs === Infinity && !timeline.held && this.node.operator.isIdle(timeline.state)) this.rest(key)
+  }
+
+  private timersOf(key: LiveKey): Timers<LiveKey> {
+    return key.followsData ? this.dataTimers : this.timers
+  }
+
+  private rest(key: LiveKey): void {
+    this.timersOf(key).set(key, Infinity)
+    this.held.delete(key)
+    if (!this.mayGetOlderRows(key)) this.drop(key)
+    else {
+      this.saved.setResting(key, this.moment.stamp)
+      this.resting.add(key)
+    }
+  }
+
+  private drop(key: LiveKey): void {
+    this.keys.delete(key.text)
+    this.resting.delete(key)
+    this.saved.remove(key)
+  }
+}
+
+const heldStamp = ({ timeline: { held } }: LiveKey): number => (held ? peek(held)!.stamp : Infinity)

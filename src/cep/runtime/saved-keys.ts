@@ -1,0 +1,159 @@
+import type { KeyedNode } from '../plan/node.js'
+import { decode, encode, runningForm, savedForm } from './encoding.js'
+import { type Happening, newTimeline, Timekeeper, type Timeline } from './timeline.js'
+import type { Timer } from './timers.js'
+
+/** A state below this size is written whole at each commit; a larger one keeps a journal. */
+const JOURNAL_FROM_BYTES = 4096
+const BYTES_PER_HAPPENING = 100
+
+/** A record to write, or with no bytes, to delete. */
+export type StateChange = readonly [name: string, bytes: Uint8Array | undefined]
+
+export interface LiveKey extends Timer {
+  readonly text: string
+  readonly timeline: Timeline
+  /** The logs from which its rows have come. */
+  readonly feeders: Set<string>
+  lastFeeder: ReadonlySet<string> | undefined
+  followsData: boolean
+  isDirty: boolean
+  /** What has happened since the last commit; undefined if the next one is to write a snapshot. */
+  journal: Happening[] | undefined
+  snapshotBytes: number
+  journalBytes: number
+  journalParts: number
+  /** When it was left with nothing pending, or undefined while it is in use. */
+  restingSince: number | undefined
+}
+
+type Snapshot = [text: string, timeline: Timeline, feeders: Set<string>, restingSince: number | undefined]
+
+export function newKey(text: string, serial: number, timeline: Timeline, feeders = new Set<string>()): LiveKey {
+  return {
+    due: Infinity,
+    slot: -1,
+    serial,
+    text,
+    timeline,
+    feeders,
+    lastFeeder: undefined,
+    followsData: false,
+    isDirty: false,
+    journal: undefined,
+    snapshotBytes: 0,
+    journalBytes: 0,
+    journalParts: 0,
+    restingSince: undefined,
+  }
+}
+
+/**
+ * Writes a stage's changed keys. A large key is a snapshot, named `serial`, and a journal of what has happened since,
+ * named `serial.1` and on. The snapshot is renewed when the journal outgrows it, so a row costs the same however long its key's buffer.
+ */
+export class SavedKeys {
+  /** The sizes of the snapshots of keys in use, and of resting ones. */
+  activeBytes = 0
+  restingBytes = 0
+  private dirty: LiveKey[] = []
+  private removed: StateChange[] = []
+
+  constructor(
+    private readonly node: KeyedNode,
+    private readonly prefix: string,
+  ) {}
+
+  /** With no `happening`, the change is one that only a snapshot can record. */
+  changed(key: LiveKey, happening?: Happening): void {
+    if (happening) key.journal?.push(happening)
+    else key.journal = undefined
+    if (key.isDirty) return
+    key.isDirty = true
+    this.dirty.push(key)
+  }
+
+  setResting(key: LiveKey, since: number | undefined): void {
+    this.count(key, -1)
+    key.restingSince = since
+    this.count(key, 1)
+    this.changed(key)
+  }
+
+  remove(key: LiveKey): void {
+    this.count(key, -1)
+    key.isDirty = false
+    if (key.snapshotBytes > 0) this.removed.push([this.prefix + key.serial, undefined])
+    this.dropJournal(key, this.removed)
+  }
+
+  save(changes: StateChange[]): void {
+    for (const change of this.removed) changes.push(change)
+    for (const key of this.dirty) {
+      if (!key.isDirty) continue
+      key.isDirty = false
+      const { journal } = key
+      if (journal && key.journalBytes + journal.length * BYTES_PER_HAPPENING < key.snapshotBytes) {
+        const bytes = encode(journal)
+        key.journalBytes += bytes.length
+        changes.push([`${this.prefix}${key.serial}.${++key.journalParts}`, bytes])
+      } else this.saveSnapshot(key, changes)
+      key.journal = key.snapshotBytes < JOURNAL_FROM_BYTES ? undefined : []
+    }
+    this.dirty = []
+    this.removed = []
+  }
+
+  /** The keys in `records`, oldest first. */
+  load(records: ReadonlyMap<string, Uint8Array>): LiveKey[] {
+    const ignore = () => {}
+    const replay = new Timekeeper(this.node, ignore, ignore)
+    const keys: LiveKey[] = []
+    for (const [name, bytes] of records) {
+      if (!name.startsWith(this.prefix) || name.includes('.')) continue
+      const key = this.loadSnapshot(Number(name.slice(this.prefix.length)), bytes)
+      for (let part = records.get(`${name}.1`); part; part = records.get(`${name}.${key.journalParts + 1}`)) {
+        for (const happening of decode<Happening[]>(part)) replay.apply(key.timeline, happening)
+        key.journalBytes += part.length
+        key.journalParts++
+      }
+      keys.push(key)
+    }
+    return keys.sort((a, b) => a.serial - b.serial)
+  }
+
+  private loadSnapshot(serial: number, bytes: Uint8Array): LiveKey {
+    const [text, saved, feeders, restingSince] = decode<Snapshot>(bytes)
+    const timeline = Object.assign(newTimeline(undefined), saved, {
+      state: runningForm(this.node.operator, saved.state),
+    })
+    const key = newKey(text, serial, timeline, feeders)
+    key.restingSince = restingSince
+    key.snapshotBytes = bytes.length
+    key.journal = bytes.length < JOURNAL_FROM_BYTES ? undefined : []
+    this.count(key, 1)
+    return key
+  }
+
+  private saveSnapshot(key: LiveKey, changes: StateChange[]): void {
+    const timeline = { ...key.timeline, state: savedForm(this.node.operator, key.timeline.state) }
+    const bytes = encode([key.text, timeline, key.feeders, key.restingSince] satisfies Snapshot)
+    this.count(key, -1)
+    key.snapshotBytes = bytes.length
+    this.count(key, 1)
+    changes.push([this.prefix + key.serial, bytes])
+    this.dropJournal(key, changes)
+  }
+
+  private dropJournal(key: LiveKey, changes: StateChange[]): void {
+    for (; key.journalParts > 0; key.journalParts--) {
+      changes.push([`${this.prefix}${key.serial}.${key.journalParts}`, undefined])
+    }
+    key.journalBytes = 0
+  }
+
+  private count(key: LiveKey, sign: 1 | -1): void {
+    if (key.restingSince === undefined) this.activeBytes += sign * key.snapshotBytes
+    else this.restingBytes += sign * key.snapshotBytes
+  }
+}
