@@ -43,6 +43,10 @@ export interface KeyedNode {
   readonly label: string
   readonly inputs: readonly KeyedInput[]
   readonly operator: KeyedOperator
+  /** How far behind its key's clock the times in a result may be, where that is bounded: a window's size, a join's bound. */
+  readonly delayMs?: number
+  /** One key's results may come out of time order, by up to `delayMs`. */
+  readonly isDisordered?: boolean
 }
 
 export interface KeyedInput {

@@ -54,11 +54,16 @@ function unknownColumn(path: Path, parts: readonly Part[], { source }: PlanConte
 
 function compileEnvelope(field: EnvelopeField, { parts }: Relation, context: PlanContext): Evaluator<Row> {
   const name = field.name === 'time' ? 'timeMs' : field.name
-  if (field.qualifier === undefined) return name === 'timeMs' ? (row) => row.timeMs ?? null : (row) => row[name] ?? null
+  const read: Evaluator<Row> = name === 'id' ? (row) => row.id?.toString() ?? null : (row) => row[name] ?? null
+  if (field.qualifier === undefined) return read
   const part = parts.find(({ alias }) => alias === field.qualifier)
   if (!part) throw errorAt(context.source, field.start, `nothing in FROM is called "${field.qualifier}"`)
-  const pick = part.pick ?? ((row: Row) => row)
-  return (row) => pick(row)?.[name] ?? null
+  const { pick } = part
+  if (!pick) return read
+  return (row) => {
+    const picked = pick(row)
+    return picked && read(picked)
+  }
 }
 
 /** Compiles `node` if it calls one of the user's scalar functions. */

@@ -105,6 +105,7 @@ export class LiveQuery {
   /** The input has ended. */
   finish(): void {
     this.advance(this.now)
+    this.moment.stamp = this.now
     this.moment.isEnding = true
     for (const stage of this.stages) stage.finish()
   }

@@ -1,6 +1,7 @@
 import { formatTime } from '../../protocol/time.js'
 import type { Emit } from '../operator.js'
 import { DEFAULT_LATENESS_MS, type QueryOptions } from '../options.js'
+import { upstreamDelayMs } from '../plan/delay.js'
 import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
 import { DELETED, EARLY, makeRow, PARTIAL, REVISION, type Row } from '../row.js'
 import { decode, encode } from './encoding.js'
@@ -48,6 +49,7 @@ export class LiveStage implements Stage {
   private readonly isTimed: boolean
   private readonly followsData: boolean
   private readonly hasSeveralTypes: boolean
+  private readonly upstreamDelayMs: number
   private clock = newClock()
   private isClockSaved = true
   private serial = 0
@@ -66,6 +68,7 @@ export class LiveStage implements Stage {
     this.saved = new SavedKeys(node, `${name}/`)
     this.isTimed = isTimed(node)
     this.followsData = this.isTimed && options.clock === 'data'
+    this.upstreamDelayMs = upstreamDelayMs(node, options.latenessMs ?? DEFAULT_LATENESS_MS)
     this.hasSeveralTypes = typesOf(node).length > 1
   }
 
@@ -163,7 +166,8 @@ export class LiveStage implements Stage {
       return this.refuse(row, `from the future: its time is ${formatTime(timeMs)}, and it came at ${formatTime(stamp)}`)
     }
     const usualMs = time.isEnvelope && timeMs === stamp ? 0 : DEFAULT_LATENESS_MS
-    return { row, input, timeMs, stamp, latenessMs: isEnding ? Infinity : (this.options.latenessMs ?? usualMs) }
+    const latenessMs = (this.options.latenessMs ?? usualMs) + this.upstreamDelayMs
+    return { row, input, timeMs, stamp, latenessMs: isEnding ? Infinity : latenessMs }
   }
 
   private refuse(row: Row, reason: string): undefined {

@@ -47,13 +47,17 @@ export function wire<S extends Stage>(
       connect(node.input, node.statement?.options ?? options, (types) => stepping(node.apply, outlet(types)))
     } else {
       const stage = createStage(node, options, guarded(outlet(typesOf(node)), reject))
-      for (const [at, input] of node.inputs.entries()) connect(input.node, options, (types) => stage.lane(at, types))
+      // A row that takes two ways to this stage goes the longer one first, bringing out the earlier results that wait there.
+      const longestFirst = [...node.inputs.entries()].sort(([, a], [, b]) => depthOf(b.node) - depthOf(a.node))
+      for (const [at, input] of longestFirst) connect(input.node, options, (types) => stage.lane(at, types))
       stages.push(stage)
     }
   }
   connect(root, rootOptions, () => sink)
   return { entries, stages }
 }
+
+const depthOf = (node: PlanNode): number => Number(node.kind === 'keyed') + Math.max(0, ...inputsOf(node).map(depthOf))
 
 function both(first: Emit | undefined, second: Emit): Emit {
   if (!first) return second

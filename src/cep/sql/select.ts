@@ -74,7 +74,8 @@ function parseItem(tokens: Tokens): SelectItem {
   return { kind: 'column', start, expression, name: parseAlias(tokens) ?? ownName(expression) ?? text }
 }
 
-function ownName(expression: Expression): string | undefined {
+/** The name that a column takes from its expression, if that has one. */
+export function ownName(expression: Expression): string | undefined {
   if (expression.kind === 'envelope') return `$${expression.name}`
   if (expression.kind !== 'path' || expression.dataAt === expression.steps.length) return undefined
   const last = expression.steps.at(-1)

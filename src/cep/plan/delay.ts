@@ -1,0 +1,25 @@
+import { inputsOf, isTimed, type KeyedNode, type PlanNode } from './node.js'
+
+/** The nearest keyed node on each way into `node`, or undefined for a way that comes straight from events. */
+function feedersOf(node: PlanNode): (KeyedNode | undefined)[] {
+  return inputsOf(node).flatMap((input) => {
+    if (input.kind === 'source') return [undefined]
+    return input.kind === 'keyed' ? [input] : feedersOf(input)
+  })
+}
+
+/**
+ * How much longer than `latenessMs` a live node must wait, so that the query's own earlier steps never make a row late.
+ * A minute's bar, say, reaches a join a minute after the trades that it is to meet there.
+ */
+export function upstreamDelayMs(node: KeyedNode, latenessMs: number): number {
+  const feeders = feedersOf(node)
+  if (feeders.length > 1) return Math.max(...feeders.map((feeder) => totalDelayMs(feeder, latenessMs)))
+  return feeders[0]?.isDisordered ? (feeders[0].delayMs ?? 0) : 0
+}
+
+function totalDelayMs(node: KeyedNode | undefined, latenessMs: number): number {
+  if (!node) return 0
+  const before = Math.max(...feedersOf(node).map((feeder) => totalDelayMs(feeder, latenessMs)))
+  return isTimed(node) ? before + latenessMs + (node.delayMs ?? 0) : before
+}
