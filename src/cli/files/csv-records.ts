@@ -1,0 +1,89 @@
+import { CsvError, parse } from 'csv-parse/sync'
+import type { Lines } from './lines.js'
+import { MAX_ROW_CHARACTERS, TOO_LONG } from './row.js'
+
+/** A row of a CSV file, as its cells without their padding. If it cannot be read it has a fault, and no cells. */
+export interface CsvRecord {
+  readonly line: number
+  readonly cells: string[]
+  readonly fault?: string
+}
+
+const MAX_LINES_IN_CELL = 1000
+
+/** The records that have anything in them. A stray quote costs its own line only. */
+export async function* csvRecords(batches: AsyncIterable<Lines>, delimiter: string): AsyncGenerator<CsvRecord[]> {
+  let rest: Lines = { first: 1, lines: [] }
+  const read = (ended: boolean): CsvRecord[] => {
+    const { records, used } = readTogether(rest, delimiter) ?? readOneByOne(rest, delimiter, ended)
+    rest = { first: rest.first + used, lines: rest.lines.slice(used) }
+    return records.filter(({ cells, fault }) => fault || cells.some(Boolean))
+  }
+  for await (const { lines } of batches) {
+    rest = { first: rest.first, lines: rest.lines.concat(lines) }
+    yield read(false)
+  }
+  yield read(true)
+}
+
+interface Progress {
+  readonly records: CsvRecord[]
+  /** How many lines they took. */
+  readonly used: number
+}
+
+/** The quick way, for lines that are each one sound record. */
+function readTogether({ first, lines }: Lines, delimiter: string): Progress | undefined {
+  if (lines.some((line) => line.length > MAX_ROW_CHARACTERS)) return
+  const rows = lines.some((line) => line.includes('"'))
+    ? parseLines(lines, delimiter)
+    : lines.map((line) => line.split(delimiter))
+  if (rows instanceof CsvError || rows.length !== lines.length) return
+  return { records: rows.map((cells, at) => recordOf(first + at, cells)), used: lines.length }
+}
+
+function readOneByOne({ first, lines }: Lines, delimiter: string, ended: boolean): Progress {
+  const records: CsvRecord[] = []
+  let used = 0
+  while (used < lines.length) {
+    const line = first + used
+    const text = lines[used]!
+    let span = 1
+    let rows = text.includes('"') ? parseLines([text], delimiter) : [text.split(delimiter)]
+    // A quote inside a bare cell, as in `5" pipe`, is just a character.
+    if (failedWith(rows, 'INVALID_OPENING_QUOTE')) rows = parseLines([text], delimiter, true)
+    while (failedWith(rows, 'CSV_QUOTE_NOT_CLOSED') && span < MAX_LINES_IN_CELL) {
+      if (used + span === lines.length) {
+        if (ended) break
+        return { records, used }
+      }
+      if (lines[used + span++]!.includes('"')) rows = parseLines(lines.slice(used, used + span), delimiter)
+    }
+    if (text.length > MAX_ROW_CHARACTERS) records.push({ line, cells: [], fault: TOO_LONG })
+    else if (rows instanceof CsvError) records.push({ line, cells: [], fault: 'a quoted cell is not properly closed' })
+    else records.push(recordOf(line, rows[0] ?? []))
+    used += rows instanceof CsvError ? 1 : span
+  }
+  return { records, used }
+}
+
+function parseLines(lines: string[], delimiter: string, relaxQuotes = false): string[][] | CsvError {
+  try {
+    return parse(`${lines.join('\n')}\n`, {
+      delimiter,
+      trim: true,
+      relax_column_count: true,
+      relax_quotes: relaxQuotes,
+    })
+  } catch (error) {
+    if (error instanceof CsvError) return error
+    throw error
+  }
+}
+
+const failedWith = (rows: string[][] | CsvError, code: string) => rows instanceof CsvError && rows.code === code
+
+function recordOf(line: number, cells: string[]): CsvRecord {
+  for (let at = 0; at < cells.length; at++) cells[at] = cells[at]!.trim()
+  return { line, cells }
+}

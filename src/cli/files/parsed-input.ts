@@ -1,0 +1,64 @@
+import { messageOf } from '../../protocol/errors.js'
+import { type Json, parseJson } from '../../protocol/json.js'
+import { counted, say, showProgress } from '../terminal.js'
+import type { InputFile } from './input-file.js'
+
+const MAX_SHIFTS = 1_000_000
+
+/** A file as a query's input. It reports each bad row once, however often it is read. */
+export class ParsedInput {
+  readonly live: boolean
+  badRows = 0
+  /** Rows that any reading has come to, good or bad. */
+  private rowsSeen = 0
+  /** Each place where a good row's line stops following from its index. Most files have one. */
+  private shifts: { index: number; line: number }[] = []
+
+  constructor(private readonly file: InputFile) {
+    this.live = file.live
+  }
+
+  async *open(): AsyncGenerator<Json[]> {
+    let seen = 0
+    let index = 0
+    let nextLine = 0
+    for await (const rows of this.file.rows()) {
+      const values: Json[] = []
+      for (const row of rows) {
+        const isNew = ++seen > this.rowsSeen
+        const fault = row.fault ?? parseInto(values, row.json)
+        if (fault === undefined) {
+          if (isNew && row.line !== nextLine) this.shifts.push({ index, line: row.line })
+          index++
+          nextLine = row.line + 1
+        } else if (isNew) {
+          this.badRows++
+          say(`${this.file.name}: line ${row.line}: ${fault}`)
+        }
+      }
+      this.rowsSeen = Math.max(this.rowsSeen, seen)
+      if (this.shifts.length > MAX_SHIFTS) this.shifts = this.shifts.slice(MAX_SHIFTS / 2)
+      if (!this.live) {
+        showProgress(() => `${Math.floor(this.file.progress() * 100)}%  ${counted(seen, 'row')}  ${this.file.name}`)
+      }
+      yield values
+    }
+    if (seen === 0) say(`${this.file.name} has no rows.`)
+  }
+
+  /** Where in the file the good row with this index is. */
+  placeOf(index: number | undefined): string {
+    if (index === undefined) return this.file.name
+    const shift = this.shifts.findLast((candidate) => candidate.index <= index)
+    return `${this.file.name}: ${shift ? `line ${shift.line + index - shift.index}` : `row ${index + 1}`}`
+  }
+}
+
+/** Returns the reason if the text is not JSON. */
+function parseInto(values: Json[], json: string): string | undefined {
+  try {
+    values.push(parseJson(json))
+  } catch (error) {
+    return `not JSON: ${messageOf(error)}`
+  }
+}

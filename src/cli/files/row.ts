@@ -1,0 +1,36 @@
+import { CovercastError } from '../../protocol/errors.js'
+import { EVENT_LIMIT_BYTES } from '../../protocol/record.js'
+
+/** One event's data as JSON text, which its reader has still to check, or the reason why a line gave none. */
+export type Row = GoodRow | { readonly line: number; readonly fault: string }
+
+export interface GoodRow {
+  readonly line: number
+  readonly json: string
+  readonly fault?: undefined
+}
+
+/** How to read a file. Whatever is left out is worked out from the file. */
+export interface ReadOptions {
+  readonly inputFormat?: 'csv' | 'jsonl' | 'json'
+  readonly encoding?: string
+  readonly columns?: readonly string[]
+  readonly delimiter?: string
+  readonly headerLine?: number
+  readonly decimal?: 'point' | 'comma'
+  readonly dates?: 'dmy' | 'mdy' | 'serial' | 'text'
+  readonly null?: readonly string[]
+}
+
+/** Told of what was left out or read in a way that the user may not expect. */
+export type Note = (message: string) => void
+
+export const MAX_ROW_CHARACTERS = EVENT_LIMIT_BYTES
+export const TOO_LONG = `the row is longer than ${MAX_ROW_CHARACTERS / 1024 / 1024} MiB`
+
+/** A fault in a file as a whole. */
+export class FileError extends CovercastError {
+  constructor(message: string, options?: ErrorOptions) {
+    super('bad-file', message, options)
+  }
+}

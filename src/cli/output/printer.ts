@@ -1,0 +1,37 @@
+import { stringifyJson } from '../../protocol/json.js'
+
+export interface OutputOptions {
+  readonly format?: 'jsonl' | 'csv' | 'table'
+  readonly fields?: readonly string[]
+}
+
+/** Turns one batch of rows after another into text. It puts any header before the first. */
+export type Printer = (rows: readonly unknown[]) => string
+
+/** `known` names the rows' fields, where the query fixes them. */
+export async function printers(options: OutputOptions, known?: readonly string[]): Promise<() => Printer> {
+  if (options.format === 'csv' || options.format === 'table') {
+    const { csvPrinter, tablePrinter } = await import('./tabular.js')
+    return () => (options.format === 'csv' ? csvPrinter : tablePrinter)(options.fields ?? known)
+  }
+  const { fields } = options
+  const shown = (row: unknown) => (fields ? Object.fromEntries(fields.map((name) => [name, fieldOf(row, name)])) : row)
+  return () => (rows) => {
+    let text = ''
+    for (const row of rows) text += `${stringifyJson(shown(row))}\n`
+    return text
+  }
+}
+
+const isObject = (row: unknown): row is Record<string, unknown> =>
+  typeof row === 'object' && row !== null && !Array.isArray(row)
+
+/** Data that is not an object has the one field `value`. */
+export function fieldNames(row: unknown): string[] {
+  return isObject(row) ? Object.keys(row) : ['value']
+}
+
+export function fieldOf(row: unknown, name: string): unknown {
+  if (isObject(row)) return Object.hasOwn(row, name) ? row[name] : null
+  return name === 'value' ? row : null
+}
