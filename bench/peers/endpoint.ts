@@ -1,0 +1,78 @@
+// What a publisher's or a subscriber's process does, whichever broker it is connected to.
+import { type Trade, trades } from '../harness/data.js'
+import type { Band, Bus } from './bus.js'
+
+export type BusName = 'covercast' | 'nats' | 'jetstream' | 'activemq' | 'gossipsub'
+
+let bus: Bus
+let prepared: Trade[] = []
+let received = 0
+let volume = 0
+let awaited: { count: number; resolve(): void } | undefined
+
+export async function connect(name: BusName, address: string): Promise<string | undefined> {
+  bus = await (await import(`./${name}-bus.js`)).connectBus(address)
+  return bus.address
+}
+
+/** Makes the trades to publish, and returns their total volume. */
+export function prepare(count: number): number {
+  prepared = trades(count)
+  return prepared.reduce((sum, trade) => sum + trade.volume, 0)
+}
+
+export function publish(from: number, to: number): Promise<void> {
+  return bus.publishAll('trades', prepared.slice(from, to))
+}
+
+function count(trade: Trade): void {
+  volume += trade.volume
+  if (++received === awaited?.count) awaited.resolve()
+}
+
+export async function subscribe(bands?: Band[]): Promise<void> {
+  await Promise.all((bands ?? [undefined]).map((band) => bus.subscribe('trades', count, band)))
+}
+
+/** Waits until that many trades have come in all, or none has for ten seconds. */
+export async function receive(total: number): Promise<{ received: number; volume: number }> {
+  let stalled: NodeJS.Timeout | undefined
+  await new Promise<void>((resolve) => {
+    let before = received
+    awaited = { count: total, resolve }
+    if (received >= total) resolve()
+    stalled = setInterval(() => (received === before ? resolve() : (before = received)), 10_000)
+  })
+  clearInterval(stalled)
+  return { received, volume }
+}
+
+export function echo(): Promise<void> {
+  return bus.subscribe('ping', (trade) => void bus.publishAll('pong', [trade]))
+}
+
+let onPong: (trade: Trade) => void
+
+export function listenForPongs(): Promise<void> {
+  return bus.subscribe('pong', (trade) => onPong(trade))
+}
+
+/** Sends each prepared trade to the echo and waits for it, one at a time. Returns the times in microseconds. */
+export async function ping(): Promise<number[]> {
+  const times: number[] = []
+  for (const trade of prepared) {
+    const start = performance.now()
+    const answer = await new Promise<Trade>((resolve) => {
+      onPong = resolve
+      void bus.publishAll('ping', [trade])
+    })
+    times.push((performance.now() - start) * 1000)
+    if (answer.order !== trade.order) throw new Error(`Sent ${trade.order}, and got ${answer.order} back`)
+  }
+  return times
+}
+
+/** Joins the topic only to pass it on. */
+export function relay(): Promise<void> | undefined {
+  return bus.relay?.('trades')
+}
