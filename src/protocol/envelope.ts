@@ -1,3 +1,6 @@
+import type { Block } from './block.js'
+import type { Attributes } from './record.js'
+
 /** What filters and queries see of an event beside its data: `$type`, `$subject`, `$source`, `$id` and `$time`. */
 export interface Envelope {
   readonly type?: string
@@ -6,4 +9,42 @@ export interface Envelope {
   readonly id?: string
   /** Milliseconds since the epoch. */
   readonly timeMs?: number
+}
+
+/** The envelope of one event of a block at a time. Attributes are parsed only if something reads them. */
+export class BlockEnvelope implements Envelope {
+  readonly source: string
+  at = 0
+  private readonly block: Block
+  private parsedAt = -1
+  private parsed: Attributes | undefined
+
+  constructor(block: Block, source: string) {
+    this.block = block
+    this.source = source
+  }
+
+  get attributes(): Attributes | undefined {
+    if (this.parsedAt !== this.at) {
+      this.parsed = this.block.attributes(this.at)
+      this.parsedAt = this.at
+    }
+    return this.parsed
+  }
+
+  get type(): string {
+    return this.block.types[this.at]!
+  }
+
+  get subject(): string | undefined {
+    return this.attributes?.subject
+  }
+
+  get id(): string {
+    return this.attributes?.id ?? String(this.block.positions[this.at])
+  }
+
+  get timeMs(): number {
+    return this.attributes?.timeMs ?? this.block.stamps[this.at]!
+  }
 }

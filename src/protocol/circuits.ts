@@ -1,0 +1,143 @@
+import { z } from 'zod'
+import { Block } from './block.js'
+import { CovercastError, messageOf } from './errors.js'
+import { checked } from './frame.js'
+
+export const failureSchema = z.object({ code: z.string(), message: z.string() })
+export type Failure = z.infer<typeof failureSchema>
+
+export function failureOf(error: unknown): Failure {
+  return { code: error instanceof CovercastError ? error.code : 'internal', message: messageOf(error) }
+}
+
+export function errorOf(failure: Failure): CovercastError {
+  return new CovercastError(failure.code, failure.message)
+}
+
+/** A request for a service at the broker named `to`, or the one that holds `claim`, or else the nearest. */
+const requestSchema = z.object({
+  service: z.string(),
+  args: z.unknown().optional(),
+  to: z.string().optional(),
+  claim: z.string().optional(),
+  hops: z.int().optional(),
+})
+export type Request = z.infer<typeof requestSchema>
+
+export const circuitMessageSchemas = [
+  z.object({ kind: z.literal('open'), id: z.int().positive(), request: requestSchema }),
+  z.object({ kind: z.literal('data'), id: z.int(), value: z.unknown().optional() }),
+  z.object({ kind: z.literal('close'), id: z.int(), value: z.unknown().optional(), failure: failureSchema.optional() }),
+] as const
+export type CircuitMessage = z.infer<(typeof circuitMessageSchemas)[number]>
+
+export interface Outcome {
+  value?: unknown
+  block?: Block
+  failure?: Failure
+}
+
+/**
+ * One end of a circuit: a conversation with a service, passed on hop by hop, in order, until an end closes it or a link
+ * breaks. Values are plain JSON. A service must bound what it sends unasked.
+ */
+export interface Party {
+  data(value: unknown, block?: Block): void
+  close(outcome: Outcome): void
+}
+
+/** Given the calling end, returns the serving end. What it throws closes the circuit. */
+export type Service = (args: unknown, caller: Party) => Party
+export type Open = (request: Request, caller: Party) => Party
+
+export const deafParty: Party = { data() {}, close() {} }
+
+export interface Answer<Value> {
+  value: Value
+  block: Block
+}
+
+/** Asks once, and checks the answer against `schema`. */
+export async function call<Value>(open: Open, request: Request, schema: z.ZodType<Value>): Promise<Answer<Value>> {
+  const outcome = await new Promise<Outcome>((close) => open(request, { data() {}, close }))
+  if (outcome.failure) throw errorOf(outcome.failure)
+  return { value: checked(outcome.value, schema), block: outcome.block ?? Block.empty }
+}
+
+/** A service that answers once. */
+export function answering<Args>(schema: z.ZodType<Args>, answer: (args: Args) => Outcome | Promise<Outcome>): Service {
+  return (args, caller) => {
+    Promise.resolve(answer(checked(args, schema))).then(
+      (outcome) => caller.close(outcome),
+      (error) => caller.close({ failure: failureOf(error) }),
+    )
+    return deafParty
+  }
+}
+
+const CIRCUIT_LIMIT = 100_000
+
+/** The circuits on one connection. An id is positive at the end that opened it, and negative at the other. */
+export class Circuits {
+  private readonly parties = new Map<number, Party>()
+  private readonly send: (message: CircuitMessage, block?: Block) => void
+  private readonly accept: Open
+  private lastId = 0
+
+  constructor(send: (message: CircuitMessage, block?: Block) => void, accept: Open) {
+    this.send = send
+    this.accept = accept
+  }
+
+  readonly open: Open = (request, caller) => {
+    const id = ++this.lastId
+    const remote = this.remoteParty(id, caller)
+    this.send({ kind: 'open', id, request })
+    return remote
+  }
+
+  receive(message: CircuitMessage, block: Block): void {
+    const id = -message.id
+    if (message.kind === 'open') {
+      this.serve(id, message.request)
+    } else if (message.kind === 'data') {
+      this.parties.get(id)?.data(message.value, block)
+    } else {
+      const party = this.parties.get(id)
+      this.parties.delete(id)
+      party?.close({ value: message.value, failure: message.failure, block })
+    }
+  }
+
+  closeAll(failure: Failure): void {
+    const parties = [...this.parties.values()]
+    this.parties.clear()
+    for (const party of parties) party.close({ failure })
+  }
+
+  private serve(id: number, request: Request): void {
+    let served = deafParty
+    const remote = this.remoteParty(id, {
+      data: (value, block) => served.data(value, block),
+      close: (outcome) => served.close(outcome),
+    })
+    if (this.parties.size <= CIRCUIT_LIMIT) served = this.accept(request, remote)
+    else remote.close({ failure: { code: 'limit', message: `More than ${CIRCUIT_LIMIT} requests are open at once.` } })
+  }
+
+  private remoteParty(id: number, local: Party): Party {
+    this.parties.set(id, local)
+    // The other end may use the id again after a reset, so being open is a matter of the party and not of the id.
+    const isOpen = (): boolean => this.parties.get(id) === local
+    return {
+      data: (value, block) => {
+        if (isOpen()) this.send({ kind: 'data', id, value }, block)
+      },
+      close: ({ value, failure, block }) => {
+        if (!isOpen()) return
+        this.parties.delete(id)
+        this.send({ kind: 'close', id, value, failure }, block)
+      },
+    }
+  }
+}

@@ -1,0 +1,194 @@
+import { CoveringForest } from '../filters/covering/covering-forest.js'
+import { compileFilter, type Filter } from '../filters/filter.js'
+import { FilterIndex } from '../filters/matching/filter-index.js'
+import { ANY_TYPE, isReservedType } from '../protocol/names.js'
+import type { Announcer } from './announcer.js'
+import type { Neighbour } from './neighbour.js'
+import { type Sink, Subscriber } from './sink.js'
+
+const COVERING_STEPS = 2000
+/** So many filters on `*` also cover those on single types. Each costs a place in every type's forest. */
+const LENT_LIMIT = 8
+
+/**
+ * Whose filters a neighbour is asked for. Peers and the hub are asked for those of subscribers and leaves ('up'). A
+ * leaf is asked for all but its own, so leaves that want nothing of the type share one cover ('down').
+ */
+export type Audience = 'up' | 'down' | Neighbour
+
+function hears(audience: Audience, sink: Sink): boolean {
+  if (sink instanceof Subscriber) return true
+  return audience === 'up' ? (sink as Neighbour).role === 'leaf' : audience !== sink
+}
+
+/** The covering filters of one type for one audience. */
+export interface Cover {
+  readonly demand: Demand
+  readonly audience: Audience
+  readonly forest: CoveringForest
+  readonly announcers: Set<Announcer>
+}
+
+/** All who want one type. */
+export class Demand {
+  readonly type: string
+  readonly index = new FilterIndex<Sink>()
+  readonly subscribers = new Set<Subscriber>()
+  readonly neighbours = new Set<Neighbour>()
+  readonly covers = new Map<Audience, Cover>()
+  /** When the earliest of its subscribers started, on the router's stopwatch. A log found later is read from then. */
+  wantedSinceMs = Number.POSITIVE_INFINITY
+
+  constructor(type: string) {
+    this.type = type
+  }
+
+  /** Undefined where nobody wants the type that this neighbour could serve. */
+  audienceOf(neighbour: Neighbour): Audience | undefined {
+    const audience = neighbour.role !== 'leaf' ? 'up' : this.neighbours.has(neighbour) ? neighbour : 'down'
+    if (this.subscribers.size > 0) return audience
+    for (const other of this.neighbours) if (hears(audience, other)) return audience
+  }
+}
+
+/** Every filter that this broker holds, its own subscribers' and its neighbours': indexed for matching, and covered. */
+export class Interest {
+  readonly demands = new Map<string, Demand>()
+  /** Counts changes. Feeds are said to be complete for a revision, and announcements are numbered by it. */
+  revision = 0
+  /** Types that have gained or lost a subscriber's or a neighbour's wish since they were last announced. */
+  readonly changedTypes = new Set<string>()
+  readonly subscribedTypes = new Set<string>()
+  private readonly changedCovers = new Set<Cover>()
+  private lent: { filter: Filter; sink: Sink }[] = []
+
+  addSubscriber(subscriber: Subscriber, filter: Filter): void {
+    for (const type of subscriber.types) {
+      const demand = this.demandOf(type)
+      if (demand.subscribers.add(subscriber).size === 1) this.changedTypes.add(type)
+      this.subscribedTypes.add(type)
+      this.addFilter(type, filter, subscriber)
+    }
+  }
+
+  removeSubscriber(subscriber: Subscriber): void {
+    const filter = compileFilter(subscriber.filter)
+    for (const type of subscriber.types) {
+      const demand = this.demands.get(type)!
+      this.removeFilter(type, filter, subscriber)
+      demand.subscribers.delete(subscriber)
+      if (demand.subscribers.size > 0) continue
+      demand.wantedSinceMs = Number.POSITIVE_INFINITY
+      this.subscribedTypes.delete(type)
+      this.changedTypes.add(type)
+    }
+  }
+
+  addWish(type: string, neighbour: Neighbour): void {
+    this.demandOf(type).neighbours.add(neighbour)
+    this.changedTypes.add(type)
+    this.revision++
+  }
+
+  removeWish(type: string, neighbour: Neighbour): void {
+    this.demands.get(type)!.neighbours.delete(neighbour)
+    this.changedTypes.add(type)
+  }
+
+  addFilter(type: string, filter: Filter, sink: Sink): void {
+    const demand = this.demands.get(type)!
+    const lends = type === ANY_TYPE && this.lent.length < LENT_LIMIT
+    if (lends) this.lent.push({ filter, sink })
+    demand.index.add(filter, sink)
+    for (const cover of this.touch(demand, sink, lends)) cover.forest.add(filter)
+    this.revision++
+  }
+
+  removeFilter(type: string, filter: Filter, sink: Sink): void {
+    const demand = this.demands.get(type)!
+    const loan = type === ANY_TYPE && this.lent.find((lent) => lent.sink === sink && lent.filter.text === filter.text)
+    if (loan) this.lent = this.lent.filter((lent) => lent !== loan)
+    demand.index.remove(filter, sink)
+    for (const cover of this.touch(demand, sink, Boolean(loan))) cover.forest.remove(filter)
+  }
+
+  /** Does a slice of the covering work, and hands each change to those who announce it. */
+  settleCovers(): void {
+    for (const cover of this.changedCovers) {
+      if (!cover.forest.work(COVERING_STEPS)) this.changedCovers.delete(cover)
+      const { added, removed } = cover.forest.takeChanges()
+      if (added.length + removed.length === 0) continue
+      for (const announcer of cover.announcers)
+        announcer.change({ type: cover.demand.type, add: added, remove: removed })
+    }
+  }
+
+  get settling(): boolean {
+    return this.changedCovers.size > 0
+  }
+
+  coverOf(demand: Demand, audience: Audience): Cover {
+    const known = demand.covers.get(audience)
+    if (known) return known
+    const cover: Cover = { demand, audience, forest: new CoveringForest(), announcers: new Set() }
+    if (borrows(demand)) for (const { filter, sink } of this.lent) if (hears(audience, sink)) cover.forest.add(filter)
+    for (const { filter } of demand.subscribers) cover.forest.add(compileFilter(filter))
+    for (const neighbour of demand.neighbours) {
+      if (!hears(audience, neighbour)) continue
+      for (const text of neighbour.wishes.get(demand.type)!.filters.keys()) cover.forest.add(compileFilter(text))
+    }
+    if (cover.forest.work(COVERING_STEPS)) this.changedCovers.add(cover)
+    cover.forest.takeChanges()
+    demand.covers.set(audience, cover)
+    return cover
+  }
+
+  /** Lets go of what nobody uses of a type. The upward cover is kept current even with nobody to hear it. */
+  tidy(type: string): void {
+    const demand = this.demands.get(type)
+    if (!demand) return
+    if (demand.subscribers.size + demand.neighbours.size === 0) this.demands.delete(type)
+    for (const cover of demand.covers.values()) {
+      if (cover.audience !== 'up' && cover.announcers.size === 0) demand.covers.delete(cover.audience)
+    }
+  }
+
+  /** How many filters this broker asks of its peers or its hub. */
+  get announcedCount(): number {
+    const lent = new Set(this.lent.map(({ filter }) => filter.text))
+    let count = 0
+    for (const demand of this.demands.values()) {
+      const { forest } = demand.covers.get('up')!
+      count += forest.announcedCount
+      if (lent.size > 0 && borrows(demand)) for (const text of forest.announced()) if (lent.has(text)) count--
+    }
+    return count
+  }
+
+  private demandOf(type: string): Demand {
+    let demand = this.demands.get(type)
+    if (!demand) {
+      demand = new Demand(type)
+      this.demands.set(type, demand)
+      this.coverOf(demand, 'up')
+    }
+    return demand
+  }
+
+  /** The covers that hold this sink's filters of a type, now marked as changed. */
+  private touch(demand: Demand, sink: Sink, lent: boolean): Cover[] {
+    const covers: Cover[] = []
+    for (const holder of lent ? [demand, ...[...this.demands.values()].filter(borrows)] : [demand]) {
+      for (const cover of holder.covers.values()) {
+        if (!hears(cover.audience, sink)) continue
+        this.changedCovers.add(cover)
+        covers.push(cover)
+      }
+    }
+    return covers
+  }
+}
+
+function borrows({ type }: Demand): boolean {
+  return type !== ANY_TYPE && !isReservedType(type)
+}

@@ -1,0 +1,181 @@
+import { Block } from '../protocol/block.js'
+import { Circuits, type Open } from '../protocol/circuits.js'
+import type { MessageOf } from '../protocol/link-messages.js'
+import { ANY_TYPE, isReservedType } from '../protocol/names.js'
+import type { Place, Span } from '../protocol/position.js'
+import { Announcer } from './announcer.js'
+import type { Channel } from './channel.js'
+import type { Chores } from './chores.js'
+import type { Told } from './directory.js'
+import type { Feed } from './feed.js'
+import type { Interest } from './interest.js'
+import type { Role } from './links.js'
+import { Sink } from './sink.js'
+import type { Switchboard } from './switchboard.js'
+import type { Tap } from './tap.js'
+import { Wishes } from './wishes.js'
+
+export interface NeighbourContext {
+  readonly epoch: string
+  readonly interest: Interest
+  readonly chores: Chores
+  readonly switchboard: Switchboard
+}
+
+/** A version of the neighbour's interest, and the revision here that took it in. */
+interface Ask {
+  version: number
+  revision: number
+}
+
+/** A broker with which this one has a channel: it is asked for events, and it is a sink for those that it asks for. */
+export class Neighbour extends Sink {
+  readonly name: string
+  readonly role: Role
+  readonly channel: Channel
+  readonly circuits: Circuits
+  readonly announcer: Announcer
+  readonly wishes: Wishes
+  readonly told = new Map<string, Told>()
+  /** Whether its greeting has come in this generation of the channel. Nothing is asked of it before. */
+  greeted = false
+  /** Counts changes in which types it wants and has sent filters for. */
+  typeChanges = 0
+  /** A leaf is told only of the logs that offer what it wants, so a new wish calls for a look at all of them. */
+  wantsListing = false
+  private readonly context: NeighbourContext
+  private readonly reported = new Map<string, Place>()
+  private latest: Ask | undefined
+  /** Each feed, and the directory, confirms the version that it has been waiting for before it takes on a later one. */
+  private readonly unconfirmed = new Map<Feed | 'directory', Ask>()
+
+  constructor(channel: Channel, role: Role, context: NeighbourContext, accept: Open) {
+    super()
+    this.name = channel.name
+    this.role = role
+    this.channel = channel
+    this.context = context
+    this.circuits = new Circuits((message, block) => channel.send(message, block), accept)
+    this.announcer = new Announcer(this, context.interest, context.epoch)
+    this.wishes = new Wishes(this, context.interest, context.chores)
+  }
+
+  hasRoom(): boolean {
+    return this.channel.hasRoom
+  }
+
+  deliver(log: string, span: Span, block: Block, picks: number[]): void {
+    this.reported.set(log, { epoch: span.epoch, position: span.to })
+    if (this.channel.hasRoom) this.context.switchboard.share(this.channel, log, span, block, picks)
+    else this.channel.send({ kind: 'events', log, span }, block.select(picks))
+  }
+
+  override flush(): void {
+    this.context.switchboard.flush()
+  }
+
+  takes(type: string): boolean {
+    return this.wishes.has(type) || (this.wishes.has(ANY_TYPE) && !isReservedType(type))
+  }
+
+  wantedTypes(): readonly string[] {
+    return [...this.wishes.keys()]
+  }
+
+  /** The revision for which it has listed every log beyond it that offers a wanted type. */
+  listedRevision(announcedRevision: number): number {
+    const { listed, version } = this.announcer
+    if (!this.greeted) return 0
+    return listed >= version ? announcedRevision : listed
+  }
+
+  /** Whether this broker has, and passes on toward the log, all the neighbour's filters that concern it. */
+  mayRead({ route }: Tap): boolean {
+    return route?.visibleTo(this) === true && !route.offersAny(this.wishes.unfilled)
+  }
+
+  receiveInterest(message: MessageOf<'interest'>): void {
+    const typesChanged = this.wishes.apply(message)
+    const feeds = [...(this.feeds?.values() ?? [])]
+    if (typesChanged) {
+      this.typeChanges++
+      this.wantsListing = this.role === 'leaf'
+      for (const feed of feeds) this.review(feed)
+    }
+    if (message.version !== undefined) {
+      this.latest = { version: message.version, revision: this.context.interest.revision }
+      for (const key of ['directory' as const, ...feeds])
+        if (!this.unconfirmed.has(key)) this.unconfirmed.set(key, this.latest)
+    }
+  }
+
+  follow(tap: Tap, { log, id, start }: MessageOf<'follow'>): void {
+    this.unfollow(tap)
+    this.channel.send({ kind: 'following', log, id })
+    const feed = tap.addFeed(this, start, this.context.interest.revision)
+    feed.open = this.mayRead(tap)
+    tap.settle(feed)
+    this.report(feed)
+  }
+
+  unfollow(tap: Tap): void {
+    const feed = this.feeds?.get(tap)
+    if (!feed) return
+    tap.removeFeed(feed)
+    this.unconfirmed.delete(feed)
+    this.reported.delete(tap.name)
+  }
+
+  /** Makes the feed wait, or go on, as `mayRead` now says. */
+  review(feed: Feed): void {
+    const { tap } = feed
+    if (feed.open === this.mayRead(tap)) return
+    if (feed.live) tap.detach(this, tap.place!)
+    feed.open = !feed.open
+    feed.required = ++this.context.interest.revision
+    tap.settle(feed)
+  }
+
+  /** Says how far a live feed has got with nothing matching, so that retention raises no false gap. */
+  report(feed: Feed, leastPositions = 1): void {
+    if (!feed.live) return
+    const { epoch, position } = feed.tap.place!
+    const reported = this.reported.get(feed.tap.name)
+    if (reported?.epoch === epoch && position - reported.position < leastPositions) return
+    this.deliver(feed.tap.name, { epoch, after: position, to: position }, Block.empty, [])
+    this.flush()
+  }
+
+  /** Confirms what has become complete. `listed` gives the revision for which the logs beyond have been listed. */
+  confirm(listed: () => number): void {
+    if (this.unconfirmed.size === 0) return
+    const confirms = new Map<Ask, MessageOf<'confirm'>>()
+    for (const [key, ask] of [...this.unconfirmed]) {
+      if (key === 'directory' ? listed() < ask.revision : !secure(key, ask.revision)) continue
+      const confirm = confirms.get(ask) ?? { kind: 'confirm', version: ask.version, logs: [], listed: false }
+      confirms.set(ask, confirm)
+      if (key === 'directory') confirm.listed = true
+      else confirm.logs.push(key.tap.name)
+      if (ask === this.latest) this.unconfirmed.delete(key)
+      else this.unconfirmed.set(key, this.latest!)
+    }
+    for (const confirm of confirms.values()) this.channel.send(confirm)
+    if ([...confirms.keys()].some((ask) => ask !== this.latest)) this.confirm(listed)
+  }
+
+  /** Drops all that belongs to one generation of the channel. Its filters stay. */
+  reset(): void {
+    this.greeted = false
+    for (const tap of [...(this.feeds?.keys() ?? [])]) this.unfollow(tap)
+    this.unconfirmed.clear()
+    this.told.clear()
+    this.circuits.closeAll({ code: 'unreachable', message: `The way through the broker "${this.name}" was broken.` })
+  }
+}
+
+/** Makes sure, if that can be done now, that all that the feed sends from here on is complete for the revision. */
+function secure(feed: Feed, revision: number): boolean {
+  if (feed.live ? feed.tap.complete < revision : feed.reading) return false
+  if (!feed.live) feed.required = Math.max(feed.required, revision)
+  return true
+}

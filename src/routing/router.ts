@@ -1,0 +1,289 @@
+import type { Block } from '../protocol/block.js'
+import { type Clock, coalesced, stopwatch } from '../protocol/clock.js'
+import type { Message, Progress } from '../protocol/link-messages.js'
+import { logIdOf } from '../protocol/position.js'
+import { CatchUp } from './catch-up.js'
+import type { Channel, ChannelListener } from './channel.js'
+import { Chores } from './chores.js'
+import { Claims } from './claims.js'
+import { Directory } from './directory.js'
+import { Interest } from './interest.js'
+import type { Role } from './links.js'
+import { LogReader } from './log-reader.js'
+import { Neighbour } from './neighbour.js'
+import type { OriginLog } from './origin-log.js'
+import { Services } from './services.js'
+import type { Sink, Subscriber, SubscriberOptions } from './sink.js'
+import { Subscribers } from './subscribers.js'
+import { Switchboard } from './switchboard.js'
+import type { Tap } from './tap.js'
+import { Taps } from './taps.js'
+
+export const TICK_MS = 250
+const TICKS_PER_REPORT = 20
+/** Between reports by the clock, a feed that nothing matches still says where it is after so many events. */
+const POSITIONS_PER_REPORT = 1000
+
+export interface RouterOptions {
+  name: string
+  log: OriginLog
+  clock: Clock
+  random: () => number
+  fault(from: string, error: unknown): void
+  /** A broker has come back with a new log. */
+  replaced(log: string): void
+}
+
+/**
+ * Joins the parts of routing. An event's way is: `committed` at its origin, `Tap.advance`, `Neighbour.deliver`, the
+ * switchboards between, `Taps.receive` and `Tap.advance` again, and then `Subscriber.deliver`.
+ */
+export class Router {
+  readonly name: string
+  readonly epoch: string
+  readonly log: OriginLog
+  readonly clock: Clock
+  readonly nowMs: () => number
+  readonly interest = new Interest()
+  readonly chores = new Chores()
+  readonly directory: Directory
+  readonly switchboard: Switchboard
+  readonly reader: LogReader = new LogReader(this)
+  readonly taps: Taps = new Taps(this)
+  readonly subscribers: Subscribers = new Subscribers(this)
+  readonly services: Services = new Services(this)
+  readonly claims: Claims
+  /** Told the name of a broker whose reachability, types or claims may have changed. */
+  readonly onRoute = new Set<(name: string) => void>()
+  /** How far the queries here that publish these types have got. */
+  heldBack: (types: readonly string[]) => Progress['held'] = () => []
+  readonly replaced: (log: string) => void
+  announcedRevision = 0
+  private readonly catchUp: CatchUp = new CatchUp(this)
+  private readonly byName = new Map<string, Neighbour>()
+  private readonly changedRoutes = new Set<string>()
+  private readonly attended = new Set<Tap>()
+  /** Taps whose read failed. They try again at the next tick, or when their route changes. */
+  private readonly resting = new Set<Tap>()
+  private readonly schedule: () => void
+  private claimsChanged = false
+  private ticks = 0
+  private stopped = false
+
+  constructor({ name, log, clock, random, fault, replaced }: RouterOptions) {
+    this.name = name
+    this.epoch = log.epoch
+    this.log = log
+    this.clock = clock
+    this.replaced = replaced
+    this.nowMs = stopwatch(clock)
+    this.schedule = coalesced(clock, () => this.step())
+    this.directory = new Directory(name, logIdOf(log.epoch), (changed) => this.routeChanged(changed))
+    this.switchboard = new Switchboard({ name, clock, random, fault, opened: (...both) => this.opened(...both) })
+    this.claims = new Claims(this)
+    this.directory.own.advertise(log.types)
+    const own = this.taps.tapOf(name)
+    own.place = { epoch: log.epoch, position: log.head }
+    own.behindSinceMs = Number.POSITIVE_INFINITY
+    log.listen({
+      advertise: (types) => {
+        this.directory.own.advertise(types)
+        this.ownChanged()
+      },
+      committed: (block) => own.advance({ epoch: log.epoch, after: own.place!.position, to: log.head, block }),
+    })
+  }
+
+  /** Throws if the filter is wrong. The subscriber's `started` is called once it is live. */
+  subscribe(subscriber: Subscriber, options: Pick<SubscriberOptions, 'cursor' | 'ageMs'> = {}): void {
+    this.subscribers.add(subscriber, options)
+    this.schedule()
+  }
+
+  unsubscribe(subscribers: Iterable<Subscriber>): void {
+    this.subscribers.remove(subscribers)
+    this.schedule()
+  }
+
+  /** The sink has room again. */
+  resume(sink: Sink): void {
+    for (const feed of [...(sink.feeds?.values() ?? [])]) feed.tap.settle(feed)
+  }
+
+  /** Drops all that is known of a broker that is gone for good, here and at every broker in reach. */
+  forget(name: string, from?: Neighbour): void {
+    if (this.directory.routes.get(name)?.reachable) return
+    for (const neighbour of this.byName.values()) {
+      const onward = neighbour !== from && (neighbour.role === 'leaf' || (from?.role ?? 'leaf') === 'leaf')
+      if (onward) neighbour.channel.send({ kind: 'forget', name })
+    }
+    this.directory.forget(name)
+    this.taps.retire(name)
+    this.switchboard.adjacencies.delete(name)
+  }
+
+  tick(): void {
+    this.switchboard.tick()
+    for (const tap of this.resting) this.attend(tap)
+    this.resting.clear()
+    const reportAll = ++this.ticks % TICKS_PER_REPORT === 0
+    for (const neighbour of this.byName.values()) {
+      if (!neighbour.hasRoom()) continue
+      for (const feed of neighbour.feeds?.values() ?? []) neighbour.report(feed, reportAll ? 1 : POSITIONS_PER_REPORT)
+    }
+    if (reportAll) this.taps.dropUnneeded()
+    if (this.claimsChanged) this.claims.reportConflicts()
+    this.claimsChanged = false
+    if (this.subscribers.waiting) this.schedule()
+  }
+
+  stop(): void {
+    this.stopped = true
+  }
+
+  neighbours(): Iterable<Neighbour> {
+    return this.byName.values()
+  }
+
+  hub(): Neighbour | undefined {
+    for (const neighbour of this.byName.values()) if (neighbour.role === 'hub' && neighbour.greeted) return neighbour
+  }
+
+  attend(tap: Tap): void {
+    this.attended.add(tap)
+    this.schedule()
+  }
+
+  finished(tap: Tap, error?: unknown): void {
+    if (error) this.resting.add(tap)
+    this.attend(tap)
+  }
+
+  ownChanged(): void {
+    this.routeChanged(this.name)
+  }
+
+  /** With `asker`, only the neighbours to which that one's wishes are passed on count. */
+  listedRevision(asker?: Neighbour): number {
+    let listed = this.announcedRevision
+    for (const neighbour of this.byName.values()) {
+      if (asker && (neighbour === asker || (asker.role !== 'leaf' && neighbour.role !== 'leaf'))) continue
+      listed = Math.min(listed, neighbour.listedRevision(this.announcedRevision))
+    }
+    return listed
+  }
+
+  /** Sends each neighbour the changes in the directory and in this broker's interest. */
+  announce(): void {
+    const { interest, directory, changedRoutes } = this
+    interest.settleCovers()
+    for (const neighbour of this.byName.values()) {
+      const news = directory.news(neighbour, neighbour.wantsListing ? directory.routes.keys() : changedRoutes)
+      neighbour.wantsListing = false
+      if (news.entries.length + news.removed.length > 0) neighbour.channel.send({ kind: 'directory', ...news })
+      neighbour.announcer.announce(interest.changedTypes)
+    }
+    this.taps.tapWanted(interest.changedTypes.size > 0 ? directory.routes.keys() : changedRoutes)
+    for (const type of interest.changedTypes) interest.tidy(type)
+    interest.changedTypes.clear()
+    changedRoutes.clear()
+    if (this.announcedRevision === interest.revision) return
+    this.announcedRevision = interest.revision
+    for (const tap of this.taps.values()) if (tap.following) tap.changed()
+  }
+
+  /** All that need not happen per event is gathered here, and done once for whatever came in meanwhile. */
+  private step(): void {
+    if (this.stopped) return
+    const choresRemain = this.chores.work()
+    this.announce()
+    const attended = [...this.attended].filter((tap) => !this.resting.has(tap))
+    this.attended.clear()
+    for (const tap of attended) {
+      this.taps.follow(tap)
+      this.catchUp.serve(tap)
+    }
+    for (const neighbour of this.byName.values()) neighbour.confirm(() => this.listedRevision(neighbour))
+    this.subscribers.admit()
+    if (choresRemain || this.interest.settling) this.schedule()
+  }
+
+  private routeChanged(name: string): void {
+    this.changedRoutes.add(name)
+    this.claimsChanged = true
+    this.resting.delete(this.taps.get(name)!)
+    this.taps.routeChanged(name)
+    for (const listener of this.onRoute) listener(name)
+    this.schedule()
+  }
+
+  private opened(channel: Channel, role: Role): ChannelListener {
+    const neighbour: Neighbour = new Neighbour(channel, role, this, (request, caller) =>
+      this.services.accept(request, caller, neighbour, between),
+    )
+    const between = { ...this.claims.servicesFor(neighbour), ...this.reader.servicesFor(neighbour) }
+    this.byName.set(neighbour.name, neighbour)
+    if (role === 'hub') this.directory.own.attachment = Math.max(this.directory.own.attachment + 1, this.clock.now())
+    const reset = (): void => {
+      neighbour.reset()
+      this.directory.lose(neighbour)
+      this.schedule()
+    }
+    return {
+      restarted: () => {
+        reset()
+        const { entries } = this.directory.news(neighbour, this.directory.routes.keys())
+        channel.send({ kind: 'greeting', entries, held: neighbour.wishes.held })
+      },
+      receive: (message, block) => this.receive(neighbour, message, block),
+      drained: () => this.resume(neighbour),
+      closed: () => {
+        this.byName.delete(neighbour.name)
+        reset()
+        neighbour.announcer.close()
+        neighbour.wishes.dropAll()
+      },
+    }
+  }
+
+  private receive(from: Neighbour, message: Message, block: Block): void {
+    if (message.kind === 'events') {
+      const tap = this.taps.receive(from, message, block)
+      if (tap && this.subscribers.waiting) this.schedule()
+      return
+    }
+    switch (message.kind) {
+      case 'greeting':
+        from.greeted = true
+        from.announcer.greeted(message.held)
+        from.announcer.offer(this.directory.greet(from, message.entries))
+        break
+      case 'directory':
+        from.announcer.offer(this.directory.update(from, message.entries, message.removed))
+        break
+      case 'forget':
+        this.forget(message.name, from)
+        break
+      case 'interest':
+        from.receiveInterest(message)
+        break
+      case 'confirm':
+        if (message.listed) from.announcer.listed = message.version
+        this.taps.confirmed(from, message)
+        break
+      case 'follow':
+        from.follow(this.taps.tapOf(message.log), message)
+        break
+      case 'following':
+        this.taps.answered(from, message)
+        break
+      case 'unfollow':
+        if (this.taps.has(message.log)) from.unfollow(this.taps.get(message.log)!)
+        break
+      default:
+        from.circuits.receive(message, block)
+        return
+    }
+    this.schedule()
+  }
+}

@@ -1,0 +1,111 @@
+import { compileFilter } from '../filters/filter.js'
+import type { Cursor } from '../protocol/position.js'
+import { Queue } from '../protocol/queue.js'
+import type { Chores } from './chores.js'
+import type { Interest } from './interest.js'
+import type { Subscriber, SubscriberOptions } from './sink.js'
+import type { Tap } from './tap.js'
+import type { Taps } from './taps.js'
+
+/** After this a subscriber starts all the same, and reads by itself the logs that have not confirmed its filter. */
+const CONFIRM_WAIT_MS = 2000
+
+export interface SubscribersContext {
+  readonly interest: Interest
+  readonly taps: Taps
+  readonly chores: Chores
+  nowMs(): number
+  /** The revision for which every neighbour has listed its logs. */
+  listedRevision(): number
+}
+
+interface Pending {
+  subscriber: Subscriber
+  revision: number
+  cursor: Cursor | undefined
+  ageMs: number | undefined
+  askedAtMs: number
+}
+
+/** This broker's own subscribers, from asking, through the logs' confirming their filters, to leaving. */
+export class Subscribers {
+  count = 0
+  private readonly context: SubscribersContext
+  private readonly pending = new Queue<Pending>()
+
+  constructor(context: SubscribersContext) {
+    this.context = context
+  }
+
+  get waiting(): boolean {
+    return this.pending.length > 0
+  }
+
+  add(subscriber: Subscriber, { cursor, ageMs }: Pick<SubscriberOptions, 'cursor' | 'ageMs'>): void {
+    const { interest, nowMs } = this.context
+    interest.addSubscriber(subscriber, compileFilter(subscriber.filter))
+    this.pending.push({ subscriber, revision: interest.revision, cursor, ageMs, askedAtMs: nowMs() })
+    this.count++
+  }
+
+  /** Deliveries stop at once. The filters go in slices. */
+  remove(subscribers: Iterable<Subscriber>): void {
+    const leaving: Subscriber[] = []
+    for (const subscriber of subscribers) {
+      if (subscriber.state === 'closed') continue
+      subscriber.state = 'closed'
+      for (const feed of [...(subscriber.feeds?.values() ?? [])]) feed.tap.removeFeed(feed)
+      this.context.taps.replaying.delete(subscriber)
+      leaving.push(subscriber)
+    }
+    this.count -= leaving.length
+    this.context.chores.add(this.removeFilters(leaving))
+  }
+
+  /** Starts those whose filters every log in reach has confirmed. */
+  admit(): void {
+    if (!this.waiting) return
+    const { taps, nowMs } = this.context
+    const now = nowMs()
+    const newest = this.context.interest.revision
+    const unsettled = [...taps.values()].filter((tap) => !tap.place || tap.complete < newest)
+    let ready = this.context.listedRevision()
+    for (const tap of unsettled) ready = Math.min(ready, !tap.place && tap.reachable ? 0 : tap.complete)
+    const started: Subscriber[] = []
+    for (let next = this.pending.first; next; next = this.pending.first) {
+      if (next.revision > ready && now - next.askedAtMs < CONFIRM_WAIT_MS) break
+      this.pending.shift()
+      if (next.subscriber.state === 'closed') continue
+      this.start(next, unsettled, now)
+      started.push(next.subscriber)
+    }
+    for (const subscriber of started) subscriber.flush()
+  }
+
+  private start({ subscriber, revision, cursor, ageMs, askedAtMs }: Pending, unsettled: Tap[], now: number): void {
+    const { interest, taps } = this.context
+    const hasPast = ageMs !== undefined || subscriber.since !== undefined
+    subscriber.state = 'active'
+    subscriber.startedAtMs = hasPast ? askedAtMs - (ageMs ?? 0) : now
+    for (const type of subscriber.types) {
+      const demand = interest.demands.get(type)!
+      demand.wantedSinceMs = Math.min(demand.wantedSinceMs, subscriber.startedAtMs)
+    }
+    if (subscriber.since !== undefined) taps.replaying.add(subscriber)
+    for (const [name, place] of new Map(cursor)) taps.tapOf(name).addFeed(subscriber, place, revision)
+    for (const tap of hasPast ? taps.values() : unsettled) {
+      if (!tap.offersTo(subscriber)) continue
+      // Wherever the head is when that request arrives, it may be past events that this subscriber is now owed.
+      if (!tap.place && tap.following?.fromHead) taps.unfollow(tap)
+      if (subscriber.feeds?.has(tap) || (!hasPast && tap.complete >= revision)) continue
+      if (!hasPast && tap.place) tap.detach(subscriber, tap.place, revision)
+      else tap.addFeed(subscriber, subscriber, revision)
+    }
+    for (const feed of [...(subscriber.feeds?.values() ?? [])]) feed.tap.settle(feed)
+    subscriber.started()
+  }
+
+  private *removeFilters(subscribers: Subscriber[]): Generator<void> {
+    for (const subscriber of subscribers) yield this.context.interest.removeSubscriber(subscriber)
+  }
+}

@@ -1,0 +1,193 @@
+import { ANY_TYPE } from '../protocol/names.js'
+import { logIdOf, type Place, type Reading, type Span, type Stretch, stampBefore } from '../protocol/position.js'
+import type { Entry } from './directory.js'
+import { deliverFrom, Feed, type StartByAge } from './feed.js'
+import type { Interest } from './interest.js'
+import { matchBlock } from './matcher.js'
+import type { Neighbour } from './neighbour.js'
+import { type Sink, Subscriber } from './sink.js'
+
+export interface TapContext {
+  readonly interest: Interest
+  /** The revision up to which neighbours have been sent all changes of interest. */
+  readonly announcedRevision: number
+  nowMs(): number
+  /** Asks for `tap` to be looked at soon: it has feeds to read for, or it may need to follow another neighbour. */
+  attend(tap: Tap): void
+}
+
+/** This broker's own feed of a remote log. */
+export interface Following {
+  readonly via: Neighbour
+  readonly id: number
+  readonly fromHead: boolean
+  /** Until the neighbour answers, events that come belong to an earlier request. */
+  answered: boolean
+  confirmed: number
+}
+
+/**
+ * One log as it passes through this broker: its own, or one that it follows through a neighbour. All live sinks share
+ * the tap, and cost nothing until an event matches them. One that lags has a feed here, until it meets the tap again.
+ */
+export class Tap {
+  readonly name: string
+  readonly feeds = new Set<Feed>()
+  /** Feeds that are behind and have room, in their turn. */
+  readonly due = new Set<Feed>()
+  /** The last entry known, kept if the directory loses it. */
+  entry: Entry | undefined
+  /** The directory's present way to the log. */
+  route: Entry | undefined
+  place: Place | undefined
+  following: Following | undefined
+  /** The last place seen of the log that this one replaced. */
+  endOfOldLog: Place | undefined
+  reading: { of: Reading; atMs: number } | undefined
+  /** Since when it has not been at the head. A subscriber that began later does not want the backlog before it. */
+  behindSinceMs = Number.NEGATIVE_INFINITY
+  /** Counts whatever may let a feed join. */
+  changes = 0
+  /** Feeds that have read to the head, and wait for the tap to get there. */
+  private readonly ahead = new Set<Feed>()
+  private readonly context: TapContext
+
+  constructor(name: string, context: TapContext) {
+    this.name = name
+    this.context = context
+  }
+
+  get reachable(): boolean {
+    return this.route?.reachable ?? false
+  }
+
+  /** The revision for which what comes next is complete. A request yet to be made will follow every filter. */
+  get complete(): number {
+    if (!this.following) return Number.POSITIVE_INFINITY
+    const { via, confirmed } = this.following
+    return confirmed >= via.announcer.version ? this.context.announcedRevision : confirmed
+  }
+
+  /** When the earliest subscriber here to any of the log's types began. */
+  get wantedSinceMs(): number {
+    const { demands } = this.context.interest
+    let earliest = Number.POSITIVE_INFINITY
+    for (const type of [ANY_TYPE, ...(this.entry?.types ?? [])]) {
+      if (this.entry?.offers(type)) earliest = Math.min(earliest, demands.get(type)?.wantedSinceMs ?? earliest)
+    }
+    return earliest
+  }
+
+  offersTo({ types }: Subscriber): boolean {
+    return types.some((type) => this.entry?.offers(type))
+  }
+
+  /** Undefined until there is a reading of the log's clock from after the start. */
+  stampOf({ startedAtMs, since }: StartByAge): number | undefined {
+    if (since === 0) return 0
+    if (!this.reading || this.reading.atMs < startedAtMs) return undefined
+    return Math.min(stampBefore(this.reading.of, this.reading.atMs - startedAtMs), since ?? Number.POSITIVE_INFINITY)
+  }
+
+  fallBehind(): void {
+    this.behindSinceMs = Math.min(this.behindSinceMs, this.context.nowMs())
+  }
+
+  advance(stretch: Stretch): void {
+    const { block, ...span } = stretch
+    const matched = matchBlock(this.context.interest, this.name, block)
+    const nowMs = this.context.nowMs()
+    const before = this.place ?? { epoch: span.epoch, position: span.after }
+    if (span.reading) this.behindSinceMs = Math.min(this.behindSinceMs, nowMs)
+    if (span.gaps || before.epoch !== span.epoch) this.addUnmatched(matched, span)
+    const served: Sink[] = []
+    for (const [sink, picks] of matched) {
+      if (
+        sink instanceof Subscriber ? sink.state !== 'active' || sink.feeds?.has(this) : !sink.feeds?.get(this)?.live
+      ) {
+        continue
+      }
+      if (sink.hasRoom()) {
+        deliverFrom(sink, this.name, span, block, picks, this.notBeforeMsOf(sink), nowMs)
+        served.push(sink)
+      } else this.detach(sink, before)
+    }
+    for (const feed of this.ahead) {
+      if (!this.admits(feed) || !feed.isWithin({ ...span, after: before.position }) || !feed.sink.hasRoom()) continue
+      feed.serve(stretch, matched.get(feed.sink) ?? [], false, nowMs)
+      served.push(feed.sink)
+    }
+    if (logIdOf(before.epoch) !== logIdOf(span.epoch)) this.endOfOldLog = before
+    this.place = { epoch: span.epoch, position: span.to }
+    if (!span.more) this.behindSinceMs = Number.POSITIVE_INFINITY
+    for (const sink of served) sink.flush()
+    this.changed()
+  }
+
+  /** Something has happened that may let waiting feeds join. */
+  changed(): void {
+    this.changes++
+    if (this.ahead.size > 0) for (const feed of [...this.ahead]) this.settle(feed)
+  }
+
+  addFeed(sink: Sink, start: Feed['start'], required: number): Feed {
+    const feed = new Feed(sink, this, start, required)
+    sink.feeds ??= new Map()
+    sink.feeds.set(this, feed)
+    this.feeds.add(feed)
+    return feed
+  }
+
+  removeFeed(feed: Feed): void {
+    for (const feeds of [this.feeds, this.due, this.ahead]) feeds.delete(feed)
+    feed.sink.feeds?.delete(this)
+    if (feed.sink.feeds?.size === 0) feed.sink.feeds = undefined
+  }
+
+  /** Takes a live sink off the tap, to go on from `place` by reading. */
+  detach(sink: Sink, place: Place, required = 0): void {
+    const feed = sink.feeds?.get(this) ?? this.addFeed(sink, place, required)
+    feed.start = place
+    feed.live = false
+    feed.notBeforeMs = this.notBeforeMsOf(sink)
+  }
+
+  /** Decides what a feed that is not being read for does next. `atHead` says that reading again would find nothing. */
+  settle(feed: Feed, atHead = false): void {
+    if (feed.live || feed.reading || !this.feeds.has(feed)) return
+    const lead = this.admits(feed) ? feed.place!.position - this.place!.position : -1
+    this.due.delete(feed)
+    this.ahead.delete(feed)
+    if (lead === 0) {
+      if (feed.sink instanceof Subscriber) this.removeFeed(feed)
+      else feed.live = true
+    } else if (lead > 0 || atHead) this.ahead.add(feed)
+    else if (feed.open && feed.sink.hasRoom()) {
+      this.due.add(feed)
+      this.context.attend(this)
+    }
+  }
+
+  private admits(feed: Feed): boolean {
+    return (
+      feed.open && this.place !== undefined && feed.place?.epoch === this.place.epoch && this.complete >= feed.required
+    )
+  }
+
+  private notBeforeMsOf(sink: Sink): number | undefined {
+    const late = sink instanceof Subscriber && sink.since === undefined && sink.startedAtMs > this.behindSinceMs
+    return late ? sink.startedAtMs : undefined
+  }
+
+  /** A gap concerns all who want its type, and a new epoch all neighbours, whatever matched. */
+  private addUnmatched(matched: Map<Sink, number[]>, { gaps = [] }: Span): void {
+    const { demands } = this.context.interest
+    const concerned: Iterable<Sink>[] = [[...this.feeds].map(({ sink }) => sink)]
+    for (const { type } of gaps) {
+      for (const wanted of [ANY_TYPE, ...(type === undefined ? (this.entry?.types ?? []) : [type])]) {
+        concerned.push(demands.get(wanted)?.subscribers ?? [])
+      }
+    }
+    for (const sinks of concerned) for (const sink of sinks) if (!matched.has(sink)) matched.set(sink, [])
+  }
+}
