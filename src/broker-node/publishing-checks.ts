@@ -1,0 +1,92 @@
+import { isUtf8 } from 'node:buffer'
+import type { Block } from '../protocol/block.js'
+import { messageOf } from '../protocol/errors.js'
+import { ANY_TYPE, isReservedType, typeSchema } from '../protocol/names.js'
+import { type Attributes, EVENT_LIMIT_BYTES } from '../protocol/record.js'
+
+const DEPTH_LIMIT = 256
+const TEXT_LIMIT = 1024
+/** Above what the longest attributes take, with every character escaped. */
+const ATTRIBUTES_LIMIT_BYTES = 32 * 1024
+/** The furthest from 1970 that a Date can be. */
+const TIME_LIMIT_MS = 8.64e15
+
+// Each function here gives the reason why an event is refused, or undefined if it is sound.
+
+export function typeFault(type: string): string | undefined {
+  if (type === ANY_TYPE) return `"${ANY_TYPE}" stands for every type; name one`
+  if (isReservedType(type) && type !== '$reply') return 'types that start with "$" are reserved for brokers'
+  return typeSchema.safeParse(type).error?.issues[0]?.message
+}
+
+export function recordFault(block: Block, at: number): string | undefined {
+  const start = block.starts[at]!
+  const end = block.ends[at]!
+  if (end - start > EVENT_LIMIT_BYTES)
+    return `the event has ${end - start} bytes, and the limit is ${EVENT_LIMIT_BYTES}`
+  if (block.ascii === false && !isUtf8(block.payload.subarray(start, end))) return 'the event is not valid UTF-8'
+  return jsonFault(block.json(at))
+}
+
+function jsonFault(json: string): string | undefined {
+  if (json.length > 2 * DEPTH_LIMIT && isTooDeep(json)) return `the data is nested more than ${DEPTH_LIMIT} levels deep`
+  try {
+    JSON.parse(json)
+  } catch (error) {
+    return `the data is not valid JSON: ${messageOf(error)}`
+  }
+}
+
+function isTooDeep(json: string): boolean {
+  let opened = 0
+  for (const bracket of '[{') {
+    for (let at = json.indexOf(bracket); at >= 0 && opened <= DEPTH_LIMIT; at = json.indexOf(bracket, at + 1)) opened++
+  }
+  let depth = 0
+  let quoted = false
+  for (let at = 0; opened > DEPTH_LIMIT && at < json.length; at++) {
+    const character = json[at]
+    if (character === '"') quoted = !quoted
+    else if (quoted) at += character === '\\' ? 1 : 0
+    else if (character === ']' || character === '}') depth--
+    else if ((character === '[' || character === '{') && ++depth > DEPTH_LIMIT) return true
+  }
+  return false
+}
+
+/** The event's attributes, if it has any, or as text the reason why they are refused. */
+export function checkedAttributes(block: Block, at: number): Attributes | string | undefined {
+  const sizeBytes = block.dataStart(at) - block.starts[at]!
+  if (sizeBytes === 0) return undefined
+  if (sizeBytes > ATTRIBUTES_LIMIT_BYTES) return `the subject and the id can have at most ${TEXT_LIMIT} characters each`
+  let attributes: unknown
+  try {
+    attributes = block.attributes(at)
+  } catch {
+    return 'the attributes are not valid JSON'
+  }
+  if (typeof attributes !== 'object' || !attributes || Array.isArray(attributes))
+    return 'the attributes are not an object'
+  for (const name in attributes) {
+    const fault = attributeFault(name, attributes[name as keyof object])
+    if (fault) return fault
+  }
+  return attributes
+}
+
+function attributeFault(name: string, value: unknown): string | undefined {
+  switch (name) {
+    case 'subject':
+    case 'id':
+    case 'replyTo':
+      if (typeof value !== 'string') return `the ${name} must be text`
+      if (name === 'id' && value === '') return 'the id cannot be empty'
+      return value.length > TEXT_LIMIT ? `the ${name} can have at most ${TEXT_LIMIT} characters` : undefined
+    case 'timeMs':
+      return typeof value === 'number' && Math.abs(value) <= TIME_LIMIT_MS ? undefined : 'the time is not a valid date'
+    case 'deleted':
+      return typeof value === 'boolean' ? undefined : '"deleted" must be true or false'
+    default:
+      return `a publisher cannot set the attribute "${name.slice(0, 40)}"`
+  }
+}

@@ -1,0 +1,108 @@
+import { Block } from '../protocol/block.js'
+import { type Clock, every } from '../protocol/clock.js'
+import { CovercastError } from '../protocol/errors.js'
+import { isReservedType } from '../protocol/names.js'
+import type { Log } from '../storage/log.js'
+import type { Change, Store } from '../storage/store.js'
+import { checkedAttributes, recordFault, typeFault } from './publishing-checks.js'
+import { RecentIds } from './publishing-ids.js'
+import { type Producer, Producers } from './publishing-producers.js'
+
+const TYPES_LIMIT = 50_000
+const SWEEP_MS = 60_000
+
+export type Refusal = [index: number, reason: string]
+
+/** The way into the log for clients' events: each is checked alone, and repeats are dropped. */
+export class Publishing {
+  private readonly log: Log
+  private readonly producers: Producers
+  private readonly ids: RecentIds
+  /** Stops the sweep of expired ids and producers. */
+  readonly close: () => void
+
+  static async open({ log, store, clock }: { log: Log; store: Store; clock: Clock }): Promise<Publishing> {
+    return new Publishing(log, clock, await Producers.open(store), await RecentIds.open(store))
+  }
+
+  private constructor(log: Log, clock: Clock, producers: Producers, ids: RecentIds) {
+    this.log = log
+    this.producers = producers
+    this.ids = ids
+    // A sweep that fails loses nothing, and publishers hear of the failure themselves.
+    this.close = every(clock, SWEEP_MS, () => void this.sweep().catch(() => {}))
+    log.onFailure(() => {
+      producers.rollBack()
+      ids.rollBack()
+    })
+  }
+
+  /** Resolves with the refused events once the others are stored. Blocks enter the log in the order of the calls. */
+  async publish(block: Block, producer?: Producer): Promise<Refusal[]> {
+    const standing = producer ? this.producers.standing(producer) : 'new'
+    if (standing === 'missed') {
+      throw new CovercastError(
+        'uncertain',
+        'These events were sent again after later ones had been stored, and the first attempt is not known to have succeeded',
+      )
+    }
+    const now = this.log.now()
+    this.ids.expire(now)
+    const { picks, refusals } = this.sift(block, standing === 'new')
+    const changes: Change[] = []
+    if (this.producers.isCrowded) this.producers.expire(now, changes)
+    const taken = producer && standing === 'new' ? this.producers.take(producer, now, changes) : undefined
+    // A repeat appends nothing, and so settles after the original, and fails if that does.
+    await this.append(block.select(picks), now, changes, taken)
+    return refusals
+  }
+
+  private sift(block: Block, storing: boolean): { picks: number[]; refusals: Refusal[] } {
+    const picks: number[] = []
+    const refusals: Refusal[] = []
+    const newTypes = new Set<string>()
+    let soundType: string | undefined
+    for (let at = 0; at < block.count; at++) {
+      const type = block.types[at]!
+      const attributes = checkedAttributes(block, at)
+      const fault =
+        (typeof attributes === 'string' ? attributes : recordFault(block, at)) ??
+        (type === soundType ? undefined : this.admitType(type, newTypes))
+      if (fault !== undefined) {
+        refusals.push([at, fault])
+        continue
+      }
+      soundType = type
+      const id = typeof attributes === 'object' ? attributes.id : undefined
+      if (storing && (id === undefined || this.ids.admit(type, id))) picks.push(at)
+    }
+    return { picks, refusals }
+  }
+
+  private admitType(type: string, newTypes: Set<string>): string | undefined {
+    const { types } = this.log
+    if (newTypes.has(type) || (types.has(type) && !isReservedType(type))) return undefined
+    const fault = typeFault(type)
+    if (fault !== undefined || types.has(type)) return fault
+    if (types.size + newTypes.size >= TYPES_LIMIT) {
+      return `this broker has reached its limit of ${TYPES_LIMIT} types; put what varies in the subject`
+    }
+    newTypes.add(type)
+  }
+
+  private sweep(): Promise<void> {
+    const now = this.log.now()
+    const changes: Change[] = []
+    this.ids.expire(now)
+    this.producers.expire(now, changes)
+    return this.append(Block.empty, now, changes)
+  }
+
+  private async append(block: Block, now: number, changes: Change[], taken?: () => void): Promise<void> {
+    this.ids.record(now, changes)
+    const recorded = this.ids.progress()
+    await this.log.append(block, changes)
+    recorded()
+    taken?.()
+  }
+}

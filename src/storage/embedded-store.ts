@@ -1,0 +1,170 @@
+import { randomInt } from 'node:crypto'
+import { mkdirSync, statfsSync, statSync } from 'node:fs'
+import { constants } from 'node:os'
+import { join, resolve } from 'node:path'
+import type { Database, RootDatabase } from 'lmdb'
+import { CovercastError, messageOf } from '../protocol/errors.js'
+import { backUp } from './backup.js'
+import { BatchTables } from './batch-tables.js'
+import { DATA_FILE, FOLDER_MODE, openDatabaseFile, syncFolder } from './database-file.js'
+import { EmbeddedValues, embeddedTable } from './embedded-tables.js'
+import { lockFolder } from './folder-lock.js'
+import type { BatchHeader, Commit, Range, Store } from './store.js'
+
+const FORMAT = 'covercast-store-1'
+/** Removing anything takes room too, so new events are refused while this much, or an eighth of a small disk, is left. */
+const RESERVE_BYTES = 64 * 1024 * 1024
+
+interface LmdbError extends Error {
+  code?: number
+  /** Rejects with the cause of a failed commit. */
+  commitError?: Promise<never>
+}
+
+interface TreeStats {
+  pageSize: number
+  treeBranchPageCount: number
+  treeLeafPageCount: number
+  overflowPages: number
+}
+
+/** Opens the store in `dataDir`, or makes one. `holder` is what a second opener is told about this one. */
+export async function openEmbeddedStore(dataDir: string, holder = 'another broker'): Promise<Store> {
+  const folder = resolve(dataDir)
+  let unlock: (() => Promise<void>) | undefined
+  let root: RootDatabase<Buffer, Buffer> | undefined
+  try {
+    mkdirSync(folder, { recursive: true, mode: FOLDER_MODE })
+    unlock = await lockFolder(folder, holder)
+    root = openDatabaseFile(join(folder, DATA_FILE))
+    await syncFolder(folder)
+    return new EmbeddedStore(folder, root, unlock)
+  } catch (cause) {
+    await root?.close()
+    await unlock?.()
+    if (cause instanceof CovercastError) throw cause
+    throw new CovercastError('store_failed', `Cannot open the data folder ${folder}: ${messageOf(cause)}`, { cause })
+  }
+}
+
+class EmbeddedStore implements Store {
+  readonly durable = true
+  private readonly folder: string
+  private readonly root: RootDatabase<Buffer, Buffer>
+  private readonly unlock: () => Promise<void>
+  private readonly meta: Database<string, string>
+  private readonly databases: Database<Buffer, Buffer>[]
+  private readonly tables: BatchTables
+  private readonly values: EmbeddedValues
+  /** Each commit checks that the store still holds this, in case the lock fails, as it can on a network disk. */
+  private readonly boot = randomInt(1, 2 ** 48)
+  private readonly backups = new Set<Promise<void>>()
+  private closing: Promise<void> | undefined
+
+  constructor(folder: string, root: RootDatabase<Buffer, Buffer>, unlock: () => Promise<void>) {
+    this.folder = folder
+    this.root = root
+    this.unlock = unlock
+    this.meta = root.openDB<string, string>('meta', { encoding: 'string', useVersions: true })
+    const format = this.meta.get('format') ?? FORMAT
+    if (format !== FORMAT) {
+      throw new CovercastError(
+        'unknown_format',
+        `The data folder ${folder} has format "${format}", and this version reads only "${FORMAT}". Run the version that wrote it, or choose another folder`,
+      )
+    }
+    this.databases = ['batches', 'headers', 'values'].map((name) =>
+      root.openDB(name, { encoding: 'binary', keyEncoding: 'binary' }),
+    )
+    const [batches, headers, values] = this.databases
+    this.tables = new BatchTables(embeddedTable(batches!), embeddedTable(headers!))
+    this.values = new EmbeddedValues(values!)
+    this.meta.putSync('format', FORMAT, this.boot)
+  }
+
+  async commit(commit: Commit): Promise<void> {
+    if (!commit.essential && !this.hasRoomFor(commit)) throw this.diskFull()
+    let held: boolean
+    try {
+      // The writes are queued for LMDB's own thread, which does all or none of them.
+      held = await this.meta.ifVersion('format', this.boot, () => {
+        this.tables.apply(commit)
+        this.values.apply(commit.changes ?? [])
+      })
+    } catch (error) {
+      throw await this.failureOf(error as LmdbError)
+    }
+    if (!held) {
+      throw new CovercastError(
+        'folder_in_use',
+        `Another broker has taken the data folder ${this.folder}. Stop this one`,
+      )
+    }
+  }
+
+  private hasRoomFor({ batches = [], changes = [] }: Commit): boolean {
+    const { bsize, blocks, bavail } = statfsSync(this.folder)
+    let neededBytes = Math.min(RESERVE_BYTES, (bsize * blocks) / 8)
+    for (const batch of batches) neededBytes += batch.bytes.length
+    for (const [, value] of changes) neededBytes += value?.length ?? 0
+    return bsize * bavail >= neededBytes || bsize * bavail + this.reusableBytes() >= neededBytes
+  }
+
+  /** The file never shrinks, but the pages that trimming frees in it are used again. */
+  private reusableBytes(): number {
+    let bytes = statSync(join(this.folder, DATA_FILE)).size
+    for (const database of this.databases) {
+      const stats = database.getStats() as TreeStats
+      bytes -= (stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages) * stats.pageSize
+    }
+    return bytes
+  }
+
+  private async failureOf(error: LmdbError): Promise<CovercastError> {
+    const cause = await (error.commitError?.catch((reason: LmdbError) => reason) ?? error)
+    const { ENOSPC, EDQUOT } = constants.errno
+    // A write that is cut short by a full disk is reported as a plain I/O error.
+    if (cause.code === ENOSPC || cause.code === EDQUOT || statfsSync(this.folder).bavail === 0) return this.diskFull()
+    return new CovercastError('store_failed', `Cannot write to ${this.folder}: ${messageOf(cause)}`, { cause })
+  }
+
+  private diskFull(): CovercastError {
+    return new CovercastError(
+      'disk_full',
+      `The disk that holds ${this.folder} is full, so nothing was stored. Publishing resumes by itself once there is room: free some, or lower the retention`,
+    )
+  }
+
+  async read(after: number, types: ReadonlySet<number> | undefined, limitBytes: number): Promise<Range> {
+    return this.tables.read(after, types, limitBytes)
+  }
+
+  async headers(type: number, after: number, limit: number): Promise<BatchHeader[]> {
+    return this.tables.headers(type, after, limit)
+  }
+
+  async chunkBefore(stamp: number): Promise<number> {
+    return this.tables.chunkBefore(stamp)
+  }
+
+  async get(key: string): Promise<Buffer | undefined> {
+    return this.values.get(key)
+  }
+
+  async *scan(prefix: string): AsyncIterable<[string, Buffer]> {
+    yield* this.values.scan(prefix)
+  }
+
+  backup(folder: string): Promise<void> {
+    const backup = backUp(this.root, resolve(folder)).finally(() => this.backups.delete(backup))
+    this.backups.add(backup)
+    return backup
+  }
+
+  close(): Promise<void> {
+    this.closing ??= Promise.allSettled(this.backups)
+      .then(() => this.root.close())
+      .then(this.unlock)
+    return this.closing
+  }
+}

@@ -1,0 +1,30 @@
+import { parseExpression } from '../filters/parser.js'
+import { pathReader } from '../filters/paths.js'
+import { Tokens } from '../filters/tokens.js'
+import { valueKey } from '../filters/values.js'
+import type { Block } from '../protocol/block.js'
+import { CovercastError } from '../protocol/errors.js'
+import { parseJson } from '../protocol/json.js'
+
+/** An event's key, or undefined if it has none. Keys are equal where GROUP BY would find them so. */
+export type KeyReader = (block: Block, at: number) => string | undefined
+
+/** `text` is `$subject`, or the path of a field. */
+export function keyReader(text: string): KeyReader {
+  const tokens = new Tokens({ text, label: 'Filter' })
+  const node = tokens.atEnd ? undefined : parseExpression(tokens)
+  if (tokens.atEnd && node?.kind === 'envelope' && node.name === 'subject') {
+    return (block, at) => block.attributes(at)?.subject
+  }
+  if (!tokens.atEnd || node?.kind !== 'path') {
+    throw new CovercastError(
+      'invalid_key',
+      `A key is $subject or a field, such as device.id or "odd name", not: ${text}`,
+    )
+  }
+  const read = pathReader(node.steps)
+  return (block, at) => {
+    const value = read(parseJson(block.json(at)))
+    return value === null ? undefined : valueKey(value)
+  }
+}

@@ -1,0 +1,89 @@
+import { z } from 'zod'
+import { CovercastError, messageOf } from '../protocol/errors.js'
+import { typeSchema } from '../protocol/names.js'
+import { parseDuration } from '../protocol/time.js'
+import { type KeyReader, keyReader } from './event-key.js'
+
+const UNLIMITED = 'unlimited'
+const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b$/i
+
+/** Bytes in `500KB` or `1.5 GiB`; null for anything else. */
+function parseSize(text: string): number | null {
+  const [, count, prefix, binary] = SIZE.exec(text) ?? []
+  const power = prefix ? 'kmgt'.indexOf(prefix.toLowerCase()) + 1 : 0
+  return count ? Math.floor(Number(count) * (binary ? 1024 : 1000) ** power) : null
+}
+
+function limitOf(text: string, parse: (text: string) => number | null): number {
+  return text === UNLIMITED ? Number.POSITIVE_INFINITY : (parse(text) ?? 0)
+}
+
+function limitSchema(parse: (text: string) => number | null, example: string) {
+  const expected = `expected ${example}, or "${UNLIMITED}"`
+  return z.string(expected).refine((text) => limitOf(text, parse) > 0, expected)
+}
+
+const size = limitSchema(parseSize, 'a size above zero with its unit, such as "500MB"')
+const limits = {
+  maxAge: limitSchema(parseDuration, 'a duration above zero with its unit, such as "12h"').optional(),
+  maxSize: size.optional(),
+  maxEvents: z.union([z.int().positive(), z.literal(UNLIMITED)], `expected a whole number above zero`).optional(),
+}
+const key = z.string().superRefine((text, context) => {
+  try {
+    keyReader(text)
+  } catch (error) {
+    context.addIssue(messageOf(error))
+  }
+})
+
+/** The limits at the top apply to each type that does not set its own. */
+export const retentionSchema = z.strictObject({
+  ...limits,
+  maxTotalSize: size.optional(),
+  types: z.record(typeSchema, z.strictObject({ ...limits, compactBy: key.optional() })).optional(),
+})
+export type RetentionOptions = z.infer<typeof retentionSchema>
+type TypeOptions = NonNullable<RetentionOptions['types']>[string]
+
+/** How much of one type is kept. */
+export interface Policy {
+  ageMs: number
+  sizeBytes: number
+  events: number
+  /** Set if only the latest event of each key need be kept. */
+  keyOf?: KeyReader
+}
+
+function policyOf({ maxAge, maxSize, maxEvents, compactBy }: TypeOptions): Policy {
+  return {
+    ageMs: limitOf(maxAge ?? UNLIMITED, parseDuration),
+    sizeBytes: limitOf(maxSize ?? UNLIMITED, parseSize),
+    events: typeof maxEvents === 'number' ? maxEvents : Number.POSITIVE_INFINITY,
+    keyOf: compactBy === undefined ? undefined : keyReader(compactBy),
+  }
+}
+
+export class Retention {
+  readonly totalBytes: number
+  private readonly general: Policy
+  private readonly byType = new Map<string, Policy>()
+
+  constructor(options: RetentionOptions | undefined, durable: boolean) {
+    const parsed = retentionSchema.safeParse(options ?? {})
+    if (!parsed.success) {
+      throw new CovercastError('invalid_options', `Invalid retention:\n${z.prettifyError(parsed.error)}`)
+    }
+    const { maxTotalSize = durable ? '20GB' : '500MB', types = {}, maxAge = '30d', ...rest } = parsed.data
+    this.totalBytes = limitOf(maxTotalSize, parseSize)
+    this.general = policyOf({ ...rest, maxAge })
+    for (const [type, own] of Object.entries({ $reply: { maxAge: '1h' }, ...types }) as [string, TypeOptions][]) {
+      // A key that has not changed for a long time still has its value, so a compacted type inherits no limit.
+      this.byType.set(type, policyOf(own.compactBy === undefined ? { ...rest, maxAge, ...own } : own))
+    }
+  }
+
+  of(type: string): Policy {
+    return this.byType.get(type) ?? this.general
+  }
+}

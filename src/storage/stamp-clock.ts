@@ -1,0 +1,77 @@
+import type { Clock } from '../protocol/clock.js'
+import { type Reading, stampBefore } from '../protocol/position.js'
+
+export type Steps = Reading['steps']
+
+const KEPT_STEPS = 12
+/** Smaller gains add up until they make a step. */
+const STEP_MS = 50
+/** The two clocks are read at different moments, and one is rounded. */
+const JITTER_MS = 2
+/** After the wall clock steps back, stamps run on at this rate until it catches up, so that timers still fire. */
+const WAITING_RATE = 0.9
+
+/** Follows the wall clock, but never goes back, and remembers where it leapt forward. */
+export class StampClock {
+  /** Replaced, not changed, when a step is added. */
+  steps: Steps
+  private stepsSinceBoot: Steps = []
+  private readonly clock: Clock
+  private anchor: number
+  private anchoredAt: number
+  /** The least lead that stamps have had over monotonic time since the last step. */
+  private leadMs: number
+  private gainedMs = 0
+
+  /** `before` is the last reading that was stored, and `floor` the least stamp that may be given. */
+  constructor(clock: Clock, before: Reading | undefined, floor: number) {
+    this.clock = clock
+    this.anchor = Math.max(clock.now(), floor, before?.stamp ?? 0)
+    this.anchoredAt = clock.monotonic()
+    this.leadMs = this.anchor - this.anchoredAt
+    // Nothing tells how much of the time since the last boot really passed.
+    this.steps = before ? withStep(before.steps, this.anchor, this.anchor - before.stamp) : []
+  }
+
+  now(): number {
+    // In this order, a pause between the two reads can only look like a gain, which is the safe mistake.
+    const monotonic = this.clock.monotonic()
+    const wall = this.clock.now()
+    const waiting = this.anchor + Math.floor((monotonic - this.anchoredAt) * WAITING_RATE)
+    if (wall >= waiting) {
+      this.anchor = wall
+      this.anchoredAt = monotonic
+    }
+    const stamp = Math.max(wall, waiting)
+    this.leadMs = Math.min(this.leadMs, stamp - monotonic)
+    this.gainedMs = Math.ceil(stamp - monotonic - this.leadMs)
+    if (this.gainedMs >= STEP_MS) {
+      this.steps = withStep(this.steps, stamp, this.gainedMs)
+      this.stepsSinceBoot = withStep(this.stepsSinceBoot, stamp, this.gainedMs)
+      this.leadMs = stamp - monotonic
+      this.gainedMs = 0
+    }
+    return stamp
+  }
+
+  reading(): Reading {
+    const stamp = this.now()
+    return { stamp, steps: this.gainedMs > JITTER_MS ? [...this.steps, [stamp, this.gainedMs]] : this.steps }
+  }
+
+  /**
+   * Events stamped before this are older than `ageMs`. Downtime counts, but a step of the running clock does not: a
+   * device that starts in 1970 and then learns the time must not find its backlog expired.
+   */
+  expiry(now: number, ageMs: number): number {
+    return stampBefore({ stamp: now, steps: this.stepsSinceBoot }, ageMs)
+  }
+}
+
+/** Two steps merge at the later one's stamp, which can only make `stampBefore` earlier. The oldest matter least. */
+function withStep(steps: Steps, stamp: number, sizeMs: number): Steps {
+  if (sizeMs <= 0) return steps
+  const all: Steps = [...steps, [stamp, sizeMs]]
+  if (all.length <= KEPT_STEPS) return all
+  return [[all[1]![0], all[0]![1] + all[1]![1]], ...all.slice(2)]
+}
