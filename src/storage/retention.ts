@@ -1,10 +1,11 @@
 import { z } from 'zod'
 import { CovercastError, messageOf } from '../protocol/errors.js'
-import { typeSchema } from '../protocol/names.js'
+import { ANY_TYPE, typeSchema } from '../protocol/names.js'
 import { parseDuration } from '../protocol/time.js'
 import { type KeyReader, keyReader } from './event-key.js'
 
 const UNLIMITED = 'unlimited'
+const COUNT = `expected a whole number above zero, or "${UNLIMITED}"`
 const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b$/i
 
 /** Bytes in `500KB` or `1.5 GiB`; null for anything else. */
@@ -27,7 +28,7 @@ const size = limitSchema(parseSize, 'a size above zero with its unit, such as "5
 const limits = {
   maxAge: limitSchema(parseDuration, 'a duration above zero with its unit, such as "12h"').optional(),
   maxSize: size.optional(),
-  maxEvents: z.union([z.int().positive(), z.literal(UNLIMITED)], `expected a whole number above zero`).optional(),
+  maxEvents: z.union([z.int().positive(COUNT), z.literal(UNLIMITED)], COUNT).optional(),
 }
 const key = z.string().superRefine((text, context) => {
   try {
@@ -41,7 +42,10 @@ const key = z.string().superRefine((text, context) => {
 export const retentionSchema = z.strictObject({
   ...limits,
   maxTotalSize: size.optional(),
-  types: z.record(typeSchema, z.strictObject({ ...limits, compactBy: key.optional() })).optional(),
+  types: z
+    .record(typeSchema, z.strictObject({ ...limits, compactBy: key.optional() }))
+    .refine((types) => !(ANY_TYPE in types), 'limits for every type go at the top, beside "types"')
+    .optional(),
 })
 export type RetentionOptions = z.infer<typeof retentionSchema>
 type TypeOptions = NonNullable<RetentionOptions['types']>[string]
