@@ -1,4 +1,5 @@
 import type { Stream, StreamMessageEvent } from '@libp2p/interface'
+import { takeOverWindow } from './internals.js'
 
 type Chunk = StreamMessageEvent['data']
 
@@ -19,9 +20,7 @@ export class Inbox implements AsyncIterable<Chunk> {
   private readonly renewWindow: () => void
 
   constructor(stream: Stream) {
-    const yamux = stream as Stream & { sendWindowUpdate(): void }
-    this.renewWindow = yamux.sendWindowUpdate.bind(yamux)
-    yamux.sendWindowUpdate = () => {}
+    this.renewWindow = takeOverWindow(stream)
     stream.addEventListener('message', ({ data }) => {
       this.chunks.push(data)
       this.wake?.()

@@ -6,17 +6,19 @@ import { tcp } from '@libp2p/tcp'
 import { yamux } from '@libp2p/yamux'
 import type { Multiaddr } from '@multiformats/multiaddr'
 import { createLibp2p } from 'libp2p'
+import { GREETING_TIMEOUT_MS } from './dial-watch.js'
 import { WINDOW_LIMIT_BYTES } from './inbox.js'
+import { withoutChores } from './internals.js'
+import { noiseCrypto } from './noise-crypto.js'
 
 const CONNECTION_LIMIT = 50_000
-/** How long a caller may take to prove its identity and open its stream, behind thousands of others. */
-export const GREETING_TIMEOUT_MS = 30_000
 
 interface Dialer {
-  dial(address: Multiaddr, options: { signal: AbortSignal; onProgress(): void }): Promise<PeerConnection>
+  dial(address: Multiaddr, options: { signal: AbortSignal }): Promise<PeerConnection>
 }
 
-export type Libp2pNode = Libp2p<{ dialer: Dialer; chores: Startable }>
+type Services = { dialer: Dialer; chores: Startable }
+export type Libp2pNode = Libp2p<Services>
 
 /** A new private key, to keep and hand to `createTransport`. */
 export async function generateIdentity(): Promise<Uint8Array> {
@@ -25,10 +27,10 @@ export async function generateIdentity(): Promise<Uint8Array> {
 
 /** libp2p, with its limits for an open network of strangers replaced by those of a server. */
 export async function createNode(privateKey?: Uint8Array): Promise<Libp2pNode> {
-  const node: Libp2pNode = await createLibp2p({
+  const node = await createLibp2p<Services>({
     privateKey: privateKey && privateKeyFromProtobuf(privateKey),
-    transports: [tcp({ maxConnections: CONNECTION_LIMIT, listenOpts: { backlog: 65_535 } as object })],
-    connectionEncrypters: [noise()],
+    transports: [tcp({ maxConnections: CONNECTION_LIMIT, backlog: CONNECTION_LIMIT })],
+    connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [yamux({ maxInboundStreams: 1, streamOptions: { maxStreamWindowSize: WINDOW_LIMIT_BYTES } })],
     // Its pings wait behind data, so it takes a busy link for a dead one. Links have their own heartbeat.
     connectionMonitor: { enabled: false },
@@ -44,27 +46,10 @@ export async function createNode(privateKey?: Uint8Array): Promise<Libp2pNode> {
       dialer: ({ transportManager }): Dialer => ({
         dial: (address, options) => transportManager.dial(address, options),
       }),
-      chores: (components) => withoutChores(components as unknown as Chores),
+      chores: withoutChores,
     },
   })
   // Every client has a new identity, which the peer store would otherwise keep for good.
   node.addEventListener('peer:disconnect', ({ detail }) => void node.peerStore.delete(detail).catch(() => {}))
   return node
-}
-
-/** Background work that libp2p has no setting for. */
-interface Chores {
-  connectionManager: { connectionPruner: Startable }
-  addressManager: { _updatePeerStoreAddresses: Startable }
-}
-
-function withoutChores({ connectionManager, addressManager }: Chores): Startable {
-  return {
-    start() {},
-    // At each new connection the pruner lists all the others, in time that grows with the square of their number.
-    afterStart: () => connectionManager.connectionPruner.stop(),
-    stop() {},
-    // Closing a listener sets a timer, which would keep the process alive for a second.
-    afterStop: () => addressManager._updatePeerStoreAddresses.stop(),
-  }
 }

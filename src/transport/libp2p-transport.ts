@@ -3,16 +3,15 @@ import type { Connection as PeerConnection, Stream } from '@libp2p/interface'
 import { CODE_TCP, multiaddr } from '@multiformats/multiaddr'
 import type { Connection, Transport } from '../protocol/connection.js'
 import { formatAddress, multiaddrOf, parseAddress } from './address.js'
+import { DialWatch, GREETING_TIMEOUT_MS } from './dial-watch.js'
 import { dialFailure, listenFailure } from './failures.js'
-import { createNode, GREETING_TIMEOUT_MS, type Libp2pNode } from './libp2p-node.js'
-import { socketOf } from './socket.js'
+import { socketOf } from './internals.js'
+import { createNode, type Libp2pNode } from './libp2p-node.js'
 import { StreamConnection } from './stream-connection.js'
 
 export { generateIdentity } from './libp2p-node.js'
 
 export const PROTOCOL = '/covercast/1'
-/** For each step of a dial, so that a broker which is slowly greeting a crowd is not given up. */
-const DIAL_TIMEOUT_MS = 4000
 
 /** Connections over TCP, encrypted with Noise. With no `privateKey`, the identity lasts as long as the transport. */
 export async function createTransport({ privateKey }: { privateKey?: Uint8Array } = {}): Promise<Transport> {
@@ -22,7 +21,7 @@ export async function createTransport({ privateKey }: { privateKey?: Uint8Array 
 class Libp2pTransport implements Transport {
   private readonly node: Libp2pNode
   private readonly connections = new Set<StreamConnection>()
-  private readonly dials = new Set<AbortController>()
+  private readonly dials = new Set<DialWatch>()
   private stopping: Promise<void> | undefined
 
   constructor(node: Libp2pNode) {
@@ -51,23 +50,23 @@ class Libp2pTransport implements Transport {
 
   async dial(address: string): Promise<Connection> {
     const target = multiaddrOf(parseAddress(address))
-    const dial = new AbortController()
+    const dial = new DialWatch(target)
     const { signal } = dial
-    const timer = setTimeout(() => dial.abort(new Error(`no answer in ${DIAL_TIMEOUT_MS / 1000} s`)), DIAL_TIMEOUT_MS)
-    const options = { signal, onProgress: () => void timer.refresh() }
     let peer: PeerConnection | undefined
     this.dials.add(dial)
     if (this.stopping) dial.abort(stopped())
     try {
-      peer = await this.node.services.dialer.dial(multiaddr(target), options)
-      const stream = await peer.newStream(PROTOCOL, options)
+      peer = await this.node.services.dialer.dial(multiaddr(target), { signal })
+      dial.answered()
+      const stream = await peer.newStream(PROTOCOL, { signal })
+      dial.answered()
       signal.throwIfAborted()
       return this.adopt(peer, stream)
     } catch (error) {
       if (peer) socketOf(peer).destroy()
       throw dialFailure(address, signal.aborted ? signal.reason : error)
     } finally {
-      clearTimeout(timer)
+      dial.end()
       this.dials.delete(dial)
     }
   }
