@@ -114,3 +114,9 @@ export function groupKey(values: readonly Value[]): string {
   }
   return key
 }
+
+export function typeNameOf(value: Value): string {
+  if (value === null) return 'null'
+  if (typeof value === 'object') return Array.isArray(value) ? 'array' : 'object'
+  return typeof value === 'string' ? 'text' : typeof value === 'boolean' ? 'boolean' : 'number'
+}

@@ -4,14 +4,25 @@ import { parse, stringify } from 'lossless-json'
 export type Json = null | boolean | number | bigint | string | readonly Json[] | { readonly [field: string]: Json }
 
 // Spelt out, because V8 then skips ahead several characters at a time; with {16} it tries every position.
-const SIXTEEN_DIGITS = /\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d/
-// 2^53 is 9007199254740992. Long fractions, quoted ids and epoch microseconds do not qualify.
-const BIG_INTEGER = /(?<![\w."])(?:9\d{15}|\d{17})\d*(?![\d.eE])/
+const SIXTEEN_DIGITS = /\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d+/g
+const INSIDE_TOKEN = /[\w."]/
 const INTEGER = /^[-+]?\d+$/
 
-/** When false, bare `JSON.parse` is exact on every JSON text within `text`, which may be a chunk of many events. */
+/** When false, bare `JSON.parse` is exact on every JSON text within `text`, which may be many lines of them. */
 export function mayHoldBigInteger(text: string): boolean {
-  return SIXTEEN_DIGITS.test(text) && BIG_INTEGER.test(text)
+  SIXTEEN_DIGITS.lastIndex = 0
+  while (SIXTEEN_DIGITS.test(text)) {
+    const end = SIXTEEN_DIGITS.lastIndex
+    let start = end - 16
+    while (start > 0 && isDigit(text.charCodeAt(start - 1))) start--
+    // 2^53 is 9007199254740992. Long fractions, quoted ids and epoch microseconds do not qualify.
+    if ((end - start > 16 || text[start] === '9') && !INSIDE_TOKEN.test(text[start - 1] ?? '')) return true
+  }
+  return false
+}
+
+export function isDigit(code: number): boolean {
+  return code >= 48 && code <= 57
 }
 
 /** The number that `spelling` stands for: a bigint if it is an integer that a double would round. */

@@ -1,5 +1,5 @@
 import { DateTime, IANAZone } from 'luxon'
-import { exactNumber } from './json.js'
+import { exactNumber, isDigit } from './json.js'
 
 export const UNIT_MS = { millisecond: 1, second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 } as const
 
@@ -75,10 +75,6 @@ function readUsualTime(text: string, zone: string): number | null {
   const wallMs = days * DAY_MS + seconds * 1000
   const ms = at === text.length ? fromWallClock(wallMs, zone) : wallMs - writtenOffsetMs(text, at)
   return validTime(ms + micros / 1000)
-}
-
-function isDigit(code: number): boolean {
-  return code >= 48 && code <= 57
 }
 
 /** NaN for an offset that cannot be. */

@@ -1,7 +1,7 @@
 import { parseJson, stringifyJson } from '../../protocol/json.js'
 import { finite } from '../arithmetic.js'
 import { readStep } from '../paths.js'
-import { compareValues, sortOrder, toNumber, type Value, valueKey } from '../values.js'
+import { compareValues, sortOrder, toNumber, typeNameOf, type Value, valueKey } from '../values.js'
 import { define, defineRepeating, type FunctionTable } from './definition.js'
 import { joinPresent } from './text.js'
 
@@ -53,12 +53,6 @@ function parse(text: string): Value {
   } catch {
     return null
   }
-}
-
-export function typeNameOf(value: Value): string {
-  if (value === null) return 'null'
-  if (typeof value === 'object') return Array.isArray(value) ? 'array' : 'object'
-  return typeof value === 'string' ? 'text' : typeof value === 'boolean' ? 'boolean' : 'number'
 }
 
 const fieldsOf = (value: Value) => (typeNameOf(value) === 'object' ? Object.keys(value!) : null)

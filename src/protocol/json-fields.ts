@@ -1,0 +1,83 @@
+import { type Json, parseJson } from './json.js'
+import { JsonShape } from './json-shape.js'
+
+/**
+ * Checks that a text is JSON, throwing SyntaxError as `parseJson` does, and gives a value whose wanted fields are as
+ * `parseJson` gives them. Other fields are usually left out, but may be there.
+ */
+export type FieldReader = (json: string) => Json
+
+/** With more, parsing it all is as quick. */
+const MAX_FIELDS = 6
+/** Matching keeps a stack that grows with the text. */
+const MAX_LENGTH = 100_000
+const MAX_SHAPES = 4
+
+/** Learning a shape costs as much as thousands of events, so each try waits for more misses than the one before. */
+const FIRST_WAIT = 8
+const LONGEST_WAIT = 500_000
+
+/** A hit earns one credit and a miss costs two. In debt, events go straight to parseJson for a while. */
+const MAX_CREDIT = 64
+const EVENTS_TO_SIT_OUT = 31
+
+/**
+ * A quicker `parseJson` for whoever needs only some top-level fields, or none; undefined stands for all. It learns the
+ * shapes of the events that it reads, so keep one for each stream of similar events.
+ */
+export function fieldReader(fields: Iterable<string> | undefined): FieldReader {
+  const wanted = new Set(fields)
+  if (fields === undefined || wanted.size > MAX_FIELDS || wanted.has('__proto__')) return parseJson
+  const reader = new ShapeLearner(wanted)
+  return (json) => reader.read(json)
+}
+
+class ShapeLearner {
+  /** Those that hit move toward the front. */
+  private shapes: JsonShape[] = []
+  private credit = 0
+  private sittingOut = 0
+  private misses = 0
+  private wait = FIRST_WAIT
+
+  constructor(private readonly wanted: ReadonlySet<string>) {}
+
+  read(json: string): Json {
+    if (json.length > MAX_LENGTH) return parseJson(json)
+    const isTried = this.sittingOut === 0
+    const found = isTried ? this.scan(json) : undefined
+    if (found !== undefined) {
+      if (this.credit < MAX_CREDIT) this.credit++
+      return found
+    }
+    const whole = parseJson(json)
+    this.misses++
+    if (!isTried) this.sittingOut--
+    else if (this.misses >= this.wait) this.learn(whole)
+    else if (this.credit >= 2) this.credit -= 2
+    else if (this.shapes.length > 0) this.sittingOut = EVENTS_TO_SIT_OUT
+    return whole
+  }
+
+  private scan(json: string): Json | undefined {
+    const { shapes } = this
+    for (let at = 0; at < shapes.length; at++) {
+      const shape = shapes[at]!
+      const found = shape.read(json)
+      if (found === undefined) continue
+      if (at > 0) {
+        shapes[at] = shapes[at - 1]!
+        shapes[at - 1] = shape
+      }
+      return found
+    }
+    return undefined
+  }
+
+  private learn(sample: Json): void {
+    this.misses = 0
+    this.wait = Math.min(this.wait * 4, LONGEST_WAIT)
+    const shape = JsonShape.of(sample, this.wanted)
+    if (shape) this.shapes = [shape, ...this.shapes].slice(0, MAX_SHAPES)
+  }
+}

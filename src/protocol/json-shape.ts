@@ -1,0 +1,129 @@
+import { exactNumber, type Json, parseJson, stringifyJson } from './json.js'
+
+// JSON's grammar as a regular expression, which V8 compiles to machine code that checks text four times as fast as
+// JSON.parse builds it. It accepts only valid JSON, though not all of it. No two of its branches start alike, so
+// turning a text down takes linear time too.
+const PLAIN = String.raw`[^"\\\x00-\x1f]*`
+const STRING = String.raw`"${PLAIN}(?:\\(?:["\\/bfnrt]|u[\da-fA-F]{4})${PLAIN})*"`
+const SCALAR = String.raw`${STRING}|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null`
+const AFTER_MEMBER = String.raw`(?:, ?(?=")|(?=\}))`
+const PLAIN_NAME = new RegExp(`^${PLAIN}$`)
+
+/** The pattern doubles with each level of nesting, and each copy of SCALAR in it takes about 0.2 ms to compile. */
+const MAX_DEPTH = 5
+const MAX_SCALAR_COPIES = 160
+
+function valuePattern(depth: number): string {
+  if (depth === 0) return `(?:${SCALAR})`
+  const inner = valuePattern(depth - 1)
+  const object = String.raw`\{(?:"${PLAIN}": ?${inner}${AFTER_MEMBER})*\}`
+  const array = String.raw`\[(?:${inner}(?:, ?(?!\])|(?=\])))*\]`
+  return `(?:${SCALAR}|${object}|${array})`
+}
+
+function keyPattern(name: string): string {
+  return `"${name.replace(/\W/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)}"`
+}
+
+/** Stops counting just past MAX_DEPTH. */
+function depthOf(value: Json, above = 0): number {
+  if (typeof value !== 'object' || value === null) return above
+  if (above === MAX_DEPTH) return above + 1
+  return Object.values(value).reduce((most: number, inner) => Math.max(most, depthOf(inner, above + 1)), above + 1)
+}
+
+/**
+ * Objects that are like a sample in two ways: their wanted fields come in its order, though any may be missing, and
+ * they nest no deeper. The other fields may be any, anywhere.
+ */
+export class JsonShape {
+  private constructor(
+    private readonly pattern: RegExp,
+    private readonly names: readonly string[],
+  ) {}
+
+  /** Undefined where scanning would not pay. */
+  static of(sample: Json, wanted: ReadonlySet<string>): JsonShape | undefined {
+    if (typeof sample !== 'object' || sample === null || Array.isArray(sample)) return undefined
+    const fields = Object.entries(sample)
+    const taken = fields.filter(([name]) => wanted.has(name) && PLAIN_NAME.test(name))
+    const depth = fields.reduce((most, [name, value]) => (wanted.has(name) ? most : Math.max(most, depthOf(value))), 0)
+    const depths = taken.map(([, value]) => depthOf(value))
+    const copies = depths.reduce((sum, own) => sum + 2 ** own + 2 ** depth, 2 ** depth)
+    if (Math.max(depth, ...depths) > MAX_DEPTH || copies > MAX_SCALAR_COPIES) return undefined
+    // A wanted object or array is scanned and then parsed, which is a loss if it is most of the event.
+    if (stringifyJson(taken.filter((_, at) => depths[at]! > 0)).length * 2 > stringifyJson(sample).length)
+      return undefined
+
+    // Only keys with no escape in them pass, so no other spelling of a wanted name can slip by as unwanted.
+    const notWanted = wanted.size === 0 ? '' : `(?!${[...wanted].map(keyPattern).join('|')})`
+    const others = `(?:${notWanted}"${PLAIN}": ?${valuePattern(depth)}${AFTER_MEMBER})*`
+    const members = taken.map(
+      ([name], at) => `(?:${keyPattern(name)}: ?(${valuePattern(depths[at]!)})${AFTER_MEMBER}${others})?`,
+    )
+    const pattern = new RegExp(String.raw`^\{${others}${members.join('')}\}[\t\n\r ]*$`)
+    return new JsonShape(
+      pattern,
+      taken.map(([name]) => name),
+    )
+  }
+
+  /** The wanted fields, or undefined if `json` is of another shape or is not JSON. */
+  read(json: string): Json | undefined {
+    const { pattern, names } = this
+    if (names.length === 0) return pattern.test(json) ? {} : undefined
+    const match = pattern.exec(json)
+    if (match === null) return undefined
+    const found: Record<string, Json> = {}
+    // V8 remembers one name for each assignment in the source, and is four times slower at one that sees several.
+    if (match[1] !== undefined) found[names[0]!] = readValue(match[1])
+    if (names.length > 1 && match[2] !== undefined) found[names[1]!] = readValue(match[2])
+    if (names.length > 2 && match[3] !== undefined) found[names[2]!] = readValue(match[3])
+    for (let at = 3; at < names.length; at++) {
+      const spelling = match[at + 1]
+      if (spelling !== undefined) found[names[at]!] = readValue(spelling)
+    }
+    return found
+  }
+}
+
+const QUOTE = 0x22
+const MINUS = 0x2d
+const POINT = 0x2e
+const ZERO = 0x30
+const NINE = 0x39
+
+/** `spelling` is known to be valid. */
+function readValue(spelling: string): Json {
+  const first = spelling.charCodeAt(0)
+  if (first === QUOTE) return readText(spelling)
+  if (first <= NINE) return readNumber(spelling)
+  return spelling === 'true' ? true : spelling === 'false' ? false : parseJson(spelling)
+}
+
+/** V8 makes a longer slice a view, which would keep a whole chunk of input alive for as long as a query holds it. */
+const LONGEST_COPIED = 12
+
+function readText(spelling: string): string {
+  return spelling.length - 2 > LONGEST_COPIED || spelling.includes('\\') ? JSON.parse(spelling) : spelling.slice(1, -1)
+}
+
+const EXACT_DIGITS = 15
+const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS }, (_, power) => Number(`1e${power}`))
+
+/** Up to 15 digits and their power of ten are both exact doubles, so one division rounds as JSON.parse does. */
+function readNumber(spelling: string): number | bigint {
+  const { length } = spelling
+  if (length > EXACT_DIGITS) return exactNumber(spelling)
+  const isNegative = spelling.charCodeAt(0) === MINUS
+  let digits = 0
+  let places = 0
+  for (let at = isNegative ? 1 : 0; at < length; at++) {
+    const code = spelling.charCodeAt(at)
+    if (code > NINE) return Number(spelling)
+    if (code === POINT) places = length - at - 1
+    else digits = digits * 10 + (code - ZERO)
+  }
+  const size = places === 0 ? digits : digits / POWERS_OF_TEN[places]!
+  return isNegative ? -size : size
+}

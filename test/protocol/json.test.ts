@@ -1,0 +1,95 @@
+import fc from 'fast-check'
+import { describe, expect, test } from 'vitest'
+import { mayHoldBigInteger, parseJson, stringifyJson } from '../../src/protocol/json.js'
+import { fieldReader } from '../../src/protocol/json-fields.js'
+import { JsonShape } from '../../src/protocol/json-shape.js'
+
+describe('big integers', () => {
+  test.each([
+    ['9007199254740991', 9007199254740991],
+    ['9007199254740993', 9007199254740993n],
+    ['{"id":-18446744073709551615,"n":1.5}', { id: -18446744073709551615n, n: 1.5 }],
+    ['[0.30000000000000004,\n9007199254740993]', [0.30000000000000004, 9007199254740993n]],
+    ['{"a":1,"a":12345678901234567890}', { a: 12345678901234567890n }],
+    ['[12345678901234567890.0, "12345678901234567890"]', [1.2345678901234567e19, '12345678901234567890']],
+  ])('%s is read exactly', (text, value) => expect(parseJson(text)).toEqual(value))
+
+  test('pass through unchanged, beside a field named __proto__', () => {
+    const text = '{"__proto__":{"a":1},"ids":[9007199254740993,-9223372036854775808]}'
+    expect(stringifyJson(parseJson(text))).toBe(text)
+  })
+
+  test('long fractions, quoted ids and microseconds stay on the quick path', () => {
+    expect(mayHoldBigInteger('{"x":0.30000000000000004,"id":"12345678901234567890","t":1700000000000000}')).toBe(false)
+  })
+
+  test('bad JSON is a SyntaxError on either path, however deep', () => {
+    const deep = `${'['.repeat(100_000)}9007199254740993`
+    for (const text of ['{"v":', '{"v":nan}', '', '{"v":9007199254740993,}', '[09007199254740993]', deep]) {
+      expect(() => parseJson(text)).toThrow(SyntaxError)
+    }
+  })
+})
+
+describe('reading only some fields', () => {
+  const names = ['a', 'b', 'ab', '', 'é', 'a.b', 'x"y', '0', 'constructor']
+  const key = fc.constantFrom(...names.map((name) => JSON.stringify(name)), '"\\u0061"', '"__proto__"')
+  const scalar = fc.oneof(
+    fc.constantFrom('true', 'false', 'null', '-0', '-0.0', '1E+2', '1e999', '9007199254740993', '"\\ud83d"', '"\\/"'),
+    fc.stringMatching(/^-?(0|[1-9]\d{0,17})(\.\d{1,17})?$/),
+    fc.string({ unit: 'binary', maxLength: 3 }).map((text) => JSON.stringify(text)),
+    fc.string({ maxLength: 16 }).map((text) => JSON.stringify(text)),
+  )
+  const objectOf = (value) =>
+    fc
+      .tuple(fc.array(fc.tuple(key, value), { maxLength: 5 }), fc.constantFrom('', '', ' '))
+      .map(([members, gap]) => `{${members.map((member) => member.join(`:${gap}`)).join(`,${gap}`)}}`)
+  const arrayOf = (value) => fc.array(value, { maxLength: 3 }).map((items) => `[${items}]`)
+  const event = objectOf(
+    fc.oneof({ arbitrary: scalar, weight: 6 }, objectOf(scalar), arrayOf(scalar), arrayOf(objectOf(scalar))),
+  )
+  const edit = fc.tuple(fc.nat(), fc.nat(1), fc.constantFrom('', ...'"\\,:{}[] \n\t\0-+.0e1at'))
+
+  const outcome = (read, text, wanted) => {
+    try {
+      const value = read(text)
+      return value && wanted.filter((name) => Object.hasOwn(value, name)).map((name) => [name, value[name]])
+    } catch (error) {
+      return error.name
+    }
+  }
+
+  test('a shape accepts only JSON, and reads it as parseJson does', () => {
+    let accepted = 0
+    const agrees = (sample, wanted, edits) => {
+      const shape = JsonShape.of(parseJson(sample), new Set(wanted))
+      const edited = edits.map(([at, cut, put]) => {
+        const place = at % (sample.length + 1)
+        return sample.slice(0, place) + put + sample.slice(place + cut)
+      })
+      for (const text of [sample, ...edited]) {
+        if (shape?.read(text) === undefined) continue
+        accepted++
+        expect(outcome((json) => shape.read(json), text, wanted)).toEqual(outcome(parseJson, text, wanted))
+      }
+    }
+    const edits = fc.array(edit, { minLength: 60, maxLength: 60 })
+    fc.assert(fc.property(event, fc.subarray(names, { maxLength: 6 }), edits, agrees), { seed: 1, numRuns: 300 })
+    expect(accepted).toBeGreaterThan(1000)
+  })
+
+  test('a reader agrees with parseJson on a stream of mixed shapes', () => {
+    const wanted = ['a', 'b', 'é', 'constructor']
+    const read = fieldReader(wanted)
+    for (const text of [...fc.sample(event, { seed: 2, numRuns: 1500 }), '21.5', '[1]', 'null', '{"a":1}x', '']) {
+      expect(outcome(read, text, wanted)).toEqual(outcome(parseJson, text, wanted))
+    }
+  })
+
+  test('once it knows a shape it builds only what is wanted, and still refuses what is not JSON', () => {
+    const read = fieldReader(['price'])
+    for (let n = 0; n < 20; n++) read(`{"symbol":"IBM","price":${n}}`)
+    expect(read('{"venue":"N","price":1.25,"size":3}\r\n')).toEqual({ price: 1.25 })
+    expect(() => read('{"price":1,"size":nan}')).toThrow(SyntaxError)
+  })
+})
