@@ -6,13 +6,14 @@ import type { Value } from '../../filters/values.js'
  */
 export interface Aggregate<State = unknown, Input = unknown> {
   create(): State
-  add(state: State, input: Input): State
+  /** `timeMs` is needed only where inputs may come out of order, which an `ordered` aggregate cannot allow. */
+  add(state: State, input: Input, timeMs?: number): State
   merge(older: State, newer: State): State
   copy(state: State): State
   result(state: State): Value
   /** Takes out exactly the part that was merged in first. Only for states that grow, where merging costs too much. */
   subtract?(state: State, oldest: State): State
-  /** The order of the inputs can change the result. */
+  /** It must be given its inputs in time order. */
   readonly ordered?: boolean
   /** The state is a few values, however many inputs it has had. */
   readonly constantSize?: boolean

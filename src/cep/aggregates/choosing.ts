@@ -1,25 +1,36 @@
 import { sortOrder, toNumeric, type Value } from '../../filters/values.js'
 import { type Aggregate, share } from './aggregate.js'
 
-/** An aggregate that keeps one of its inputs. */
+interface Choice<Input> {
+  input: Input | undefined
+  timeMs: number
+}
+
+/** An aggregate that keeps one of its inputs. It keeps that one's time too, so that rows may come out of order. */
 function choosing<Input>(
-  replaces: (newer: Input, older: Input) => boolean,
+  replaces: (later: Input, earlier: Input) => boolean,
   result: (chosen: Input) => Value,
-): Aggregate<Input | undefined, Input> {
-  const choose = (older: Input | undefined, newer: Input | undefined) =>
-    older === undefined || (newer !== undefined && replaces(newer, older)) ? newer : older
+): Aggregate<Choice<Input>, Input> {
+  function add(choice: Choice<Input>, input: Input, timeMs = 0): Choice<Input> {
+    const held = choice.input
+    if (held === undefined || (timeMs < choice.timeMs ? !replaces(held, input) : replaces(input, held))) {
+      choice.input = input
+      choice.timeMs = timeMs
+    }
+    return choice
+  }
   return {
     constantSize: true,
-    create: () => undefined,
-    add: choose,
-    merge: choose,
-    copy: share,
-    result: (chosen) => (chosen === undefined ? null : result(chosen)),
+    create: () => ({ input: undefined, timeMs: 0 }),
+    add,
+    merge: (older, { input, timeMs }) => (input === undefined ? older : add(older, input, timeMs)),
+    copy: ({ input, timeMs }) => ({ input, timeMs }),
+    result: ({ input }) => (input === undefined ? null : result(input)),
   }
 }
 
-export const first = { ...choosing<Value>(() => false, share), ordered: true }
-export const last = { ...choosing<Value>(() => true, share), ordered: true }
+export const first = choosing<Value>(() => false, share)
+export const last = choosing<Value>(() => true, share)
 
 /** 1 for the greatest, -1 for the least. */
 type Direction = 1 | -1
@@ -32,17 +43,22 @@ function beats(newer: Value, older: Value, direction: Direction): boolean {
   return direction * sortOrder(newer, older) > 0
 }
 
-export const extreme = (direction: Direction) =>
-  choosing<Value>(
-    (newer, older) => beats(newer, older, direction),
-    (chosen) => (typeof chosen === 'string' ? (toNumeric(chosen) ?? chosen) : chosen),
-  )
+export function extreme(direction: Direction): Aggregate<Value, Value> {
+  const choose = (older: Value, newer: Value) =>
+    older === null || (newer !== null && beats(newer, older, direction)) ? newer : older
+  return {
+    constantSize: true,
+    create: () => null,
+    add: choose,
+    merge: choose,
+    copy: share,
+    result: (chosen) => (typeof chosen === 'string' ? (toNumeric(chosen) ?? chosen) : chosen),
+  }
+}
 
 /** Of equal ranks, the first stands. */
-export const extremeBy = (direction: Direction) => ({
-  ...choosing<readonly [value: Value, rank: Value]>(
-    (newer, older) => beats(newer[1], older[1], direction),
+export const extremeBy = (direction: Direction) =>
+  choosing<readonly [value: Value, rank: Value]>(
+    (later, earlier) => beats(later[1], earlier[1], direction),
     ([value]) => value,
-  ),
-  ordered: true,
-})
+  )

@@ -9,7 +9,7 @@ export type States = unknown[]
 /** The aggregates of one SELECT, which take each row together. */
 export class AggregateGroup {
   readonly aggregates: readonly Aggregate[]
-  /** Whether the order of the rows can change any result. */
+  /** Whether rows must be added in time order. */
   readonly ordered: boolean
   private readonly folds: readonly Fold[]
   private readonly readers: readonly ((row: Row) => unknown)[]
@@ -35,10 +35,10 @@ export class AggregateGroup {
     return this.folds.map((fold) => fold.create())
   }
 
-  add(states: States, inputs: readonly unknown[]): States {
+  add(states: States, inputs: readonly unknown[], timeMs?: number): States {
     const { folds } = this
     for (let i = 0; i < folds.length; i++) {
-      if (inputs[i] !== undefined) states[i] = folds[i]!.add(states[i], inputs[i])
+      if (inputs[i] !== undefined) states[i] = folds[i]!.add(states[i], inputs[i], timeMs)
     }
     return states
   }

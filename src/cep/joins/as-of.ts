@@ -2,7 +2,7 @@ import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
 import type { Row } from '../row.js'
 import { newQueue, peek, type Queue, take } from '../runtime/queue.js'
 import { NEVER } from '../windows/window.js'
-import { canJoin, type JoinSpec, joinedRow, LEFT } from './pair.js'
+import { canJoin, type JoinSpec, joinedAt, LEFT } from './pair.js'
 import type { TimeBound } from './time-bound.js'
 
 interface Timed {
@@ -33,9 +33,9 @@ export function asOfJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: Time
     trim(state, timeMs)
     const candidate = peek(state.candidates)
     const isInBound = candidate && candidate.timeMs - timeMs <= mostMs && candidate.timeMs - timeMs >= leastMs
-    const joined = isInBound && joinedRow([row, candidate.row], { ...row, timeMs })
+    const joined = isInBound && joinedAt([row, candidate.row], timeMs)
     if (joined && matches(joined)) emit(joined)
-    else if (keeps[LEFT]) emit(joinedRow([row, null], { ...row, timeMs }))
+    else if (keeps[LEFT]) emit(joinedAt([row, null], timeMs))
   }
 
   const lastUsefulMs = ({ candidates }: State) => (candidates.items.at(-1)?.timeMs ?? NEVER) - Math.min(leastMs, 0)

@@ -5,7 +5,7 @@ import type { PlanContext } from '../plan/context.js'
 import type { KeyedInput } from '../plan/node.js'
 import type { Relation } from '../plan/relation.js'
 import { compileOver } from '../plan/scope.js'
-import { DELETED, makeRow, type Row } from '../row.js'
+import { DELETED, makeRow, PARTIAL, type Row } from '../row.js'
 import { bareName } from '../windows/clauses.js'
 import { NEVER } from '../windows/window.js'
 
@@ -20,7 +20,7 @@ export function subjectOf(key: readonly unknown[]): string {
 
 /** A change to a table, brought about by `cause`. */
 export function changeOf(data: unknown, subject: string, cause: Row, deletes: boolean): Row {
-  return makeRow(data, { subject, timeMs: cause.timeMs }, (cause.marks & ~DELETED) | (deletes ? DELETED : 0))
+  return makeRow(data, { subject, timeMs: cause.timeMs }, (cause.marks & PARTIAL) | (deletes ? DELETED : 0))
 }
 
 /** For operators that answer each row at once and never wait on the clock. */

@@ -2,7 +2,7 @@ import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
 import type { Row } from '../row.js'
 import { newQueue, peek, type Queue, take } from '../runtime/queue.js'
 import { NEVER } from '../windows/window.js'
-import { canJoin, type JoinSpec, joinedRow, LEFT, pairOf, RIGHT } from './pair.js'
+import { canJoin, type JoinSpec, joinedAt, LEFT, pairOf, RIGHT } from './pair.js'
 import type { TimeBound } from './time-bound.js'
 
 interface Held {
@@ -30,7 +30,7 @@ export function intervalJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: 
     if (!queue) return
     while ((peek(queue)?.timeMs ?? NEVER) + holdMs[side]! < clockMs) {
       const { row, timeMs, matched } = take(queue)
-      if (keeps[side] && !matched) emit(joinedRow(pairOf(side, row, null), { timeMs: timeMs + holdMs[side]! }))
+      if (keeps[side] && !matched) emit(joinedAt(pairOf(side, row, null), timeMs + holdMs[side]!))
     }
   }
 
@@ -45,7 +45,7 @@ export function intervalJoin({ keeps, matches }: JoinSpec, { leastMs, mostMs }: 
       const afterMs = other.timeMs - own.timeMs
       if (afterMs > latest[side]!) return
       if (afterMs < soonest[side]!) continue
-      const joined = joinedRow(pairOf(side, own.row, other.row), { timeMs: own.timeMs })
+      const joined = joinedAt(pairOf(side, own.row, other.row), own.timeMs)
       if (!matches(joined)) continue
       own.matched = other.matched = true
       emit(joined)

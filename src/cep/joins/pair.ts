@@ -1,6 +1,5 @@
-import type { Envelope } from '../../protocol/envelope.js'
 import { type Part, type Relation, within } from '../plan/relation.js'
-import { makeRow, type Row } from '../row.js'
+import { makeRow, type Row, resultRow } from '../row.js'
 
 export const LEFT = 0
 export const RIGHT = 1
@@ -11,9 +10,12 @@ export type Pair = readonly [left: Row | null, right: Row | null]
 /** `own` is from `side`. */
 export const pairOf = (side: number, own: Row, other: Row | null): Pair => (side === LEFT ? [own, other] : [other, own])
 
-export function joinedRow(pair: Pair, envelope: Envelope): Row {
-  return makeRow(pair, envelope, (pair[LEFT]?.marks ?? 0) | (pair[RIGHT]?.marks ?? 0))
-}
+const marksOf = (pair: Pair) => (pair[LEFT]?.marks ?? 0) | (pair[RIGHT]?.marks ?? 0)
+
+export const joinedAt = (pair: Pair, timeMs: number): Row => resultRow(pair, timeMs, marksOf(pair))
+
+/** A joined row that keeps the envelope of `row`. */
+export const joinedTo = (pair: Pair, row: Row): Row => makeRow(pair, row, marksOf(pair))
 
 export const joinedParts = (left: Relation, right: Relation): Part[] => [
   ...within(left.parts, (row) => (row.data as Pair)[LEFT]),

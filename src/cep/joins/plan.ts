@@ -30,7 +30,7 @@ interface Join {
   readonly context: PlanContext
 }
 
-type Planned = Pick<KeyedNode, 'inputs' | 'operator'>
+type Planned = Omit<KeyedNode, 'kind' | 'label'>
 
 export function planJoin(
   from: JoinFrom,
@@ -115,7 +115,10 @@ function planStreams(join: Join, conditions: readonly Expression[]): Planned {
     inputs[LEFT] = orOwnTime(inputs[LEFT]!)
     rest.push({ ...time, kind: 'not', operand: { ...time, kind: 'is', operand: time, value: null } })
   }
-  return { inputs, operator: (from.asOf ? asOfJoin : intervalJoin)(specOf(join, rest), bound) }
+  const spec = specOf(join, rest)
+  const delayMs = Math.ceil(Math.max(bound.mostMs, from.asOf ? 0 : -bound.leastMs))
+  if (from.asOf) return { inputs, delayMs, operator: asOfJoin(spec, bound) }
+  return { inputs, delayMs, isDisordered: true, operator: intervalJoin(spec, bound) }
 }
 
 function orOwnTime(input: KeyedInput): KeyedInput {

@@ -35,6 +35,7 @@ function latestRow(
 ): KeyedOperator<Entry> {
   return {
     ...untimed,
+    takesRevisions: true,
     create: (key) => ({ subject: subjectFor(key), data: undefined }),
     row(entry, row, _timeMs, _input, emit) {
       const before = entry.data

@@ -1,7 +1,7 @@
 import type { KeyedOperator } from '../operator.js'
 import type { Row } from '../row.js'
 import { applyChange, changeOf, isDeletion, type Members, untimed } from './changes.js'
-import { canJoin, type JoinSpec, joinedRow, LEFT, type Pair, pairOf, RIGHT } from './pair.js'
+import { canJoin, type JoinSpec, joinedTo, LEFT, type Pair, pairOf, RIGHT } from './pair.js'
 
 /** Joins each row of a stream with the table as it stands when the row comes. */
 export function lookupJoin({ keeps, matches }: JoinSpec, tableSide: number) {
@@ -16,12 +16,12 @@ export function lookupJoin({ keeps, matches }: JoinSpec, tableSide: number) {
       }
       let matched = false
       for (const member of state.members?.values() ?? []) {
-        const joined = joinedRow(pairOf(side, row, member), row)
+        const joined = joinedTo(pairOf(side, row, member), row)
         if (!matches(joined)) continue
         matched = true
         emit(joined)
       }
-      if (!matched && keeps[side]) emit(joinedRow(pairOf(side, row, null), row))
+      if (!matched && keeps[side]) emit(joinedTo(pairOf(side, row, null), row))
     },
     isIdle: (state) => !state.members?.size,
   }
@@ -51,7 +51,7 @@ export function viewJoin({ keeps, matches }: JoinSpec, namingSide: number | unde
 
   function partnersOf(view: View, side: number, row: Row | undefined): Counted[] {
     if (!row || !view.canJoin) return []
-    return [...view.sides[1 - side]!.values()].filter((other) => matches(joinedRow(pairOf(side, row, other.row), row)))
+    return [...view.sides[1 - side]!.values()].filter((other) => matches(joinedTo(pairOf(side, row, other.row), row)))
   }
 
   /** The results that depend on `row`: those that hold it, and the `affected` rows of the other side that stand alone. */

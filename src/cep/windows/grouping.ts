@@ -3,6 +3,7 @@ import { printExpression } from '../../filters/printer.js'
 import { errorAt } from '../../filters/source.js'
 import { mapChildren, nodesOf } from '../../filters/tree.js'
 import { type BoundAggregate, bindAggregate } from '../aggregates/call.js'
+import { builtInAggregates } from '../aggregates/catalog.js'
 import type { PlanContext } from '../plan/context.js'
 import type { Relation } from '../plan/relation.js'
 import { compileOver } from '../plan/scope.js'
@@ -65,11 +66,14 @@ export function groupingOf(
     refuseNested(argument, 'an aggregate', context)
     return compileOver(argument, relation, context)
   }
+  // Only a user's aggregate can fail on a row, so those go first, before the others have counted it.
+  const isBuiltIn = ([, call]: [string, Call]) => Number(builtInAggregates.has(call.name))
+  const inOrder = [...calls].sort((a, b) => isBuiltIn(a) - isBuiltIn(b))
   return {
     keys: [...keys.values()],
     keyColumns: [...keys.keys()],
-    aggregates: [...calls.values()].map((call) => bindAggregate(call, compile, context)),
-    aggregateColumns: [...calls.keys()],
+    aggregates: inOrder.map(([, call]) => bindAggregate(call, compile, context)),
+    aggregateColumns: inOrder.map(([identity]) => identity),
     clauses: grouped,
   }
 }

@@ -79,13 +79,16 @@ function inFrame(bound: BoundAggregate<Row>, { unit, preceding }: Frame): OverFu
     seesPeers: byTime,
     memoryMs: byTime ? preceding : NEVER,
     create: () => ({ rows: 0, places: newQueue(), parts: sliding.create() }),
-    read: bound.read,
-    push(state, input, timeMs) {
+    read(row) {
+      const input = bound.read(row)
+      return input === undefined ? undefined : aggregate.add(aggregate.create(), input)
+    },
+    push(state, part, timeMs) {
       const { places, parts } = state
       const place = byTime ? timeMs : state.rows++
       for (; (peek(places) ?? NEVER) < place - preceding; take(places)) sliding.evict(parts)
-      if (input === undefined) return
-      sliding.push(parts, aggregate.add(aggregate.create(), input))
+      if (part === undefined) return
+      sliding.push(parts, part)
       places.items.push(place)
     },
     value: (state) => aggregate.result(sliding.total(state.parts)),

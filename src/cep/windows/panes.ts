@@ -32,8 +32,8 @@ export class Panes {
 
   /** Every window that ends at or before `at` must have been closed. False if `at` lies in a gap between windows. */
   add(windows: OpenWindows, at: number, inputs: readonly unknown[]): boolean {
-    if ((windows.pane === undefined || at >= windows.paneEnd) && !this.startPane(windows, at)) return false
-    this.group.add(windows.pane!, inputs)
+    if (windows.pane === undefined || at >= windows.paneEnd) return this.startPane(windows, at, inputs)
+    this.group.add(windows.pane, inputs, at)
     return true
   }
 
@@ -58,22 +58,23 @@ export class Panes {
   /** Gives the results of the oldest window, and moves on to the next even if a user's function fails. */
   close(windows: OpenWindows): Value[] {
     try {
-      if (this.grid.overlaps) this.seal(windows)
+      // A lone pane is its window's total as it stands, which spares a key with few rows the cost of sliding.
+      if (windows.full) this.seal(windows)
       return this.results(windows)
     } finally {
-      windows.pane = undefined
-      windows.oldest++
+      if (++windows.oldest > windows.paneLast) windows.pane = undefined
       this.evict(windows)
     }
   }
 
-  private startPane(windows: OpenWindows, at: number): boolean {
+  private startPane(windows: OpenWindows, at: number, inputs: readonly unknown[]): boolean {
     const first = this.grid.firstAt(at)
     const last = this.grid.lastAt(at)
     if (first > last) return false
+    const pane = this.group.add(this.group.create(), inputs, at)
     this.seal(windows)
     windows.oldest = first
-    windows.pane = this.group.create()
+    windows.pane = pane
     windows.paneEnd = Math.min(this.grid.end(first), this.grid.start(last + 1))
     windows.paneLast = last
     return true

@@ -29,14 +29,14 @@ export function sessionWindows(spec: WindowSpec, gapMs: number, maxLengthMs: num
     row(state, row, timeMs, _input, emit) {
       const inputs = group.read(row)
       if (!state.states) state.startMs = timeMs
-      state.states = group.add(state.states ?? group.create(), inputs)
+      state.states = group.add(state.states ?? group.create(), inputs, timeMs)
       state.latestMs = timeMs
       if (updatesEveryMs === 0) show(state, EARLY, emit)
       else state.updatesMs = nextUpdateMs(spec, timeMs)
     },
     lateRow(state, row, timeMs, _input, emit) {
       if (group.ordered || !state.states || timeMs < state.startMs) return false
-      group.add(state.states, group.read(row))
+      group.add(state.states, group.read(row), timeMs)
       if (updatesEveryMs === 0) show(state, EARLY, emit)
       return true
     },

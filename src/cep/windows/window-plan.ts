@@ -10,7 +10,7 @@ import { AggregateGroup } from '../aggregates/group.js'
 import type { KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
 import { keyedInput } from '../plan/inputs.js'
-import type { PlanNode } from '../plan/node.js'
+import type { KeyedNode, PlanNode } from '../plan/node.js'
 import { type Relation, within } from '../plan/relation.js'
 import { makeRow, type Row } from '../row.js'
 import type { FunctionFrom, Select } from '../sql/ast.js'
@@ -48,7 +48,8 @@ interface RowInWindow {
 
 /** With no grouping, each window's rows themselves come at its close, with its bounds beside them. */
 export function planWindowRows(windowed: Windowed, context: PlanContext): Relation {
-  const { input } = windowed
+  const { input, shape } = windowed
+  const repeatsRows = shape.kind !== 'session' && shape.grid.overlaps
   const rows = { aggregate: collecting((all) => all as Value), read: (row: Row) => row }
   const build = dataBuilder(BOUNDS)
   const bounds = boundsFormatter()
@@ -56,7 +57,7 @@ export function planWindowRows(windowed: Windowed, context: PlanContext): Relati
   const node: PlanNode = {
     kind: 'step',
     label: 'Each row of the window',
-    input: windowNode(windowed, [], [rows], dataOf, context),
+    input: { ...windowNode(windowed, [], [rows], dataOf, context), isDisordered: repeatsRows },
     apply(window, emit) {
       const [all, data] = window.data as [Row[], unknown]
       const bounds = makeRow(data, window, 0)
@@ -73,7 +74,7 @@ function windowNode(
   aggregates: readonly BoundAggregate<Row>[],
   dataOf: WindowSpec['dataOf'],
   context: PlanContext,
-): PlanNode {
+): KeyedNode {
   const group = new AggregateGroup(aggregates, shape.kind !== 'session' && shape.grid.overlaps)
   const spec = { group, dataOf, updatesEveryMs: select.emitUpdates ? (select.emitUpdates.everyMs ?? 0) : NEVER }
   const args = from.args.map(({ expression, rows }) => printExpression(expression) + (rows ? ' ROWS' : ''))
@@ -82,7 +83,14 @@ function windowNode(
     label: `${from.name}(${args.join(', ')})${keys.length > 0 ? ` by ${keys.map(printExpression).join(', ')}` : ''}`,
     inputs: [keyedInput(input, keys, shape.time, context)],
     operator: operatorOf(shape, spec, select, context),
+    delayMs: delayOf(shape),
   }
+}
+
+/** How long after its start a window may close. A session with no maximum length can only say how long after its end. */
+function delayOf(shape: WindowShape): number | undefined {
+  if (shape.kind === 'session') return shape.maxLengthMs < NEVER ? shape.maxLengthMs : shape.gapMs
+  return shape.kind === 'time' ? shape.grid.end(0) - shape.grid.start(0) : undefined
 }
 
 function operatorOf(shape: WindowShape, spec: WindowSpec, { emitEmpty }: Select, context: PlanContext): KeyedOperator {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
-import { approximateDistinct, approximatePercentile } from '../../src/cep/aggregates/approximate.js'
-import { emptyBloomFilter, remember } from '../../src/cep/sketches/bloom.js'
-import { hashText } from '../../src/cep/sketches/hash.js'
+import { approximateDistinct, approximatePercentile } from '../../../src/cep/aggregates/approximate.js'
+import { emptyBloomFilter, remember } from '../../../src/cep/sketches/bloom.js'
+import { hashText } from '../../../src/cep/sketches/hash.js'
 
 const range = (count, make = (n) => n) => Array.from({ length: count }, (_, n) => make(n))
 const stateOf = (aggregate, values) => values.reduce((state, value) => aggregate.add(state, value), aggregate.create())
