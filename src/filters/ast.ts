@@ -82,7 +82,7 @@ export interface Compare extends Span {
   readonly right: Expression
 }
 
-/** Means `operand >= low AND operand <= high`. */
+/** Means `operand >= low AND operand <= high`, except that if either end is a time, all three are read as times. */
 export interface Between extends Span {
   readonly kind: 'between'
   readonly operand: Expression

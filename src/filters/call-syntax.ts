@@ -4,9 +4,6 @@ import { Precedence, parseFrom } from './parser.js'
 import { didYouMean } from './source.js'
 import type { Tokens } from './tokens.js'
 
-/** Each lambda may loop over an array, so their nesting bounds the power of the cost. */
-const MAX_LAMBDA_DEPTH = 4
-
 const TYPE_NAMES: Readonly<Record<CastType, readonly string[]>> = {
   double: ['DOUBLE', 'FLOAT', 'REAL', 'DECIMAL', 'NUMERIC', 'NUMBER'],
   bigint: ['BIGINT', 'INTEGER', 'INT', 'SMALLINT', 'TINYINT'],
@@ -54,7 +51,6 @@ function parseArgument(tokens: Tokens): Expression {
   }
   if (tokens.atName() && tokens.at('=>', 1)) throw tokens.error('write a lambda as x -> …', tokens.peek(1).start)
   if (!(tokens.atName() && tokens.at('->', 1))) return parseFrom(tokens)
-  if (tokens.parameters.length === MAX_LAMBDA_DEPTH) throw tokens.error(`lambdas nest at most ${MAX_LAMBDA_DEPTH} deep`)
   tokens.position += 2
   tokens.parameters.push(text)
   try {

@@ -1,7 +1,7 @@
 import { isTimeZone } from '../protocol/time.js'
 import { finite } from './arithmetic.js'
 import type { Call, Expression } from './ast.js'
-import { asTime, asValue, type Compiled, type Compiler, type Evaluator } from './compiled.js'
+import { asArray, asTime, asValue, type Compiled, type Compiler, type Evaluator } from './compiled.js'
 import { type Parameter, PatternError, type Prepare, type ScalarFunction } from './functions/definition.js'
 import { FORMS } from './functions/forms.js'
 import { MATHS_FUNCTIONS } from './functions/maths.js'
@@ -112,21 +112,15 @@ export function applyToTwo<Row, A, B>(
   }
 }
 
-const CONVERSIONS = {
-  text: toText,
-  number: toNumber,
-  array: (value: Value) => (Array.isArray(value) ? value : null),
-}
-
 export function argument<Row>(parameter: Parameter, node: Expression, compiler: Compiler<Row>): Argument<Row> {
   const compiled = compiler.compile(node)
   if (parameter === 'time') return asTime(compiled, compiler)
+  if (parameter === 'array') return asArray(compiled, compiler)
   const read = asValue(compiled)
   if (parameter === 'value' || parameter === 'nullable') return read
   if (parameter === 'zone') return prepared(checkedZone, compiled.node, read, compiler)
   if (typeof parameter === 'function') return prepared(parameter, compiled.node, read, compiler)
-  const convert = CONVERSIONS[parameter]
-  return (row) => convert(read(row))
+  return parameter === 'text' ? (row) => toText(read(row)) : (row) => toNumber(read(row))
 }
 
 function checkedZone(name: string): string {

@@ -3,13 +3,13 @@ import { formatTime, zoneOffsetMs } from '../protocol/time.js'
 import type { Cast } from './ast.js'
 import { asTime, asValue, type Compiled, type Compiler, type Type } from './compiled.js'
 import { roundHalfAway } from './functions/maths.js'
-import { toNumber, toNumeric, toText, type Value } from './values.js'
+import { isWritable, toNumber, toNumeric, toText, type Value } from './values.js'
 
 const BOOLEAN_TEXTS = new Map(Object.entries({ true: true, t: true, false: false, f: false }))
 
 /** Any value as text: what `CAST(… AS VARCHAR)` and `||` give. */
 export function spell(value: Value): string | null {
-  return value === null ? null : (toText(value) ?? stringifyJson(value))
+  return value === null || !isWritable(value) ? null : (toText(value) ?? stringifyJson(value))
 }
 
 function toBoolean(value: Value): boolean | null {

@@ -1,5 +1,14 @@
 import type { CompareOperator } from './ast.js'
-import { asDuration, asTime, type Cell, type Compiled, type Compiler, type Evaluator, sharing } from './compiled.js'
+import {
+  asArray,
+  asDuration,
+  asTime,
+  type Cell,
+  type Compiled,
+  type Compiler,
+  type Evaluator,
+  sharing,
+} from './compiled.js'
 import { connect, connectElements } from './logic.js'
 import { compareText, compareValues, equalValues, type Numeric, toNumeric, toText, type Value } from './values.js'
 
@@ -129,7 +138,7 @@ export function isInArray<Row>(operand: Compiled<Row>, array: Compiled<Row>, com
   const cell: Cell = { value: null }
   const element: Compiled<Row> = { node: array.node, type: 'any', evaluate: () => cell.value }
   return sharing(operand, (shared) => {
-    return connectElements(array.evaluate, cell, compare('=', element, shared, compiler), true)
+    return connectElements(asArray(array, compiler), cell, compare('=', element, shared, compiler), true)
   })
 }
 

@@ -43,8 +43,28 @@ export interface Compiler<Row> {
   readonly scope: Scope<Row>
   readonly zone: string
   compile(node: Expression): Compiled<Row>
+  /** Set inside a lambda. */
+  readonly budget?: Budget
   /** The compiler for the body of a lambda. */
-  withParameter(name: string, cell: Cell): Compiler<Row>
+  withParameter(name: string, cell: Cell, budget: Budget): Compiler<Row>
+}
+
+/** How many more elements the loops inside a lambda may visit for this row. Loops in loops multiply without end. */
+export interface Budget {
+  elements: number
+}
+
+export const MAX_INNER_ELEMENTS = 1_000_000
+
+/** An array to loop over. NULL for any other value, and inside a lambda whose budget is spent. */
+export function asArray<Row>({ evaluate }: Compiled<Row>, { budget }: Compiler<Row>): (row: Row) => Value[] | null {
+  return (row) => {
+    const array = evaluate(row)
+    if (!Array.isArray(array)) return null
+    if (budget === undefined) return array
+    budget.elements -= array.length
+    return budget.elements < 0 ? null : array
+  }
 }
 
 export const TYPE_NAMES: Readonly<Record<Type, string>> = {

@@ -7,7 +7,7 @@ import { printExpression } from './printer.js'
 import { abridged } from './source.js'
 import { childrenOf, nodesOf } from './tree.js'
 import { describeMissing, describeType, reachOf } from './unseen-fields.js'
-import { toNumber, type Value } from './values.js'
+import { isWritable, toNumber, type Value } from './values.js'
 
 export interface Sample {
   readonly data: unknown
@@ -20,7 +20,7 @@ export function valueIn(node: Expression, { data, envelope }: Sample): Value {
 
 const isConstant = ({ kind }: Expression) => kind === 'literal' || kind === 'duration' || kind === 'timestamp'
 const nameOf = (node: Expression) => abridged(printExpression(node))
-const show = (value: Value) => abridged(stringifyJson(value))
+const show = (value: Value) => (isWritable(value) ? abridged(stringifyJson(value)) : 'too large to show')
 
 /** Why a condition came out as it did: the values that it saw, and where each NULL came from. */
 export function diagnose(condition: Expression, sample: Sample): string[] {

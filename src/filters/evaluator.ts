@@ -7,6 +7,7 @@ import {
   asCondition,
   asTime,
   asValue,
+  type Budget,
   type Cell,
   type CompileChild,
   type Compiled,
@@ -52,16 +53,18 @@ const NO_PARAMETERS: ReadonlyMap<string, Cell> = new Map()
 class ScopedCompiler<Row> implements Compiler<Row> {
   readonly scope: Scope<Row>
   readonly zone: string
+  readonly budget: Budget | undefined
   private readonly parameters: ReadonlyMap<string, Cell>
 
-  constructor(scope: Scope<Row>, parameters = NO_PARAMETERS) {
+  constructor(scope: Scope<Row>, parameters = NO_PARAMETERS, budget?: Budget) {
+    this.budget = budget
     this.scope = scope
     this.zone = scope.timeZone ?? 'UTC'
     this.parameters = parameters
   }
 
-  withParameter(name: string, cell: Cell): Compiler<Row> {
-    return new ScopedCompiler(this.scope, new Map(this.parameters).set(name, cell))
+  withParameter(name: string, cell: Cell, budget: Budget): Compiler<Row> {
+    return new ScopedCompiler(this.scope, new Map(this.parameters).set(name, cell), budget)
   }
 
   compile(node: Expression): Compiled<Row> {
@@ -100,7 +103,7 @@ class ScopedCompiler<Row> implements Compiler<Row> {
 
   private childCompiler(): CompileChild<Row> {
     return <Other>(node: Expression, scope = this.scope as unknown as Scope<Other>) =>
-      asValue(new ScopedCompiler(scope, this.parameters).compile(node))
+      asValue(new ScopedCompiler(scope, this.parameters, this.budget).compile(node))
   }
 
   private variable({ name, steps, start }: Variable): Evaluator<Row> {
@@ -156,10 +159,13 @@ function is<Row>(read: Evaluator<Row>, value: null | boolean): Evaluator<Row> {
 }
 
 function between<Row>({ operand, low, high }: Between, compiler: Compiler<Row>): Evaluator<Row> {
-  return sharing(compiler.compile(operand), (shared) => {
-    const atLeast = compare('>=', shared, compiler.compile(low), compiler)
-    return connect([atLeast, compare('<=', shared, compiler.compile(high), compiler)], false)
-  })
+  const value = compiler.compile(operand)
+  const least = compiler.compile(low)
+  const most = compiler.compile(high)
+  const isTime = least.type === 'time' || most.type === 'time'
+  return sharing(isTime ? { node: operand, type: 'time', evaluate: asTime(value, compiler) } : value, (shared) =>
+    connect([compare('>=', shared, least, compiler), compare('<=', shared, most, compiler)], false),
+  )
 }
 
 type Matcher = ReturnType<typeof likeMatcher>

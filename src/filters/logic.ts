@@ -1,4 +1,5 @@
-import type { Evaluator } from './compiled.js'
+import type { Cell, Evaluator } from './compiled.js'
+import type { Value } from './values.js'
 
 /** Three-valued AND (`decisive` is false) or OR (`decisive` is true), over conditions that give true, false or null. */
 export function connect<Row>(conditions: readonly Evaluator<Row>[], decisive: boolean): Evaluator<Row> {
@@ -33,14 +34,14 @@ export function negate<Row>(condition: Evaluator<Row>): Evaluator<Row> {
 
 /** `connect` over the elements of an array, each put in `cell` in turn. */
 export function connectElements<Row>(
-  array: Evaluator<Row>,
-  cell: { value: unknown },
+  array: (row: Row) => readonly Value[] | null,
+  cell: Cell,
   condition: Evaluator<Row>,
   decisive: boolean,
 ): Evaluator<Row> {
   return (row) => {
     const elements = array(row)
-    if (!Array.isArray(elements)) return null
+    if (elements === null) return null
     let result: boolean | null = !decisive
     for (const element of elements) {
       cell.value = element ?? null

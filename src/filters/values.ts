@@ -1,3 +1,4 @@
+import { CovercastError } from '../protocol/errors.js'
 import { exactNumber, type Json, stringifyJson } from '../protocol/json.js'
 
 /** What an expression gives. A missing field is null, never undefined. */
@@ -61,7 +62,7 @@ export function equalValues(a: Value, b: Value): boolean | null {
   if (a === null || b === null) return null
   if (typeof a === typeof b && typeof a !== 'object') return a === b
   if (typeof a === 'object' && typeof b === 'object') {
-    return Array.isArray(a) === Array.isArray(b) ? valueKey(a) === valueKey(b) : null
+    return Array.isArray(a) === Array.isArray(b) && isWritable(a) && isWritable(b) ? valueKey(a) === valueKey(b) : null
   }
   const order = compareValues(a, b)
   return order === null ? null : order === 0
@@ -94,7 +95,27 @@ function sortRank(value: Value): number {
 export function valueKey(value: Value): string {
   // A leading NUL marks all that is neither text nor a number, and is doubled where text has one of its own.
   if (typeof value === 'string') return value.charCodeAt(0) === 0 ? `\0${value}` : value
+  if (!isWritable(value)) throw new CovercastError('value_too_large', 'This value is too deep or too large to be a key')
   return toText(value) ?? `\0${stringifyJson(withSortedFields(value))}`
+}
+
+const MAX_WRITTEN_DEPTH = 500
+const MAX_WRITTEN_SIZE = 16_000_000
+
+/** Whether a value may be taken whole, to compare it or spell it. JSON.parse accepts depths that nothing else does. */
+export function isWritable(value: Value): boolean {
+  return typeof value !== 'object' || roomAfter(value, MAX_WRITTEN_SIZE, MAX_WRITTEN_DEPTH) >= 0
+}
+
+function roomAfter(value: Value, room: number, depth: number): number {
+  if (typeof value !== 'object' || value === null) return room - (typeof value === 'string' ? value.length + 1 : 1)
+  if (depth === 0) return -1
+  let left = room - 1
+  for (const inner of Array.isArray(value) ? value : Object.entries(value).flat()) {
+    if (left < 0) break
+    left = roomAfter(inner, left, depth - 1)
+  }
+  return left
 }
 
 function withSortedFields(value: Value): Value {

@@ -1,7 +1,16 @@
 import { mapSigned } from '../arithmetic.js'
 import type { Call, Expression } from '../ast.js'
 import { compare, isInArray } from '../comparison.js'
-import { asCondition, asValue, type Cell, type Compiled, type Compiler, type Evaluator, sharing } from '../compiled.js'
+import {
+  asArray,
+  asCondition,
+  asValue,
+  type Cell,
+  type Compiled,
+  type Compiler,
+  MAX_INNER_ELEMENTS,
+  sharing,
+} from '../compiled.js'
 import { connectElements, negate } from '../logic.js'
 import { errorAt } from '../source.js'
 import { toText, type Value } from '../values.js'
@@ -55,7 +64,7 @@ function contains<Row>(node: Call, compiler: Compiler<Row>): Compiled<Row> {
 }
 
 interface Loop<Row> {
-  readonly array: Evaluator<Row>
+  readonly array: (row: Row) => Value[] | null
   readonly cell: Cell
   readonly body: Compiled<Row>
 }
@@ -66,8 +75,15 @@ function loopOf<Row>({ name, args }: Call, compiler: Compiler<Row>): Loop<Row> {
     throw errorAt(compiler.scope.source, lambda.start, `expected a lambda, as in ${name}(readings, r -> r.value > 5)`)
   }
   const cell: Cell = { value: null }
-  const elements = compiler.compile(array).evaluate
-  return { array: elements, cell, body: compiler.withParameter(lambda.parameter, cell).compile(lambda.body) }
+  const budget = compiler.budget ?? { elements: 0 }
+  const elements = asArray(compiler.compile(array), compiler)
+  const body = compiler.withParameter(lambda.parameter, cell, budget).compile(lambda.body)
+  if (compiler.budget) return { array: elements, cell, body }
+  const withFreshBudget = (row: Row) => {
+    budget.elements = MAX_INNER_ELEMENTS
+    return elements(row)
+  }
+  return { array: withFreshBudget, cell, body }
 }
 
 function quantifier(decisive: boolean, negated = false): Form {
@@ -89,7 +105,7 @@ function eachElement(method: 'filter' | 'transform'): Form {
       const read = method === 'filter' ? asCondition(body, compiler) : asValue(body)
       const evaluate = (row: Row): Value => {
         const elements = array(row)
-        if (!Array.isArray(elements)) return null
+        if (elements === null) return null
         const visit = (element: Value) => {
           cell.value = element ?? null
           return read(row)

@@ -1,7 +1,7 @@
 import { parseJson, stringifyJson } from '../../protocol/json.js'
 import { finite } from '../arithmetic.js'
 import { readStep } from '../paths.js'
-import { compareValues, sortOrder, toNumber, typeNameOf, type Value, valueKey } from '../values.js'
+import { compareValues, isWritable, sortOrder, toNumber, typeNameOf, type Value, valueKey } from '../values.js'
 import { define, defineRepeating, type FunctionTable } from './definition.js'
 import { joinPresent } from './text.js'
 
@@ -55,6 +55,11 @@ function parse(text: string): Value {
   }
 }
 
+/** For functions that go through their arguments to any depth. */
+function whole<Args extends Value[]>(apply: (...args: Args) => Value) {
+  return (...args: Args) => (args.every(isWritable) ? apply(...args) : null)
+}
+
 const fieldsOf = (value: Value) => (typeNameOf(value) === 'object' ? Object.keys(value!) : null)
 const cardinality = define(
   'number',
@@ -74,12 +79,16 @@ export const STRUCTURE_FUNCTIONS: FunctionTable = {
   array_max: define('any', ['array'], (array: Value[]) => extreme(present(array), 1)),
   array_sum: define('number', ['array'], (array: Value[]) => sumOf(numbersOf(array))),
   array_avg: define('number', ['array'], average),
-  array_distinct: define('array', ['array'], distinct),
-  array_sort: define('array', ['array'], (array: Value[]) => array.toSorted(sortOrder)),
+  array_distinct: define('array', ['array'], whole(distinct)),
+  array_sort: define(
+    'array',
+    ['array'],
+    whole((array: Value[]) => array.toSorted(sortOrder)),
+  ),
   array_join: define('text', ['array', 'text'], joinPresent),
-  arrays_overlap: define('boolean', ['array', 'array'], overlap),
+  arrays_overlap: define('boolean', ['array', 'array'], whole(overlap)),
   keys: define('array', ['value'], fieldsOf),
   typeof: define('text', ['nullable'], typeNameOf),
   json_parse: define('any', ['text'], parse),
-  json_format: define('text', ['value'], stringifyJson),
+  json_format: define('text', ['value'], whole(stringifyJson)),
 }

@@ -1,5 +1,5 @@
 import { spell } from '../casts.js'
-import type { Value } from '../values.js'
+import { isWritable, type Value } from '../values.js'
 import { wordsOf } from '../words.js'
 import { define, defineRepeating, type FunctionTable, joinWithinLimit, MAX_TEXT_LENGTH } from './definition.js'
 
@@ -66,10 +66,10 @@ function containsWords(text: string, wanted: readonly string[]): boolean {
 }
 
 export function joinPresent(values: readonly Value[], separator: string): string | null {
-  return joinWithinLimit(
-    values.flatMap((value) => spell(value) ?? []),
-    separator,
-  )
+  if (!isWritable(values)) return null
+  const parts: string[] = []
+  for (const value of values) if (value !== null && value !== undefined) parts.push(spell(value)!)
+  return joinWithinLimit(parts, separator)
 }
 
 function concatWithSeparator([separator, ...values]: Value[]): string | null {
