@@ -16,7 +16,7 @@ export interface QueryOptions {
   readonly maxStateBytes?: number
   readonly timeZone: string
   readonly clock: 'arrival' | 'data'
-  /** Where in history a new query starts: 'start', a duration or a time. */
+  /** Where in history a new query starts: 'start', 'now', a duration or a time. */
   readonly since?: string
 }
 
@@ -62,8 +62,8 @@ const OPTIONS = new Map<string, Option>([
     'since',
     {
       field: 'since',
-      expected: "'start', a duration such as '1h', or an ISO 8601 time",
-      read: textIf((text) => text === 'start' || (parseDuration(text) ?? readTime(text)) !== null),
+      expected: "'start', 'now', a duration such as '1h', or an ISO 8601 time",
+      read: textIf((text) => text === 'start' || text === 'now' || (parseDuration(text) ?? readTime(text)) !== null),
     },
   ],
 ])

@@ -13,11 +13,3 @@ export function resultData({ data, marks }: Row): unknown {
   const fields = MARK_FIELDS.filter(([mark]) => marks & mark).map(([, name]) => [name, true])
   return { ...(data as object), ...Object.fromEntries(fields) }
 }
-
-/** The marks of another query's result. */
-export function marksOf(data: unknown): number {
-  let marks = 0
-  if (typeof data !== 'object' || data === null) return marks
-  for (const [mark, name] of MARK_FIELDS) if ((data as Record<string, unknown>)[name] === true) marks |= mark
-  return marks
-}

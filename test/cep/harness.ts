@@ -44,6 +44,7 @@ export function live(sql, { start = 0, restoring = false, functions } = {}) {
     /** Results as rows, with their marks and `timeMs`. */
     rows,
     rejected,
+    records,
     get size() {
       handle.save()
       return query.size

@@ -2,7 +2,7 @@
 import { deserialize, Serializer } from 'node:v8'
 import type { KeyedOperator } from '../operator.js'
 
-export function encode(value: unknown): Uint8Array {
+export function encode(value: unknown): Buffer {
   // Not `serialize`: it would have typed arrays come back as views of the stored bytes.
   const serializer = new Serializer()
   serializer.writeHeader()

@@ -58,6 +58,11 @@ export class LiveQuery {
     return due
   }
 
+  /** If not, the order of its rows does not matter. */
+  get isStateful(): boolean {
+    return this.stages.length > 0
+  }
+
   /** As of the last save. */
   get size(): { keys: number; bytes: number } {
     return {
@@ -112,7 +117,7 @@ export class LiveQuery {
 
   /** The records that have changed since the last save. Throws if the state is past its limit. */
   save(): StateChange[] {
-    if (this.stages.length === 0) return []
+    if (!this.isStateful) return []
     const changes: StateChange[] = [[NOW_RECORD, encode(this.now)]]
     for (const stage of this.stages) {
       stage.forget(this.now, (this.maxStateBytes * RESTING_SHARE) / this.stages.length)

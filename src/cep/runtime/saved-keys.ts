@@ -8,7 +8,7 @@ const JOURNAL_FROM_BYTES = 4096
 const BYTES_PER_HAPPENING = 100
 
 /** A record to write, or with no bytes, to delete. */
-export type StateChange = readonly [name: string, bytes: Uint8Array | undefined]
+export type StateChange = readonly [name: string, bytes: Buffer | undefined]
 
 export interface LiveKey extends Timer {
   readonly text: string

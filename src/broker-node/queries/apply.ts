@@ -1,0 +1,106 @@
+import { querySource } from '../../cep/plan/statement.js'
+import type { Name } from '../../cep/sql/ast.js'
+import { parseStatements } from '../../cep/sql/statements.js'
+import { errorAt, type Source } from '../../filters/source.js'
+import { call } from '../../protocol/circuits.js'
+import { type Applied, appliedSchema, type QueryInfo, rejectedType } from '../../protocol/queries.js'
+import type { Router } from '../../routing/router.js'
+import { publishedName } from './compile.js'
+
+interface Checked {
+  readonly name: Name
+  readonly outcome: Applied
+  readonly put: () => Promise<Applied>
+}
+
+type Catalog = Map<string, Pick<QueryInfo, 'host' | 'inputs' | 'table' | 'state'> | Applied>
+
+/** Checks every statement at the broker that has its query, or here if it is new. Only then is any of them put into effect. */
+export async function applyStatements(
+  sql: string,
+  dryRun: boolean,
+  existing: readonly QueryInfo[],
+  router: Router,
+): Promise<Applied[]> {
+  const source = querySource(sql)
+  // Where two brokers have a name, the copy that runs counts.
+  const byRight = existing.toSorted((a, b) => Number(a.state !== 'paused') - Number(b.state !== 'paused'))
+  const catalog: Catalog = new Map(byRight.map((info) => [info.name, info]))
+  const checked = new Map<string, Checked>()
+  for (const statement of parseStatements(source)) {
+    const name = publishedName(statement, source)
+    if (checked.has(name.text)) throw errorAt(source, name.start, `"${name.text}" is created twice`)
+    const to = catalog.get(name.text)?.host ?? router.name
+    const args = { sql: placeKeeping(sql, statement.start) + statement.sql, tables: tablesOf(catalog) }
+    const put = async (dryRun: boolean) =>
+      (await call(router.services.open, { service: 'query.put', to, args: { ...args, dryRun } }, appliedSchema)).value
+    const outcome = await put(true)
+    refuseUnknowable(outcome, name, catalog, source)
+    refuseLateTable(outcome, name, checked, source)
+    catalog.set(name.text, outcome)
+    checked.set(name.text, { name, outcome, put: () => put(false) })
+  }
+  const levels = readersFirst(checked, catalog, source)
+  if (dryRun) return [...checked.values()].map(({ outcome }) => outcome)
+  const outcomes = new Map<Checked, Applied>()
+  for (const level of levels) await Promise.all(level.map(async (each) => outcomes.set(each, await each.put())))
+  return [...checked.values()].map((each) => outcomes.get(each)!)
+}
+
+/** Blank text that puts a statement at its own line and column, for errors to point at. */
+function placeKeeping(sql: string, start: number): string {
+  let lines = 0
+  let lineStart = 0
+  for (let at = sql.indexOf('\n'); at >= 0 && at < start; at = sql.indexOf('\n', at + 1)) {
+    lines++
+    lineStart = at + 1
+  }
+  return '\n'.repeat(lines) + ' '.repeat(start - lineStart)
+}
+
+function tablesOf(catalog: Catalog) {
+  const tables = []
+  for (const [name, { table }] of catalog) if (table) tables.push([name, table])
+  return tables
+}
+
+/** A table is joined otherwise than a stream, so it must be known which an input is. */
+function refuseUnknowable({ inputs }: Applied, name: Name, catalog: Catalog, source: Source): void {
+  for (const input of inputs) {
+    const entry = catalog.get(input)
+    if (!entry || !('state' in entry) || entry.state !== 'unreachable') continue
+    throw errorAt(source, name.start, `it reads "${input}", whose broker "${entry.host}" cannot be reached at present`)
+  }
+}
+
+function refuseLateTable({ table }: Applied, name: Name, earlier: Map<string, Checked>, source: Source): void {
+  const reader = table && [...earlier.values()].find(({ outcome }) => outcome.inputs.includes(name.text))
+  if (reader) throw errorAt(source, name.start, `this table must come before "${reader.name.text}", which reads it`)
+}
+
+/** Groups the statements so that a query is listening before those that it reads begin. Refuses a cycle. */
+function readersFirst(checked: Map<string, Checked>, catalog: Catalog, source: Source): Checked[][] {
+  const producers = new Map(
+    [...catalog.keys()].flatMap((name) => [name, rejectedType(name)].map((type) => [type, name])),
+  )
+  const depths = new Map<string, number>()
+  const depthOf = (name: string, path: readonly string[]): number => {
+    if (path.includes(name)) {
+      const cycle = [...path.slice(path.indexOf(name)), name]
+      const { start } = checked.get(cycle.find((member) => checked.has(member)) ?? path[0]!)!.name
+      throw errorAt(source, start, `queries cannot read each other in a cycle: ${cycle.join(' reads ')}`)
+    }
+    if (!depths.has(name)) {
+      const read = catalog.get(name)!.inputs.flatMap((type) => producers.get(type) ?? [])
+      depths.set(name, Math.max(0, ...read.map((producer) => 1 + depthOf(producer, [...path, name]))))
+    }
+    return depths.get(name)!
+  }
+  const levels: Checked[][] = []
+  for (const [name, each] of checked) {
+    const depth = depthOf(name, [])
+    levels[depth] ??= []
+    levels[depth].push(each)
+  }
+  return levels.filter(Boolean).reverse()
+}

@@ -1,0 +1,255 @@
+import { isDeepStrictEqual } from 'node:util'
+import { explainPlan } from '../../cep/explain.js'
+import { type Functions, type UserFunctions, userFunctions } from '../../cep/functions.js'
+import { Block } from '../../protocol/block.js'
+import { type Clock, every } from '../../protocol/clock.js'
+import { CovercastError, messageOf } from '../../protocol/errors.js'
+import { type Applied, claimedQuery, type PutRequest, queryClaim } from '../../protocol/queries.js'
+import { parseDuration, readTime } from '../../protocol/time.js'
+import type { Router } from '../../routing/router.js'
+import type { Log } from '../../storage/log.js'
+import type { Store } from '../../storage/store.js'
+import { getJson, jsonChange, scanJson } from '../../storage/stored-json.js'
+import { type Compiled, compile } from './compile.js'
+import { type HostContext, HostedQuery } from './hosted-query.js'
+import { ProgressAsker } from './progress.js'
+import { Scheduler } from './scheduler.js'
+import { offerQueryServices } from './services.js'
+import { DEFINITIONS, type Definition, newStanding, type Standing, standingKey, stateRemovals } from './stored.js'
+
+/** After a start, links get this long to come up before their logs count as cut off. */
+const GRACE_MS = 5000
+const REFRESH_MS = 10_000
+const QUERIES_LIMIT = 10_000
+
+export interface QueryHostOptions {
+  readonly router: Router
+  readonly log: Log
+  readonly store: Store
+  readonly clock: Clock
+  readonly functions?: Functions
+  fault(error: unknown): void
+}
+
+/** The queries and tables that live at this broker. */
+export class QueryHost {
+  readonly queries = new Map<string, HostedQuery>()
+  private readonly context: HostContext
+  private readonly functions: UserFunctions
+  private stopRefreshing = () => {}
+  private turn: Promise<unknown> = Promise.resolve()
+  private isClosed = false
+
+  static async open(options: QueryHostOptions): Promise<QueryHost> {
+    const host = new QueryHost(options)
+    for await (const [, definition] of scanJson<Definition>(options.store, DEFINITIONS)) await host.load(definition)
+    for (const query of host.queries.values()) await query.start()
+    host.stopRefreshing = every(options.clock, REFRESH_MS, () => {
+      for (const query of host.queries.values()) query.refresh()
+    })
+    offerQueryServices(host, options.router)
+    return host
+  }
+
+  private constructor({ router, log, store, clock, functions, fault }: QueryHostOptions) {
+    this.functions = userFunctions(functions)
+    this.context = {
+      ...{ router, log, store, fault },
+      asker: new ProgressAsker(router),
+      scheduler: new Scheduler(clock),
+      graceUntilMs: clock.monotonic() + GRACE_MS,
+      inTurn: (change) => this.inTurn(change),
+    }
+    router.heldBack = (types) =>
+      types.flatMap((type) => (this.queries.has(type) ? [[type, this.queries.get(type)!.resultsThrough()]] : []))
+    router.onRoute.add((name) => {
+      for (const query of this.queries.values()) query.routeChanged(name)
+    })
+    router.claims.onConflict.add((claim, holder) => void this.yieldTo(holder, claimedQuery(claim)).catch(fault))
+  }
+
+  /** Creates or changes one query, and resolves once it gets every event from now on. */
+  async put({ sql, tables, dryRun }: PutRequest): Promise<Applied> {
+    const compiled = compile(sql, tables, this.functions)
+    if (dryRun) return { ...this.outcomeOf(compiled), plan: explainPlan(compiled.plan) }
+    const { outcome, query, live } = await this.inTurn(async () => {
+      const outcome = this.outcomeOf(compiled)
+      const known = this.queries.get(compiled.name)
+      if (outcome.action === 'unchanged') return { outcome, query: undefined, live: undefined }
+      const query = known ? await this.change(known, compiled, outcome.action) : await this.create(compiled)
+      return { outcome, query, ...(await query.start(!known)) }
+    })
+    await live
+    // Its places are stored, so that after a crash it starts exactly here.
+    await query?.commit()
+    return outcome
+  }
+
+  pause(name: string): Promise<void> {
+    return this.inTurn(async () => {
+      const query = this.named(name)
+      if (!query.definition.paused) await query.pause({ reason: 'paused on request', onRequest: true })
+    })
+  }
+
+  async resume(name: string): Promise<void> {
+    const { router } = this.context
+    const { live } = await this.inTurn(async () => {
+      const query = this.named(name)
+      const { paused, skipped = [], ...definition } = query.definition
+      if (!paused) return { live: undefined }
+      const holder = (await router.claims.survey(queryClaim(name)))[0]?.name ?? router.name
+      if (holder !== router.name) throw new CovercastError('conflict', conflictReason(name, holder))
+      query.compiled ??= compile(definition.sql, definition.tables, this.functions)
+      await query.define({ ...definition, skipped: [...skipped, ...(paused.gaps ?? [])] })
+      return query.start()
+    })
+    await live
+  }
+
+  remove(name: string): Promise<void> {
+    const { router, log, store } = this.context
+    return this.inTurn(async () => {
+      const query = this.named(name)
+      await query.stop()
+      const changes = await stateRemovals(store, name)
+      changes.push([DEFINITIONS + name, undefined], [standingKey(name), undefined])
+      await log.append(Block.empty, changes).catch(async (error) => {
+        await query.start()
+        throw error
+      })
+      query.compiled = undefined
+      this.queries.delete(name)
+      await router.claims.release(queryClaim(name))
+    })
+  }
+
+  named(name: string): HostedQuery {
+    const query = this.queries.get(name)
+    if (!query) throw new CovercastError('not_found', `There is no ${queryClaim(name)} in this network.`)
+    return query
+  }
+
+  /** Stores what the queries have done. */
+  async close(): Promise<void> {
+    this.isClosed = true
+    this.stopRefreshing()
+    this.context.scheduler.close()
+    this.context.asker.close()
+    await this.turn
+    await Promise.all([...this.queries.values()].map((query) => query.stop()))
+  }
+
+  private inTurn<Value>(change: () => Promise<Value>): Promise<Value> {
+    if (this.isClosed) return Promise.reject(new CovercastError('closed', 'The broker is stopping'))
+    const done = this.turn.then(change)
+    this.turn = done.catch(() => {})
+    return done
+  }
+
+  private async load(definition: Definition): Promise<void> {
+    const { name, sql, tables, claimedAt } = definition
+    const standing = (await getJson<Standing>(this.context.store, standingKey(name))) ?? newStanding()
+    const query = new HostedQuery(definition, undefined, standing, this.context)
+    try {
+      query.compiled = compile(sql, tables, this.functions)
+    } catch (error) {
+      // Not stored: once the cause is mended, the next start runs it again.
+      query.definition = { paused: { reason: messageOf(error) }, ...definition }
+    }
+    this.queries.set(name, query)
+    this.context.router.claims.hold(queryClaim(name), claimedAt)
+  }
+
+  private outcomeOf({ name, plan, inputs, table, logic }: Compiled): Applied {
+    const base = { name, kind: table ? 'table' : 'query', host: this.context.router.name, inputs, table } as const
+    const known = this.queries.get(name)
+    if (!known) return { ...base, action: 'created' }
+    if (known.compiled?.logic === logic) {
+      const hasSameOptions = isDeepStrictEqual(known.compiled.plan.options, plan.options)
+      return { ...base, action: hasSameOptions ? 'unchanged' : 'updated' }
+    }
+    const place =
+      replaysFrom(plan) === undefined ? 'it goes on from the same place in its input' : 'it reads history again'
+    return {
+      ...base,
+      action: 'replaced',
+      resets: `its state (${known.info.stateKeys} keys) is discarded, and ${place}`,
+    }
+  }
+
+  private async create(compiled: Compiled): Promise<HostedQuery> {
+    const { router } = this.context
+    if (this.queries.size >= QUERIES_LIMIT) {
+      throw new CovercastError('limit', `This broker has its limit of ${QUERIES_LIMIT} queries; apply more at another.`)
+    }
+    const claim = queryClaim(compiled.name)
+    const holder = await router.claims.acquire(claim)
+    if (holder !== router.name) {
+      throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
+    }
+    const definition = { ...this.freshDefinition(compiled), claimedAt: router.claims.madeAt(claim)! }
+    const query = new HostedQuery(definition, compiled, newStanding(), this.context)
+    await query.define(definition).catch(async (error) => {
+      await router.claims.release(claim)
+      throw error
+    })
+    this.queries.set(compiled.name, query)
+    return query
+  }
+
+  private async change(query: HostedQuery, compiled: Compiled, action: Applied['action']): Promise<HostedQuery> {
+    await query.stop()
+    const { name, plan } = compiled
+    const { claimedAt, paused, skipped } = query.definition
+    // A change may be what mends a fault, but only its owner ends a pause that was asked for.
+    const kept = { claimedAt, skipped, paused: paused?.onRequest ? paused : undefined }
+    try {
+      if (action === 'updated') await query.define({ ...query.definition, ...kept, sql: plan.statement.sql })
+      else {
+        const definition = { ...this.freshDefinition(compiled), ...kept }
+        const goesOn = definition.since === undefined
+        const bookmarks = query.standing.bookmarks.filter(({ ofTables }) => goesOn && !ofTables)
+        const standing = { ...newStanding(), bookmarks }
+        const changes = await stateRemovals(this.context.store, name)
+        changes.push(jsonChange(standingKey(name), standing))
+        await query.define(definition, changes)
+        query.standing = standing
+      }
+    } catch (error) {
+      await query.start()
+      throw error
+    }
+    query.compiled = compiled
+    return query
+  }
+
+  private freshDefinition({ name, plan, tables }: Compiled): Omit<Definition, 'claimedAt'> {
+    const startedAt = this.context.log.now()
+    const from = replaysFrom(plan)
+    const since = from === undefined ? undefined : stampOf(from, startedAt)
+    return { name, sql: plan.statement.sql, tables, startedAt, since }
+  }
+
+  private async yieldTo(holder: string, name: string | undefined): Promise<void> {
+    await this.inTurn(async () => {
+      const query = name === undefined ? undefined : this.queries.get(name)
+      if (query && !query.definition.paused) await query.pause({ reason: conflictReason(name!, holder) })
+    })
+  }
+}
+
+const conflictReason = (name: string, holder: string): string =>
+  `the broker "${holder}" has an earlier ${queryClaim(name)}; remove one of the two, at its own broker`
+
+/** A table holds what is retained of its input, unless it is told otherwise. */
+function replaysFrom({ statement, options }: Compiled['plan']): string | undefined {
+  const since = options.since ?? (statement.kind === 'table' ? 'start' : 'now')
+  return since === 'now' ? undefined : since
+}
+
+function stampOf(since: string, now: number): number {
+  if (since === 'start') return 0
+  const agoMs = parseDuration(since)
+  return agoMs === null ? readTime(since)! : now - agoMs
+}

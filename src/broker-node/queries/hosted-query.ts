@@ -1,0 +1,198 @@
+import { explainPlan } from '../../cep/explain.js'
+import { Block } from '../../protocol/block.js'
+import { messageOf } from '../../protocol/errors.js'
+import type { Gap } from '../../protocol/position.js'
+import type { QueryDetails, QueryInfo } from '../../protocol/queries.js'
+import type { Change, Store } from '../../storage/store.js'
+import { jsonChange } from '../../storage/stored-json.js'
+import { Alarm } from './alarm.js'
+import type { Compiled } from './compile.js'
+import { type RunningContext, RunningQuery } from './running-query.js'
+import type { Scheduler, Task } from './scheduler.js'
+import { DEFINITIONS, type Definition, type Pause, readState, type Standing } from './stored.js'
+
+const RETRY_MS = 1000
+
+export interface HostContext extends Omit<RunningContext, 'wake'> {
+  readonly store: Store
+  readonly scheduler: Scheduler
+  /** Runs changes to queries one at a time. */
+  inTurn<Value>(change: () => Promise<Value>): Promise<Value>
+  fault(error: unknown): void
+}
+
+function gapReason([{ source, type, from, to, reason }]: [Gap, ...Gap[]]): string {
+  const events = `${type === undefined ? 'events' : `"${type}" events`} at positions ${from} to ${to}`
+  return `${events} of the log of "${source}" are gone (${reason}); resume the query to go on without them`
+}
+
+/** A query that lives at this broker, running or paused. What is in memory can always be dropped and loaded again from the store. */
+export class HostedQuery implements Task {
+  private running: RunningQuery | undefined
+  private committing: Promise<void> | undefined
+  /** Why its last commit failed, until one succeeds. */
+  private trouble: string | undefined
+  private readonly retry: Alarm
+
+  constructor(
+    public definition: Definition,
+    /** Undefined if the statement no longer compiles, as when a user's function has gone. */
+    public compiled: Compiled | undefined,
+    /** As last stored. */
+    public standing: Standing,
+    private readonly context: HostContext,
+  ) {
+    this.retry = new Alarm(context.router.clock, () => this.later(() => this.start()))
+  }
+
+  get unsaved(): Task['unsaved'] {
+    const { running } = this
+    if (running?.results.count) return running.results.isFull ? 'full' : 'results'
+    return running?.hasWorked ? 'state' : 'nothing'
+  }
+
+  get info(): QueryInfo {
+    const { name, paused } = this.definition
+    const { rowsIn, rowsOut, rowsRejected, stateKeys, stateBytes } = this.running?.counts ?? this.standing
+    const { inputs = [], table } = this.compiled ?? {}
+    return {
+      ...{ name, inputs, table, rowsIn, rowsOut, rowsRejected, stateKeys, stateBytes },
+      kind: table ? 'table' : 'query',
+      host: this.context.router.name,
+      state: paused ? 'paused' : 'running',
+      reason: paused?.reason ?? this.trouble,
+      waitingFor: this.running?.waitingFor ?? [],
+    }
+  }
+
+  get details(): QueryDetails {
+    return { ...this.info, sql: this.definition.sql, plan: this.compiled ? explainPlan(this.compiled.plan) : '' }
+  }
+
+  /** The stamp up to which its results are all in the log. Asking makes it find out more. */
+  resultsThrough(): number {
+    const { running } = this
+    running?.want(this.context.log.now())
+    if (!running || this.committing || running.results.count > 0) return this.standing.throughStamp
+    return running.throughStamp
+  }
+
+  /** Loads its state and subscribes. `live` resolves once it gets every event from now on. */
+  async start(isNew = false): Promise<{ live?: Promise<unknown> }> {
+    const { definition, compiled, context } = this
+    if (this.running || definition.paused || !compiled) return {}
+    try {
+      const state = isNew ? new Map() : await readState(context.store, definition.name)
+      const wake = () => context.scheduler.wake(this)
+      this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake })
+      this.running.open(isNew ? undefined : Math.max(0, context.log.now() - definition.startedAt))
+      return { live: this.running.live }
+    } catch (error) {
+      this.drop()
+      await this.pause({ reason: messageOf(error) })
+      return {}
+    }
+  }
+
+  /** Stores what it has done, and leaves memory. */
+  async stop(): Promise<void> {
+    await this.committing
+    const committed = this.commit()
+    this.drop()
+    await committed
+    this.retry.cancel()
+  }
+
+  async pause(paused: Pause): Promise<void> {
+    await this.stop()
+    const { name } = this.definition
+    const notice = JSON.stringify({ query: name, state: 'paused', reason: paused.reason })
+    await this.define(
+      { ...this.definition, paused },
+      [],
+      paused.onRequest ? undefined : Block.of(['$sys.query'], [notice]),
+    )
+  }
+
+  async define(definition: Definition, changes: Change[] = [], notice = Block.empty): Promise<void> {
+    await this.context.log.append(notice, [...changes, jsonChange(DEFINITIONS + definition.name, definition)])
+    this.definition = definition
+  }
+
+  routeChanged(name: string): void {
+    this.running?.routeChanged(name)
+  }
+
+  /** Has its places stored if they have moved, though no event was for it. */
+  refresh(): void {
+    if (this.running?.hasMovedFrom(this.standing)) this.context.scheduler.commitSoon(this)
+  }
+
+  work(untilMs: number): boolean {
+    try {
+      const stop = this.running?.work(untilMs)
+      if (!Array.isArray(stop)) return stop === 'busy'
+      void this.commit()
+      this.fail({ reason: gapReason(stop as [Gap]), gaps: stop })
+    } catch (error) {
+      this.fail({ reason: messageOf(error) })
+    }
+    return false
+  }
+
+  commit(): Promise<void> {
+    const { running } = this
+    if (!running) return this.committing ?? Promise.resolve()
+    try {
+      const { block, changes, standing } = running.checkpoint()
+      const committing: Promise<void> = this.context.log.append(block, changes).then(
+        () => this.committed(committing, standing),
+        (error) => this.commitFailed(committing, error),
+      )
+      this.committing = committing
+      return committing
+    } catch (error) {
+      this.fail({ reason: messageOf(error) })
+      return this.committing ?? Promise.resolve()
+    }
+  }
+
+  private committed(commit: Promise<void>, standing: Standing): void {
+    if (this.committing === commit) this.committing = undefined
+    this.standing = standing
+    this.trouble = undefined
+    this.context.scheduler.wake(this)
+  }
+
+  /** Memory is now ahead of the store, so the query goes back to what is stored. */
+  private commitFailed(commit: Promise<void>, error: unknown): void {
+    if (this.committing === commit) this.committing = undefined
+    this.trouble = messageOf(error)
+    this.drop()
+    this.retry.ringBy(this.context.router.clock.monotonic() + RETRY_MS)
+  }
+
+  /** What has not been stored is dropped, and is done again if the query resumes. */
+  private fail(paused: Pause): void {
+    const { definition } = this
+    this.drop()
+    this.trouble = paused.reason
+    this.later(async () => {
+      if (this.definition !== definition || !this.compiled) return
+      await this.pause(paused)
+      this.trouble = undefined
+    })
+  }
+
+  private later(change: () => Promise<unknown>): void {
+    this.context.inTurn(change).catch((error) => {
+      this.context.fault(error)
+      this.retry.ringBy(this.context.router.clock.monotonic() + RETRY_MS)
+    })
+  }
+
+  private drop(): void {
+    this.running?.close()
+    this.running = undefined
+  }
+}

@@ -1,0 +1,133 @@
+import { inputFilters } from '../../cep/plan/pushdown.js'
+import type { Plan } from '../../cep/plan/statement.js'
+import type { Expression } from '../../filters/ast.js'
+import { printExpression } from '../../filters/printer.js'
+import type { Block } from '../../protocol/block.js'
+import type { Progress } from '../../protocol/link-messages.js'
+import type { Gap, Place, Span } from '../../protocol/position.js'
+import type { Router } from '../../routing/router.js'
+import { Subscriber } from '../../routing/sink.js'
+import { InputLog } from './input-log.js'
+import type { Bookmark, Definition } from './stored.js'
+
+export interface IntakeListener {
+  /** There may be something to do. */
+  wake(): void
+  localStamp(): number
+}
+
+function filterOn(types: readonly string[], plan: Plan): string {
+  const filters = inputFilters(plan.result.node)
+  const printed = (filter: Expression | undefined) => (filter ? printExpression(filter) : '')
+  const [first, ...others] = new Set(types.map((type) => printed(filters.get(type))))
+  if (others.length === 0) return first!
+  const clause = (type: string) => {
+    const isType = `$type = ${printExpression({ kind: 'literal', value: type, start: 0, end: 0 })}`
+    const filter = filters.get(type)
+    return filter ? `(${isType} AND (${printExpression(filter)}))` : isType
+  }
+  return types.map(clause).join(' OR ')
+}
+
+/** A query's subscription to its streams, or to its tables, which are always read from their beginning. */
+export class Intake extends Subscriber {
+  readonly logs = new Map<string, InputLog>()
+  /** Resolves when it gets every event from now on, or has been closed. */
+  readonly live: Promise<void>
+  private isLive!: () => void
+
+  constructor(
+    types: readonly string[],
+    private readonly ofTables: boolean,
+    plan: Plan,
+    private readonly definition: Definition,
+    private readonly router: Router,
+    private readonly listener: IntakeListener,
+  ) {
+    super({ types, filter: filterOn(types, plan), since: ofTables ? 0 : definition.since })
+    this.live = new Promise((resolve) => {
+      this.isLive = resolve
+    })
+  }
+
+  /** `ageMs` is for how long the query has existed; undefined for one that starts now. */
+  open(bookmarks: readonly Bookmark[], ageMs: number | undefined): void {
+    const own = bookmarks.filter(({ ofTables }) => ofTables === this.ofTables)
+    for (const { log, place, stamp } of own) Object.assign(this.logOf(log), { place, stamp })
+    this.router.subscribe(this, { cursor: own.map(({ log, place }) => [log, place]), ageMs })
+  }
+
+  close(): void {
+    this.router.unsubscribe([this])
+    this.isLive()
+  }
+
+  started(): void {
+    for (const name of this.router.directory.routes.keys()) this.routeChanged(name)
+    this.isLive()
+    this.listener.wake()
+  }
+
+  routeChanged(name: string): void {
+    const route = this.router.directory.routes.get(name)
+    const known = this.logs.get(name)
+    if (this.types.some((type) => route?.offers(type))) this.logOf(name)
+    else if (!known) return
+    else if (!route && !known.place) this.logs.delete(name)
+    this.listener.wake()
+  }
+
+  override retired(name: string): void {
+    this.logs.delete(name)
+    this.listener.wake()
+  }
+
+  hasRoom(name?: string): boolean {
+    return this.logs.get(name!)?.hasRoom ?? true
+  }
+
+  deliver(name: string, span: Span, block: Block, picks: number[]): void {
+    const log = this.logOf(name)
+    const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))
+    log.add({ ...span, gaps: gaps?.length ? gaps : undefined }, block, picks, this.listener.localStamp())
+    // A log that is being read back is not slow to answer: it has much to say.
+    if (span.reading && log.wait) log.wait.sinceMs = this.router.clock.monotonic()
+    this.listener.wake()
+  }
+
+  /** Takes a log's word that it has nothing more before some stamp, if all that it had by then has been delivered. */
+  heard(log: InputLog, { place, watermark, held, reading }: Progress): void {
+    log.offsetMs = reading.stamp - this.listener.localStamp()
+    const delivered = this.deliveredTo(log)
+    if (delivered?.epoch !== place.epoch || delivered.position < place.position) return
+    const results = held.filter(([type]) => this.types.includes(type)).map(([, stamp]) => Number(stamp))
+    log.stamp = Math.max(log.stamp, Math.min(watermark, ...results))
+  }
+
+  /** Places move on even where nothing matched, so that retention raises no false gap. */
+  bookmarks(): Bookmark[] {
+    return [...this.logs.values()].flatMap((log) => {
+      const place = (log.deliveries.length === 0 && this.deliveredTo(log)) || log.place
+      return place ? [{ log: log.name, ofTables: this.ofTables, place, stamp: log.progress }] : []
+    })
+  }
+
+  private deliveredTo(log: InputLog): Place | undefined {
+    const tap = this.router.taps.get(log.name)
+    if (!tap || this.state !== 'active') return undefined
+    const feed = this.feeds?.get(tap)
+    return feed ? feed.place : tap.place
+  }
+
+  private isSkipped(gap: Gap): boolean {
+    const isSame = ({ source, type, reason, to }: Gap) =>
+      source === gap.source && type === gap.type && reason === gap.reason && gap.from <= to
+    return this.definition.skipped?.some(isSame) ?? false
+  }
+
+  private logOf(name: string): InputLog {
+    const log = this.logs.get(name) ?? new InputLog(name, this.ofTables)
+    this.logs.set(name, log)
+    return log
+  }
+}

@@ -1,0 +1,118 @@
+import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
+import type { LiveQuery } from '../../cep/runtime/live-query.js'
+import { parserFor } from '../../protocol/block-data.js'
+import type { Clock } from '../../protocol/clock.js'
+import type { Gap } from '../../protocol/position.js'
+import type { Attributes } from '../../protocol/record.js'
+import type { Delivery, InputLog } from './input-log.js'
+
+const ROWS_PER_CLOCK_CHECK = 16
+const TIMERS_PER_CLOCK_CHECK = 64
+
+/** Why the merge stopped: it waits for more input, its time ran out, or some input is gone. */
+export type Stop = 'waiting' | 'busy' | Gap[]
+
+function marksOf({ revision, partial, early, deleted }: Attributes): number {
+  return (revision ? REVISION : 0) | (partial ? PARTIAL : 0) | (early ? EARLY : 0) | (deleted ? DELETED : 0)
+}
+
+/** Feeds a query the events of several logs in order of stamp, and moves its time on as far as all of them allow. */
+export class Merge {
+  rowsIn = 0
+  /** Set when the query has done anything. */
+  hasWorked = false
+  lagging = new Map<string, number>()
+
+  constructor(
+    private readonly query: LiveQuery,
+    private readonly clock: Clock,
+    /** True while the results in hand should be stored before any more are made. */
+    private readonly isFull: () => boolean,
+  ) {}
+
+  run(logs: readonly InputLog[], localStamp: number, untilMs: number): Stop {
+    const { query } = this
+    for (;;) {
+      const log = earliestOf(logs)
+      const stamp = log?.nextStamp ?? Infinity
+      // A backlog from before the query's time is read first; only its own keys have waited for it.
+      if (stamp >= query.now) {
+        const reached = Math.min(stamp, frontierOf(logs) ?? (log ? stamp : localStamp))
+        if (!this.advance(logs, reached, untilMs)) return 'busy'
+        if (!log || (reached < stamp && query.isStateful)) return 'waiting'
+      } else if (!this.lagging.has(log!.id)) this.noteLagging(logs)
+      const delivery = log!.deliveries.first!
+      if (delivery.gaps) return delivery.gaps
+      const isDone = this.read(log!, delivery, stamp, untilMs)
+      log!.dropRead()
+      if (!isDone || this.mustStop(untilMs)) return 'busy'
+    }
+  }
+
+  private mustStop(untilMs: number): boolean {
+    return this.clock.monotonic() >= untilMs || this.isFull()
+  }
+
+  private advance(logs: readonly InputLog[], stamp: number, untilMs: number): boolean {
+    const { query } = this
+    this.noteLagging(logs)
+    if (query.nextDue <= Math.max(stamp, query.now)) this.hasWorked = true
+    while (!query.advance(stamp, TIMERS_PER_CLOCK_CHECK)) if (this.mustStop(untilMs)) return false
+    return true
+  }
+
+  private noteLagging(logs: readonly InputLog[]): void {
+    const behind = logs.filter((log) => !log.isAwaited || log.progress < this.query.now)
+    const isSame =
+      behind.length === this.lagging.size && behind.every((log) => this.lagging.get(log.id) === log.progress)
+    if (isSame) return
+    this.lagging = new Map(behind.map((log) => [log.id, log.progress]))
+    this.query.setLagging(this.lagging)
+  }
+
+  /** Reads the events that share `stamp`, unless time runs out first. */
+  private read(log: InputLog, delivery: Delivery, stamp: number, untilMs: number): boolean {
+    const { block, picks } = delivery
+    delivery.parse ??= parserFor(block)
+    const { parse } = delivery
+    this.hasWorked = true
+    while (delivery.taken < picks.length) {
+      const at = picks[delivery.taken]!
+      if (block.stamps[at] !== stamp) break
+      const attributes = block.attributes(at)
+      const row: Row = {
+        data: parse(block.json(at)),
+        marks: attributes ? marksOf(attributes) : 0,
+        timeMs: attributes?.timeMs ?? stamp,
+        type: block.types[at],
+        subject: attributes?.subject,
+        source: log.name,
+        id: attributes?.id ?? block.positions[at],
+      }
+      this.query.push(row, stamp, log.id)
+      delivery.taken++
+      if (++this.rowsIn % ROWS_PER_CLOCK_CHECK === 0 && this.mustStop(untilMs)) return false
+    }
+    return true
+  }
+}
+
+/** At equal stamps a table's change goes before the stream's row. */
+function earliestOf(logs: readonly InputLog[]): InputLog | undefined {
+  let earliest: InputLog | undefined
+  let earliestStamp = Infinity
+  for (const log of logs) {
+    const stamp = log.nextStamp
+    if (stamp === undefined || stamp > earliestStamp || (stamp === earliestStamp && !log.ofTables)) continue
+    earliest = log
+    earliestStamp = stamp
+  }
+  return earliest
+}
+
+/** The stamp that every awaited log has reached, if any is awaited. */
+function frontierOf(logs: readonly InputLog[]): number | undefined {
+  let frontier: number | undefined
+  for (const log of logs) if (log.isAwaited) frontier = Math.min(frontier ?? Infinity, log.progress)
+  return frontier
+}

@@ -1,0 +1,77 @@
+import { resultData } from '../../cep/results.js'
+import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
+import type { LiveOutput } from '../../cep/runtime/live-query.js'
+import { Block } from '../../protocol/block.js'
+import { CovercastError } from '../../protocol/errors.js'
+import { stringifyJson } from '../../protocol/json.js'
+import { rejectedType } from '../../protocol/queries.js'
+import { type Attributes, EVENT_LIMIT_BYTES, recordOf } from '../../protocol/record.js'
+
+const PENDING_LIMIT_BYTES = 4 * 1024 * 1024
+
+function attributesOf({ timeMs, subject, marks }: Row): Attributes {
+  if (marks === 0) return { timeMs, subject }
+  const has = (mark: number) => (marks & mark ? true : undefined)
+  return { timeMs, subject, revision: has(REVISION), partial: has(PARTIAL), early: has(EARLY), deleted: has(DELETED) }
+}
+
+const isTooLarge = (json: string): boolean =>
+  json.length * 3 > EVENT_LIMIT_BYTES && Buffer.byteLength(json) > EVENT_LIMIT_BYTES
+
+/** A query's results and rejected rows, as events that wait for the next commit. */
+export class Results implements LiveOutput {
+  rowsOut = 0
+  rowsRejected = 0
+  private types: string[] = []
+  private records: string[] = []
+  private sizeBytes = 0
+
+  constructor(private readonly name: string) {}
+
+  get count(): number {
+    return this.records.length
+  }
+
+  get isFull(): boolean {
+    return this.sizeBytes >= PENDING_LIMIT_BYTES
+  }
+
+  readonly result = (row: Row): void => {
+    const json = stringifyJson(resultData(row))
+    if (isTooLarge(json)) {
+      throw new CovercastError('too_large', `the result is larger than an event may be (${EVENT_LIMIT_BYTES} bytes)`)
+    }
+    this.add(this.name, recordOf(json, attributesOf(row)))
+    this.rowsOut++
+  }
+
+  rejected({ type, source, id, subject, data }: Row, reason: string): void {
+    const about = { reason, type, source, id: id?.toString() }
+    this.add(rejectedType(this.name), recordOf(withData(about, data), subject === undefined ? undefined : { subject }))
+    this.rowsRejected++
+  }
+
+  take(): Block {
+    const block = this.count === 0 ? Block.empty : Block.of(this.types, this.records)
+    this.types = []
+    this.records = []
+    this.sizeBytes = 0
+    return block
+  }
+
+  private add(type: string, record: string): void {
+    this.types.push(type)
+    this.records.push(record)
+    this.sizeBytes += record.length
+  }
+}
+
+/** The data is left out if it is what could not be written. */
+function withData(about: object, data: unknown): string {
+  try {
+    const json = stringifyJson({ ...about, data })
+    return isTooLarge(json) ? stringifyJson(about) : json
+  } catch {
+    return stringifyJson(about)
+  }
+}

@@ -1,0 +1,209 @@
+import { LiveQuery } from '../../cep/runtime/live-query.js'
+import type { Block } from '../../protocol/block.js'
+import type { QueryInfo } from '../../protocol/queries.js'
+import type { Router } from '../../routing/router.js'
+import type { Log } from '../../storage/log.js'
+import type { Change } from '../../storage/store.js'
+import { jsonChange } from '../../storage/stored-json.js'
+import { Alarm } from './alarm.js'
+import type { Compiled } from './compile.js'
+import type { InputLog } from './input-log.js'
+import { Intake } from './intake.js'
+import { Merge, type Stop } from './merge.js'
+import type { ProgressAsker } from './progress.js'
+import { Results } from './results.js'
+import { type Definition, type Standing, standingKey, statePrefix } from './stored.js'
+
+/** A log that keeps the merge waiting for this long is treated as cut off. */
+const PATIENCE_MS = 2000
+/** A log that is this close behind is waited for again: on its own it would never quite catch up. */
+const REJOIN_MS = 500
+
+export interface RunningContext {
+  readonly router: Router
+  readonly log: Log
+  readonly asker: ProgressAsker
+  /** Until then the broker has only just started, and a log out of reach is still expected. */
+  readonly graceUntilMs: number
+  wake(): void
+}
+
+/** A query's results, changed state and place in its inputs. They are stored together or not at all. */
+export interface Checkpoint {
+  readonly block: Block
+  readonly changes: Change[]
+  readonly standing: Standing
+}
+
+/** A query while it is in memory: subscribed to its inputs, and waiting for events, progress or a deadline. */
+export class RunningQuery {
+  readonly results: Results
+  /** Resolves when it gets every event from now on. */
+  readonly live: Promise<unknown>
+  private readonly query: LiveQuery
+  private readonly merge: Merge
+  private readonly intakes: Intake[]
+  /** The stamp that a query which reads this one's results is waiting for. */
+  private wantedStamp = 0
+  private readonly alarm: Alarm
+  private readonly startedAt: number
+
+  constructor(
+    readonly compiled: Compiled,
+    definition: Definition,
+    private readonly standing: Standing,
+    state: ReadonlyMap<string, Uint8Array>,
+    private readonly context: RunningContext,
+  ) {
+    const { name, plan, inputs, tables } = compiled
+    this.startedAt = definition.startedAt
+    this.alarm = new Alarm(context.router.clock, this.wake)
+    this.results = new Results(name)
+    this.query = new LiveQuery(plan, this.results, state)
+    this.merge = new Merge(this.query, context.router.clock, () => this.results.isFull)
+    const listener = { wake: this.wake, localStamp: () => context.log.now() }
+    this.intakes = [false, true].flatMap((ofTables) => {
+      const types = inputs.filter((type) => tables.some(([table]) => table === type) === ofTables)
+      return types.length > 0 ? [new Intake(types, ofTables, plan, definition, context.router, listener)] : []
+    })
+    this.live = Promise.all(this.intakes.map(({ live }) => live))
+  }
+
+  private readonly wake = (): void => this.context.wake()
+
+  get hasWorked(): boolean {
+    return this.merge.hasWorked
+  }
+
+  /** Its results so far are all that the input up to this stamp gives. It waits `max_wait` for a lagging log. */
+  get throughStamp(): number {
+    const { now } = this.query
+    const waited = now - this.compiled.plan.options.maxWaitMs
+    let stamp = now
+    for (const progress of this.merge.lagging.values()) stamp = Math.min(stamp, Math.max(progress, waited))
+    return Math.max(stamp, this.standing.throughStamp)
+  }
+
+  get counts(): Pick<Standing, 'rowsIn' | 'rowsOut' | 'rowsRejected' | 'stateKeys' | 'stateBytes'> {
+    const { standing, results } = this
+    const { keys, bytes } = this.query.size
+    return {
+      rowsIn: standing.rowsIn + this.merge.rowsIn,
+      rowsOut: standing.rowsOut + results.rowsOut,
+      rowsRejected: standing.rowsRejected + results.rowsRejected,
+      stateKeys: keys,
+      stateBytes: bytes,
+    }
+  }
+
+  get waitingFor(): QueryInfo['waitingFor'] {
+    const now = this.context.log.now()
+    const holding = this.logs().filter((log) => !this.isReachable(log) || log.wait || this.merge.lagging.has(log.id))
+    return holding.map((log) => ({
+      broker: log.name,
+      up: this.isReachable(log),
+      behindMs: Math.max(0, now - Math.max(log.progress, this.startedAt)),
+    }))
+  }
+
+  /** `ageMs` is for how long the query has existed; undefined for one that starts now. */
+  open(ageMs: number | undefined): void {
+    for (const intake of this.intakes) intake.open(this.standing.bookmarks, ageMs)
+  }
+
+  close(): void {
+    this.alarm.cancel()
+    for (const intake of this.intakes) intake.close()
+  }
+
+  routeChanged(name: string): void {
+    for (const intake of this.intakes) intake.routeChanged(name)
+  }
+
+  /** Someone waits to hear that there are no more results up to `stamp`. */
+  want(stamp: number): void {
+    this.wantedStamp = stamp
+    this.wake()
+  }
+
+  /** Works until there is nothing to do, or until `untilMs`. */
+  work(untilMs: number): Stop {
+    if (this.intakes.some(({ state }) => state !== 'active')) return 'waiting'
+    const { router, log } = this.context
+    const logs = this.logs()
+    const full = logs.filter(({ hasRoom }) => !hasRoom)
+    for (const input of logs) this.review(input)
+    const stop = this.merge.run(logs, log.now(), untilMs)
+    if (full.some(({ hasRoom }) => hasRoom)) for (const intake of this.intakes) router.resume(intake)
+    if (stop === 'waiting') this.waitFor(logs)
+    return stop
+  }
+
+  /** Throws if the state is past its limit. */
+  checkpoint(): Checkpoint {
+    const { name } = this.compiled
+    const prefix = statePrefix(name)
+    const changes = this.query.save().map(([record, bytes]): Change => [prefix + record, bytes])
+    const bookmarks = this.intakes.flatMap((intake) => intake.bookmarks())
+    const standing = { bookmarks, throughStamp: this.throughStamp, ...this.counts }
+    changes.push(jsonChange(standingKey(name), standing))
+    this.merge.hasWorked = false
+    return { block: this.results.take(), changes, standing }
+  }
+
+  /** Whether its places differ from those in `stored`. */
+  hasMovedFrom(stored: Standing): boolean {
+    const places = (bookmarks: Standing['bookmarks']) => JSON.stringify(bookmarks.map(({ place }) => place))
+    return places(this.intakes.flatMap((intake) => intake.bookmarks())) !== places(stored.bookmarks)
+  }
+
+  private logs(): InputLog[] {
+    return this.intakes.flatMap(({ logs }) => [...logs.values()])
+  }
+
+  private isReachable({ name }: InputLog): boolean {
+    return this.context.router.directory.routes.get(name)?.reachable ?? false
+  }
+
+  /** Decides whether the merge waits for a log. */
+  private review(log: InputLog): void {
+    const nowMs = this.context.router.clock.monotonic()
+    if (log.wait && log.progress >= log.wait.forStamp) {
+      log.wait = undefined
+      log.timesAsked = 0
+    }
+    const hasTimedOut = log.wait !== undefined && nowMs >= log.wait.sinceMs + PATIENCE_MS
+    if (log.deliveries.length > 0 && log.isAwaited) return
+    if (nowMs < this.context.graceUntilMs && log.place && log.givenUpAt < 0) return
+    if (!this.isReachable(log) || (log.isAwaited && hasTimedOut)) {
+      log.isAwaited = false
+      log.givenUpAt = log.progress
+      log.wait = undefined
+    } else if (log.progress > log.givenUpAt && log.progress >= this.query.now - REJOIN_MS) log.isAwaited = true
+  }
+
+  /** Asks the logs that stand in the way for progress, and sets an alarm for the next deadline. */
+  private waitFor(logs: readonly InputLog[]): void {
+    const { query, context } = this
+    const nowMs = context.router.clock.monotonic()
+    const awaited = logs.filter(({ isAwaited }) => isAwaited)
+    const offsetMs = awaited.reduce((most, log) => Math.max(most, log.offsetMs), awaited.length > 0 ? -Infinity : 0)
+    const dueInMs = query.nextDue - (context.log.now() + offsetMs)
+    let needed = logs.reduce((least, log) => Math.min(least, log.nextStamp ?? Infinity), Infinity)
+    if (dueInMs <= 0) needed = Math.min(needed, query.nextDue)
+    if (this.wantedStamp > this.throughStamp) needed = Math.min(needed, this.wantedStamp + Math.min(offsetMs, 0))
+    let alarmInMs = dueInMs > 0 ? dueInMs : Infinity
+    for (const intake of this.intakes) {
+      for (const log of intake.logs.values()) {
+        const isNeeded = log.isAwaited && log.progress < needed && needed < Infinity
+        const isBehind = query.isStateful && this.merge.lagging.has(log.id)
+        if (isNeeded) {
+          log.wait ??= { forStamp: needed, sinceMs: nowMs }
+          alarmInMs = Math.min(alarmInMs, Math.max(log.wait.sinceMs + PATIENCE_MS, context.graceUntilMs) - nowMs)
+        }
+        if ((isNeeded || isBehind) && this.isReachable(log)) context.asker.ask(intake, log, this.wake)
+      }
+    }
+    this.alarm.ringBy(nowMs + alarmInMs)
+  }
+}

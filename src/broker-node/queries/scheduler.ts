@@ -1,0 +1,105 @@
+import { type Clock, coalesced } from '../../protocol/clock.js'
+import { Alarm } from './alarm.js'
+
+/** Routing gets its turn after queries have worked for this long. */
+const SLICE_MS = 10
+/** Work that gave no result can be done again after a crash, so storing it is in no hurry. */
+const QUIET_COMMIT_MS = 500
+/** After a commit, the next waits this many times as long as it took to prepare, up to a limit. */
+const REST_FACTOR = 9
+const LONGEST_REST_MS = 250
+
+/** A query, as the scheduler sees it. */
+export interface Task {
+  /** Returns true if it has more to do at once. */
+  work(untilMs: number): boolean
+  readonly unsaved: 'nothing' | 'state' | 'results' | 'full'
+  /** Prepares its commit at once, and settles when that is stored or has failed. */
+  commit(): Promise<void>
+}
+
+/** Shares the thread between queries and routing, and gathers the queries' commits: at once when idle, in larger lots under load. */
+export class Scheduler {
+  private readonly ready = new Set<Task>()
+  private readonly withResults = new Set<Task>()
+  private readonly withState = new Set<Task>()
+  private readonly schedule: () => void
+  private isCommitting = false
+  private isUrgent = false
+  private restUntilMs = 0
+  private quietCommitAtMs = Infinity
+  private readonly alarm: Alarm
+  private isClosed = false
+
+  constructor(private readonly clock: Clock) {
+    this.schedule = coalesced(clock, () => this.run())
+    this.alarm = new Alarm(clock, this.schedule)
+  }
+
+  wake(task: Task): void {
+    this.ready.add(task)
+    this.schedule()
+  }
+
+  /** Has `task` committed before long, even if it has done no work. */
+  commitSoon(task: Task): void {
+    this.commitLater(task)
+    this.schedule()
+  }
+
+  close(): void {
+    this.isClosed = true
+    this.alarm.cancel()
+  }
+
+  private run(): void {
+    if (this.isClosed) return
+    const untilMs = this.clock.monotonic() + SLICE_MS
+    let turns = this.ready.size
+    for (const task of this.ready) {
+      if (turns-- === 0 || this.clock.monotonic() >= untilMs) break
+      this.ready.delete(task)
+      const hasMore = task.work(untilMs)
+      const { unsaved } = task
+      if (unsaved === 'state') this.commitLater(task)
+      else if (unsaved !== 'nothing') this.withResults.add(task)
+      // A task that is full is woken by its commit.
+      if (unsaved === 'full') this.isUrgent = true
+      else if (hasMore) this.ready.add(task)
+    }
+    this.commitIfDue()
+    if (this.ready.size > 0) this.schedule()
+  }
+
+  private commitLater(task: Task): void {
+    this.withState.add(task)
+    if (this.quietCommitAtMs === Infinity) this.quietCommitAtMs = this.clock.monotonic() + QUIET_COMMIT_MS
+  }
+
+  private commitIfDue(): void {
+    if (this.isCommitting) return
+    const startMs = this.clock.monotonic()
+    const resultsAtMs = this.withResults.size === 0 ? Infinity : this.isUrgent ? 0 : this.restUntilMs
+    const dueAtMs = Math.min(resultsAtMs, this.quietCommitAtMs)
+    if (dueAtMs > startMs) {
+      this.alarm.ringBy(dueAtMs)
+      return
+    }
+    const tasks = [...this.withResults]
+    this.withResults.clear()
+    for (const task of tasks) this.withState.delete(task)
+    if (this.quietCommitAtMs <= startMs) {
+      for (const task of this.withState) tasks.push(task)
+      this.withState.clear()
+    }
+    if (this.withState.size === 0) this.quietCommitAtMs = Infinity
+    this.isCommitting = true
+    this.isUrgent = false
+    void Promise.all(tasks.map((task) => task.commit())).then(() => {
+      this.isCommitting = false
+      this.schedule()
+    })
+    const tookMs = this.clock.monotonic() - startMs
+    this.restUntilMs = startMs + Math.min(tookMs * REST_FACTOR, LONGEST_REST_MS)
+  }
+}

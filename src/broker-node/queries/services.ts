@@ -1,0 +1,62 @@
+import { z } from 'zod'
+import { answering, call } from '../../protocol/circuits.js'
+import {
+  applyRequestSchema,
+  claimedQuery,
+  putRequestSchema,
+  type QueryInfo,
+  queryClaim,
+  queryInfoSchema,
+  queryNameSchema,
+} from '../../protocol/queries.js'
+import type { Router } from '../../routing/router.js'
+import { applyStatements } from './apply.js'
+import type { QueryHost } from './host.js'
+
+/** `queries.*` is what clients ask of any broker. It passes the request on, as `query.*`, to the broker that has the query. */
+export function offerQueryServices(host: QueryHost, router: Router): void {
+  const offer = <Args>(name: string, schema: z.ZodType<Args>, answer: (args: Args) => unknown) =>
+    router.services.offer(
+      name,
+      answering(schema, async (args) => ({ value: await answer(args) })),
+    )
+  const verbs = {
+    show: (name: string) => host.named(name).details,
+    pause: (name: string) => host.pause(name),
+    resume: (name: string) => host.resume(name),
+    remove: (name: string) => host.remove(name),
+  }
+  for (const [verb, act] of Object.entries(verbs)) {
+    offer(`query.${verb}`, queryNameSchema, ({ name }) => act(name))
+    offer(`queries.${verb}`, queryNameSchema, async (args) => {
+      // Where two brokers have the name, each can be told about its own.
+      if (host.queries.has(args.name)) return act(args.name)
+      const request = { service: `query.${verb}`, claim: queryClaim(args.name), args }
+      return (await call(router.services.open, request, z.unknown())).value
+    })
+  }
+  offer('query.put', putRequestSchema, (request) => host.put(request))
+  offer('query.list', z.unknown(), () => [...host.queries.values()].map(({ info }) => info))
+  offer('queries.list', z.unknown(), () => listQueries(router))
+  offer('queries.apply', applyRequestSchema, async ({ sql, dryRun = false }) =>
+    applyStatements(sql, dryRun, await listQueries(router), router),
+  )
+}
+
+async function listQueries(router: Router): Promise<QueryInfo[]> {
+  const lists = (await router.claims.survey()).map(async ({ name: host, claims }) => {
+    const names = claims.flatMap((claim) => claimedQuery(claim) ?? [])
+    if (names.length === 0) return []
+    const answer = call(router.services.open, { service: 'query.list', to: host }, z.array(queryInfoSchema))
+    return answer.then(
+      ({ value }) => value,
+      () => names.map((name) => outOfReach(name, host)),
+    )
+  })
+  return (await Promise.all(lists)).flat().sort((a, b) => a.name.localeCompare(b.name))
+}
+
+function outOfReach(name: string, host: string): QueryInfo {
+  const counts = { rowsIn: 0, rowsOut: 0, rowsRejected: 0, stateKeys: 0, stateBytes: 0 }
+  return { name, host, kind: 'query', state: 'unreachable', inputs: [], waitingFor: [], ...counts }
+}

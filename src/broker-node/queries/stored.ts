@@ -1,0 +1,72 @@
+import type { Gap, Place } from '../../protocol/position.js'
+import type { TableShape } from '../../protocol/queries.js'
+import type { Change, Store } from '../../storage/store.js'
+
+/** What was asked for. It changes only when someone applies, pauses or resumes the query, or a fault pauses it. */
+export interface Definition {
+  readonly name: string
+  readonly sql: string
+  /** The tables among its inputs. */
+  readonly tables: [string, TableShape][]
+  readonly claimedAt: number
+  /** The stamp at which it began to take events, and the one from which it replays history. */
+  readonly startedAt: number
+  readonly since?: number
+  readonly paused?: Pause
+  /** Gaps in the input that someone has chosen to resume past. */
+  readonly skipped?: Gap[]
+}
+
+export interface Pause {
+  readonly reason: string
+  readonly onRequest?: boolean
+  readonly gaps?: Gap[]
+}
+
+/** How far a query has read one log, for its streams or for its tables. */
+export interface Bookmark {
+  readonly log: string
+  readonly ofTables: boolean
+  readonly place: Place
+  readonly stamp: number
+}
+
+/** How far it has got. This is written with its results and its changed state, in one commit. */
+export interface Standing {
+  bookmarks: Bookmark[]
+  /** It has published all that it ever will for the input up to this stamp. */
+  throughStamp: number
+  rowsIn: number
+  rowsOut: number
+  rowsRejected: number
+  stateKeys: number
+  stateBytes: number
+}
+
+export const newStanding = (): Standing => ({
+  bookmarks: [],
+  throughStamp: 0,
+  rowsIn: 0,
+  rowsOut: 0,
+  rowsRejected: 0,
+  stateKeys: 0,
+  stateBytes: 0,
+})
+
+export const DEFINITIONS = 'queries/definition/'
+export const standingKey = (name: string): string => `queries/standing/${name}`
+/** Quoted, so that one name's prefix never starts another's. */
+export const statePrefix = (name: string): string => `queries/state/${JSON.stringify(name)}/`
+
+export async function readState(store: Store, name: string): Promise<Map<string, Uint8Array>> {
+  const prefix = statePrefix(name)
+  const records = new Map<string, Uint8Array>()
+  for await (const [key, bytes] of store.scan(prefix)) records.set(key.slice(prefix.length), bytes)
+  return records
+}
+
+export async function stateRemovals(store: Store, name: string): Promise<Change[]> {
+  const changes: Change[] = []
+  for await (const [key] of store.scan(statePrefix(name))) changes.push([key, undefined])
+  return changes
+}

@@ -1,0 +1,45 @@
+import { z } from 'zod'
+import { call, type Open } from '../protocol/circuits.js'
+import {
+  type Applied,
+  appliedSchema,
+  type QueryDetails,
+  type QueryInfo,
+  queryDetailsSchema,
+  queryInfoSchema,
+} from '../protocol/queries.js'
+
+/** The queries and tables of the whole network, from whichever broker the client is connected to. */
+export interface Queries {
+  /**
+   * Creates or changes each statement's query. None is touched unless all are sound. Once it resolves, they get every
+   * event published afterwards.
+   *
+   * ```ts
+   * await client.queries.apply('CREATE QUERY dips AS SELECT * FROM trades WHERE price < 100')
+   * ```
+   */
+  apply(sql: string, options?: { dryRun?: boolean }): Promise<Applied[]>
+  list(): Promise<QueryInfo[]>
+  show(name: string): Promise<QueryDetails>
+  /** The query keeps its state and its place in the logs. */
+  pause(name: string): Promise<void>
+  /** It goes on from where it paused, or from past the gap that paused it. */
+  resume(name: string): Promise<void>
+  /** Its state goes; the results that it has published stay. */
+  remove(name: string): Promise<void>
+}
+
+export function queriesOver(open: Open): Queries {
+  const ask = async <Value>(verb: string, args: unknown, schema: z.ZodType<Value>) =>
+    (await call(open, { service: `queries.${verb}`, args }, schema)).value
+  const order = (verb: string) => async (name: string) => void (await ask(verb, { name }, z.unknown()))
+  return {
+    apply: (sql, { dryRun } = {}) => ask('apply', { sql, dryRun }, z.array(appliedSchema)),
+    list: () => ask('list', {}, z.array(queryInfoSchema)),
+    show: (name) => ask('show', { name }, queryDetailsSchema),
+    pause: order('pause'),
+    resume: order('resume'),
+    remove: order('remove'),
+  }
+}

@@ -1,0 +1,67 @@
+import { z } from 'zod'
+
+const kind = z.enum(['query', 'table'])
+
+/** A table's key columns, or null where its rows lack some of them. */
+export const tableSchema = z.object({ keyColumns: z.array(z.string()).nullable() })
+export type TableShape = z.infer<typeof tableSchema>
+
+export const queryInfoSchema = z.object({
+  name: z.string(),
+  kind,
+  /** The broker that runs it. */
+  host: z.string(),
+  state: z.enum(['running', 'paused', 'unreachable']),
+  /** Why it is paused, or why a running one is stuck. */
+  reason: z.string().optional(),
+  /** The types that it reads. */
+  inputs: z.array(z.string()),
+  table: tableSchema.optional(),
+  rowsIn: z.number(),
+  rowsOut: z.number(),
+  rowsRejected: z.number(),
+  stateKeys: z.number(),
+  stateBytes: z.number(),
+  /** The logs that hold its time back, and how old the last is that it has read of each. */
+  waitingFor: z.array(z.object({ broker: z.string(), up: z.boolean(), behindMs: z.number() })),
+})
+export type QueryInfo = z.infer<typeof queryInfoSchema>
+
+export const queryDetailsSchema = queryInfoSchema.extend({ sql: z.string(), plan: z.string() })
+export type QueryDetails = z.infer<typeof queryDetailsSchema>
+
+export const appliedSchema = z.object({
+  name: z.string(),
+  kind,
+  host: z.string(),
+  /** An update changes only options, and keeps the state. A replacement starts with none. */
+  action: z.enum(['created', 'unchanged', 'updated', 'replaced']),
+  /** What a replacement discards. */
+  resets: z.string().optional(),
+  inputs: z.array(z.string()),
+  table: tableSchema.optional(),
+  /** Given by a dry run. */
+  plan: z.string().optional(),
+})
+export type Applied = z.infer<typeof appliedSchema>
+
+export const applyRequestSchema = z.object({ sql: z.string(), dryRun: z.boolean().optional() })
+export const queryNameSchema = z.object({ name: z.string() })
+
+/** One statement for the broker that is to run it, with the tables among the names that it may read. */
+export const putRequestSchema = z.object({
+  sql: z.string(),
+  tables: z.array(z.tuple([z.string(), tableSchema])),
+  dryRun: z.boolean(),
+})
+export type PutRequest = z.infer<typeof putRequestSchema>
+
+const CLAIM_PREFIX = 'query '
+
+/** Queries and tables share one space of names. */
+export const queryClaim = (name: string): string => CLAIM_PREFIX + JSON.stringify(name)
+
+export const claimedQuery = (claim: string): string | undefined =>
+  claim.startsWith(CLAIM_PREFIX) ? JSON.parse(claim.slice(CLAIM_PREFIX.length)) : undefined
+
+export const rejectedType = (name: string): string => `${name}.rejected`
