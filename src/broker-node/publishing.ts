@@ -1,14 +1,13 @@
 import { Block } from '../protocol/block.js'
 import { type Clock, every } from '../protocol/clock.js'
 import { CovercastError } from '../protocol/errors.js'
-import { isReservedType } from '../protocol/names.js'
+import { isReservedType, TYPES_LIMIT } from '../protocol/names.js'
 import type { Log } from '../storage/log.js'
 import type { Change, Store } from '../storage/store.js'
 import { checkedAttributes, recordFault, typeFault } from './publishing-checks.js'
 import { RecentIds } from './publishing-ids.js'
 import { type Producer, Producers } from './publishing-producers.js'
 
-const TYPES_LIMIT = 50_000
 const SWEEP_MS = 60_000
 
 export type Refusal = [index: number, reason: string]

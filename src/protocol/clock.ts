@@ -61,3 +61,11 @@ export function stopwatch(clock: Clock): () => number {
     return monotonic + gainedMs
   }
 }
+
+/** The promise's value, or undefined if it takes longer than `limitMs`. */
+export function within<Value>(clock: Clock, limitMs: number, promise: Promise<Value>): Promise<Value | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(limitMs, () => resolve(undefined))
+    promise.then(resolve, reject).finally(cancel)
+  })
+}

@@ -3,8 +3,6 @@ import { Block } from './block.js'
 import { MalformedFrameError, NUMBER_BYTES, Reader, textBytes, Writer } from './bytes.js'
 import { CovercastError } from './errors.js'
 
-export const WIRE_VERSION = 1
-
 /** A JSON header, then which events each recipient gets, then the events, each once. */
 export interface Frame<Header> {
   header: Header

@@ -1,7 +1,12 @@
 import { z } from 'zod'
+import { CovercastError } from './errors.js'
+import { checked } from './frame.js'
 
 /** In a subscription, every type but the brokers' own. */
 export const ANY_TYPE = '*'
+
+/** How many types one broker may publish. */
+export const TYPES_LIMIT = 50_000
 
 /** Types that start with `$` are the brokers' own, and `*` leaves them out. */
 export function isReservedType(type: string): boolean {
@@ -23,3 +28,14 @@ export const typeSchema = z
 export const nameSchema = z
   .string('a name must be text')
   .regex(/^[^\p{Cc}\p{Cs}]{1,100}$/u, 'a name has 1 to 100 characters, and no control characters')
+
+const TYPES_PER_SUBSCRIPTION = 10_000
+
+/** The distinct types of a subscription. */
+export function checkedTypes(types: readonly string[]): string[] {
+  const fail = (reason: string): Error => new CovercastError('bad_type', `Cannot subscribe: ${reason}.`)
+  if (types.length === 0) throw fail('name a type, or "*" for all')
+  if (types.length > TYPES_PER_SUBSCRIPTION) throw fail(`at most ${TYPES_PER_SUBSCRIPTION} types can be named at once`)
+  for (const type of types) checked(type, typeSchema, fail)
+  return types.length === 1 ? [types[0]!] : [...new Set(types)]
+}

@@ -11,6 +11,8 @@ export interface Attributes {
   partial?: boolean
   /** A query's result that replaces an earlier one. */
   revision?: boolean
+  /** A query's update on a window that is still open. */
+  early?: boolean
 }
 
 /** JSON holds no raw control character, so this one can fence off the attributes. */

@@ -76,7 +76,7 @@ export class CatchUp {
       const others = crowded ? [...tap.due].filter((other) => isAt(other, start) || other.isWithin(stretch)) : []
       for (const each of [feed, ...others]) {
         if (!tap.feeds.has(each) || !each.open || each.required > revision) continue
-        if (each !== feed && !each.sink.hasRoom()) continue
+        if (each !== feed && !each.sink.hasRoom(tap.name)) continue
         each.serve(stretch, matched.get(each.sink) ?? [], each === feed || isAt(each, start), nowMs())
         atHead ||= each === feed && isHead(stretch, tap, changes)
         if (each !== feed) served.push(each)

@@ -4,6 +4,7 @@ import type { Message } from '../protocol/link-messages.js'
 import { Queue } from '../protocol/queue.js'
 
 const WINDOW_BYTES = { least: 16 * 1024, first: 256 * 1024, most: 8 * 1024 * 1024 }
+const BURST_BYTES = 16 * 1024 * 1024
 const ACKNOWLEDGE_BYTES = WINDOW_BYTES.least / 2
 const OUTBOX_LIMIT_BYTES = 512 * 1024 * 1024
 const MESSAGE_OVERHEAD_BYTES = 100
@@ -62,8 +63,20 @@ export class Channel {
     this.random = random
   }
 
-  get hasRoom(): boolean {
+  /** Whether there is room for what can wait, such as a backlog. */
+  get inWindow(): boolean {
     return this.inFlightBytes < this.windowBytes && this.outbox.length === 0
+  }
+
+  /** Whether there is room for live events. A burst may overrun the window of a path that has not shown itself slow. */
+  get hasRoom(): boolean {
+    return this.outbox.length === 0 && this.mayTransmit
+  }
+
+  private get mayTransmit(): boolean {
+    if (this.inFlightBytes < this.windowBytes) return true
+    if (this.inFlightBytes >= BURST_BYTES || this.windowBytes < WINDOW_BYTES.first) return false
+    return this.clock.monotonic() - this.unacknowledged.first!.sentAtMs < 1000
   }
 
   /** Generations follow the wall clock, so that a later boot does not repeat an earlier one's. */
@@ -147,7 +160,7 @@ export class Channel {
   }
 
   private release(received: number): void {
-    const hadRoom = this.hasRoom
+    const wasInWindow = this.inWindow
     while (this.sent - this.unacknowledged.length < received) {
       const { bytes, sentAtMs } = this.unacknowledged.shift()!
       const delayMs = this.clock.monotonic() - sentAtMs
@@ -158,11 +171,11 @@ export class Channel {
       this.inFlightBytes -= bytes
       this.quietTicks = 0
     }
-    while (this.outbox.length > 0 && this.inFlightBytes < this.windowBytes) {
+    while (this.outbox.length > 0 && this.mayTransmit) {
       const { message, block, bytes } = this.outbox.shift()!
       this.outboxBytes -= bytes
       this.wire.transmit(this.reserve(bytes), message, block)
     }
-    if (!hadRoom && this.hasRoom) this.listener.drained()
+    if (!wasInWindow && this.inWindow) this.listener.drained()
   }
 }

@@ -6,7 +6,7 @@ import type { Announcer } from './announcer.js'
 import type { Neighbour } from './neighbour.js'
 import { type Sink, Subscriber } from './sink.js'
 
-const COVERING_STEPS = 2000
+const COVERING_STEPS = 500
 /** So many filters on `*` also cover those on single types. Each costs a place in every type's forest. */
 const LENT_LIMIT = 8
 

@@ -64,6 +64,10 @@ export class Neighbour extends Sink {
     return this.channel.hasRoom
   }
 
+  override hasRoomForBacklog(): boolean {
+    return this.channel.inWindow
+  }
+
   deliver(log: string, span: Span, block: Block, picks: number[]): void {
     this.reported.set(log, { epoch: span.epoch, position: span.to })
     if (this.channel.hasRoom) this.context.switchboard.share(this.channel, log, span, block, picks)

@@ -8,6 +8,7 @@ import { Chores } from './chores.js'
 import { Claims } from './claims.js'
 import { Directory } from './directory.js'
 import { Interest } from './interest.js'
+import { Introductions } from './introductions.js'
 import type { Role } from './links.js'
 import { LogReader } from './log-reader.js'
 import { Neighbour } from './neighbour.js'
@@ -52,7 +53,10 @@ export class Router {
   readonly taps: Taps = new Taps(this)
   readonly subscribers: Subscribers = new Subscribers(this)
   readonly services: Services = new Services(this)
+  readonly introductions: Introductions = new Introductions(this)
   readonly claims: Claims
+  /** Has `step` run soon. */
+  readonly schedule: () => void
   /** Told the name of a broker whose reachability, types or claims may have changed. */
   readonly onRoute = new Set<(name: string) => void>()
   /** How far the queries here that publish these types have got. */
@@ -65,7 +69,6 @@ export class Router {
   private readonly attended = new Set<Tap>()
   /** Taps whose read failed. They try again at the next tick, or when their route changes. */
   private readonly resting = new Set<Tap>()
-  private readonly schedule: () => void
   private claimsChanged = false
   private ticks = 0
   private stopped = false
@@ -205,6 +208,7 @@ export class Router {
     }
     for (const neighbour of this.byName.values()) neighbour.confirm(() => this.listedRevision(neighbour))
     this.subscribers.admit()
+    this.introductions.check()
     if (choresRemain || this.interest.settling) this.schedule()
   }
 
@@ -221,7 +225,11 @@ export class Router {
     const neighbour: Neighbour = new Neighbour(channel, role, this, (request, caller) =>
       this.services.accept(request, caller, neighbour, between),
     )
-    const between = { ...this.claims.servicesFor(neighbour), ...this.reader.servicesFor(neighbour) }
+    const between = {
+      ...this.claims.servicesFor(neighbour),
+      ...this.reader.servicesFor(neighbour),
+      introduce: this.introductions.service,
+    }
     this.byName.set(neighbour.name, neighbour)
     if (role === 'hub') this.directory.own.attachment = Math.max(this.directory.own.attachment + 1, this.clock.now())
     const reset = (): void => {
@@ -249,7 +257,7 @@ export class Router {
   private receive(from: Neighbour, message: Message, block: Block): void {
     if (message.kind === 'events') {
       const tap = this.taps.receive(from, message, block)
-      if (tap && this.subscribers.waiting) this.schedule()
+      if (tap && (this.subscribers.waiting || this.introductions.pending)) this.schedule()
       return
     }
     switch (message.kind) {

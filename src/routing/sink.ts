@@ -12,7 +12,11 @@ export abstract class Sink {
   picks: number[] | undefined = undefined
 
   /** When this says no, the sink falls behind, and is served from the log once `Router.resume` is called for it. */
-  abstract hasRoom(): boolean
+  abstract hasRoom(log: string): boolean
+  /** Whether to read the log back for it now. */
+  hasRoomForBacklog(log: string): boolean {
+    return this.hasRoom(log)
+  }
   /** `picks` index the sink's events in `block`. There may be none, when only its place has moved on. */
   abstract deliver(log: string, span: Span, block: Block, picks: number[]): void
   /** Called after all sinks have had a stretch, so that those on one connection can share a frame. */

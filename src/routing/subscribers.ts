@@ -1,4 +1,5 @@
 import { compileFilter } from '../filters/filter.js'
+import { CovercastError } from '../protocol/errors.js'
 import type { Cursor } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
 import type { Chores } from './chores.js'
@@ -9,6 +10,7 @@ import type { Taps } from './taps.js'
 
 /** After this a subscriber starts all the same, and reads by itself the logs that have not confirmed its filter. */
 const CONFIRM_WAIT_MS = 2000
+const SUBSCRIBER_LIMIT = 2_000_000
 
 export interface SubscribersContext {
   readonly interest: Interest
@@ -43,6 +45,9 @@ export class Subscribers {
 
   add(subscriber: Subscriber, { cursor, ageMs }: Pick<SubscriberOptions, 'cursor' | 'ageMs'>): void {
     const { interest, nowMs } = this.context
+    if (this.count >= SUBSCRIBER_LIMIT) {
+      throw new CovercastError('limit', `This broker has reached its limit of ${SUBSCRIBER_LIMIT} subscriptions.`)
+    }
     interest.addSubscriber(subscriber, compileFilter(subscriber.filter))
     this.pending.push({ subscriber, revision: interest.revision, cursor, ageMs, askedAtMs: nowMs() })
     this.count++
@@ -60,6 +65,17 @@ export class Subscribers {
     }
     this.count -= leaving.length
     this.context.chores.add(this.removeFilters(leaving))
+  }
+
+  /** The subscriber's place in each log that concerns it: it has been given all of its events up to there. */
+  cursorOf(subscriber: Subscriber): Cursor {
+    const cursor: Cursor = []
+    for (const tap of this.context.taps.values()) {
+      const feed = subscriber.feeds?.get(tap)
+      const place = feed ? feed.place : tap.offersTo(subscriber) && tap.place
+      if (place) cursor.push([tap.name, place])
+    }
+    return cursor
   }
 
   /** Starts those whose filters every log in reach has confirmed. */

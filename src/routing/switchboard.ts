@@ -142,7 +142,7 @@ export class Switchboard implements ChannelWire {
     if (header.hops <= HOP_LIMIT) this.hopTo(header.to)?.send(encodeFrame(header), header.sent === undefined)
   }
 
-  private hopTo(name: string): Adjacency | undefined {
+  hopTo(name: string): Adjacency | undefined {
     return this.adjacencies.get(this.nextHops.get(name) ?? name)
   }
 

@@ -107,13 +107,14 @@ export class Tap {
       ) {
         continue
       }
-      if (sink.hasRoom()) {
+      if (sink.hasRoom(this.name)) {
         deliverFrom(sink, this.name, span, block, picks, this.notBeforeMsOf(sink), nowMs)
         served.push(sink)
       } else this.detach(sink, before)
     }
     for (const feed of this.ahead) {
-      if (!this.admits(feed) || !feed.isWithin({ ...span, after: before.position }) || !feed.sink.hasRoom()) continue
+      if (!this.admits(feed) || !feed.isWithin({ ...span, after: before.position }) || !feed.sink.hasRoom(this.name))
+        continue
       feed.serve(stretch, matched.get(feed.sink) ?? [], false, nowMs)
       served.push(feed.sink)
     }
@@ -162,7 +163,7 @@ export class Tap {
       if (feed.sink instanceof Subscriber) this.removeFeed(feed)
       else feed.live = true
     } else if (lead > 0 || atHead) this.ahead.add(feed)
-    else if (feed.open && feed.sink.hasRoom()) {
+    else if (feed.open && feed.sink.hasRoomForBacklog(this.name)) {
       this.due.add(feed)
       this.context.attend(this)
     }

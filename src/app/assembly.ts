@@ -1,0 +1,81 @@
+import { randomBytes } from 'node:crypto'
+import { hostname } from 'node:os'
+import { join } from 'node:path'
+import { BrokerNode } from '../broker-node/broker-node.js'
+import type { Logger } from '../broker-node/system-events.js'
+import { systemClock } from '../protocol/clock.js'
+import type { Transport } from '../protocol/connection.js'
+import { CovercastError } from '../protocol/errors.js'
+import { MemoryStore } from '../storage/memory-store.js'
+import type { Store } from '../storage/store.js'
+import { getJson, jsonChange } from '../storage/stored-json.js'
+import { parseAddress } from '../transport/address.js'
+import { createTransport, generateIdentity } from '../transport/libp2p-transport.js'
+import type { Settings } from './settings.js'
+
+const IDENTITY_KEY = 'broker/identity'
+
+interface Identity {
+  name: string
+  privateKey: string
+}
+
+/** Gives a broker the real clock, store and transport. */
+export async function assembleBroker(settings: Settings): Promise<BrokerNode> {
+  const store = await openStore(settings)
+  let transport: Transport | undefined
+  try {
+    const { name, privateKey } = await identityOf(store, settings)
+    transport = await createTransport({ privateKey: Buffer.from(privateKey, 'base64') })
+    return await BrokerNode.start({
+      ...settings,
+      name,
+      store,
+      transport,
+      clock: systemClock,
+      random: Math.random,
+      hubs: settings.hub,
+      linkTimeoutMs: settings.linkTimeout,
+      logger: await loggerOf(settings),
+    })
+  } catch (error) {
+    await transport?.stop()
+    await store.close()
+    throw error
+  }
+}
+
+async function openStore({ memory, dataDir, name, listen }: Settings): Promise<Store> {
+  if (memory) return new MemoryStore()
+  const { openEmbeddedStore } = await import('../storage/embedded-store.js')
+  const folder =
+    dataDir ?? join('covercast-data', encodeURIComponent(name ?? parseAddress(listen).port).replaceAll('.', '%2E'))
+  return openEmbeddedStore(folder, `${name === undefined ? 'the broker' : `the broker "${name}"`} at ${listen}`)
+}
+
+async function identityOf(store: Store, { name, listen }: Settings): Promise<Identity> {
+  const stored = await getJson<Identity>(store, IDENTITY_KEY)
+  if (stored && name !== undefined && name !== stored.name) {
+    throw new CovercastError(
+      'bad_config',
+      `The data folder belongs to the broker "${stored.name}". Use that name, or give "${name}" a folder of its own.`,
+    )
+  }
+  if (stored) return stored
+  const identity = {
+    name: name ?? `${hostname().slice(0, 60)}-${parseAddress(listen).port || randomBytes(4).toString('hex')}`,
+    privateKey: Buffer.from(await generateIdentity()).toString('base64'),
+  }
+  await store.commit({ changes: [jsonChange(IDENTITY_KEY, identity)], essential: true })
+  return identity
+}
+
+async function loggerOf({ log }: Settings): Promise<Logger | undefined> {
+  if (log === 'silent') return undefined
+  const { pino } = await import('pino')
+  const formatters = { level: (level: string) => ({ level }) }
+  return pino<never>(
+    { level: log, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters },
+    process.stderr,
+  )
+}

@@ -1,0 +1,57 @@
+import { z } from 'zod'
+import type { Functions } from '../cep/functions.js'
+import { didYouMean } from '../filters/source.js'
+import { CovercastError } from '../protocol/errors.js'
+import { checked } from '../protocol/frame.js'
+import { nameSchema } from '../protocol/names.js'
+import { parseDuration } from '../protocol/time.js'
+import { retentionSchema } from '../storage/retention.js'
+import { isLoopback, parseAddress } from '../transport/address.js'
+
+export const DEFAULT_ADDRESS = '127.0.0.1:7420'
+
+const addresses = z.union([z.string().transform((address) => [address]), z.array(z.string())]).default([])
+
+const settingsSchema = z.object({
+  /** Unique in the network. By default the host's name and the port. */
+  name: nameSchema.optional(),
+  /** Where the log is kept. By default a folder under `./covercast-data`. */
+  dataDir: z.string().min(1).optional(),
+  /** Keeps the log in memory, so that it is lost when the broker stops. */
+  memory: z.boolean().default(false),
+  listen: z.string().default(DEFAULT_ADDRESS),
+  /** Brokers to link with as equals. */
+  peers: addresses,
+  /** Makes this broker a leaf of the first of these that answers. */
+  hub: addresses,
+  retention: retentionSchema.optional(),
+  /** How long a link may be silent before it is taken for dead, such as `'20s'`. */
+  linkTimeout: z
+    .string()
+    .transform(parseDuration)
+    .pipe(z.number('give a duration, such as "20s"').min(2000, 'it must be 2s or more'))
+    .optional(),
+  /** The least level of the lines written to standard error. */
+  log: z.enum(['info', 'warn', 'silent']).default('silent'),
+  /** Functions of your own that queries on this broker may call. */
+  functions: z.custom<Functions>().optional(),
+})
+
+export type BrokerOptions = z.input<typeof settingsSchema>
+export type Settings = z.output<typeof settingsSchema>
+
+export function checkedSettings(options: BrokerOptions): Settings {
+  const fail = (reason: string): Error => new CovercastError('bad_config', `Bad setting: ${reason}`)
+  const known = Object.keys(settingsSchema.shape)
+  const unknown = Object.keys(options).find((key) => !known.includes(key))
+  if (unknown !== undefined) throw fail(`there is no "${unknown}"${didYouMean(unknown, known)}`)
+  const settings = checked(options, settingsSchema, fail)
+  for (const address of [...settings.peers, ...settings.hub]) parseAddress(address)
+  if (settings.memory && settings.dataDir) throw fail('a broker keeps its log in memory or in a data folder, not both')
+  if (settings.hub.length > 0 && settings.peers.length > 0)
+    throw fail('a broker with a hub is a leaf, and has no peers')
+  if (!isLoopback(settings.listen)) {
+    throw fail(`cannot listen on ${settings.listen}: a broker lets anyone in, so it listens on loopback only`)
+  }
+  return settings
+}

@@ -1,0 +1,230 @@
+import type { Clock } from '../protocol/clock.js'
+import type { ConnectionHandlers, Transport } from '../protocol/connection.js'
+import { CovercastError, messageOf } from '../protocol/errors.js'
+import { decodeFrame } from '../protocol/frame.js'
+import { BROKER_SILENCE_MS, type BrokerHello, type Hello, Line } from '../protocol/line.js'
+import { linkHeaderSchema } from '../protocol/link-messages.js'
+import { logIdOf } from '../protocol/position.js'
+import { retryDelayMs } from '../protocol/retry.js'
+import type { LinkStatus } from '../protocol/status.js'
+import { Adjacency, type Link, type Role } from '../routing/links.js'
+import type { Router } from '../routing/router.js'
+import type { SystemEvents } from './system-events.js'
+
+export interface BrokerLinksOptions {
+  router: Router
+  system: SystemEvents
+  transport: Transport
+  clock: Clock
+  random: () => number
+  peers: readonly string[]
+  hubs: readonly string[]
+  linkTimeoutMs?: number
+}
+
+/** A peer's address, or the hubs' addresses, of which one is in use at a time. */
+interface Target {
+  readonly role: 'peer' | 'hub'
+  readonly addresses: readonly string[]
+  failures: number
+  tried: boolean
+  name?: string
+  error?: string
+  cancel?: () => void
+}
+
+/** This broker's links to others: it dials, redials, and decides whom it accepts. */
+export class BrokerLinks {
+  private readonly options: BrokerLinksOptions
+  private readonly silenceMs: number
+  private readonly targets: Target[]
+  private readonly attached = new Map<Link, { line: Line; epoch: string }>()
+  private stopped = false
+
+  constructor(options: BrokerLinksOptions) {
+    this.options = options
+    this.silenceMs = options.linkTimeoutMs ?? BROKER_SILENCE_MS
+    const targetOf = (role: Target['role'], addresses: readonly string[]): Target => ({
+      role,
+      addresses,
+      failures: 0,
+      tried: false,
+    })
+    this.targets = options.peers.map((address) => targetOf('peer', [address]))
+    if (options.hubs.length > 0) this.targets.push(targetOf('hub', options.hubs))
+  }
+
+  /** Whether every address has been tried, and all who answered have said what they know. */
+  get settled(): boolean {
+    const { router } = this.options
+    const greeted = [...this.attached.keys()].every(
+      ({ name }) => router.directory.routes.get(name)?.reachable || name === router.hub()?.name,
+    )
+    return greeted && this.targets.every(({ tried }) => tried) && [...router.neighbours()].every((each) => each.greeted)
+  }
+
+  start(): void {
+    for (const target of this.targets) void this.dial(target, 0)
+  }
+
+  stop(): void {
+    this.stopped = true
+    for (const target of this.targets) target.cancel?.()
+  }
+
+  helloAs(role: Role): BrokerHello {
+    const { router, clock } = this.options
+    return { role, name: router.name, epoch: router.epoch, nowMs: clock.now() }
+  }
+
+  /** Takes a broker that has dialled this one. */
+  accept(line: Line, hello: BrokerHello): ConnectionHandlers {
+    if (hello.role === 'hub') throw new CovercastError('refused', 'A hub does not dial its leaves.')
+    if (hello.role === 'peer' && this.options.hubs.length > 0) {
+      throw new CovercastError(
+        'refused',
+        `"${this.options.router.name}" is a leaf, and has no peers. Join it with --hub.`,
+      )
+    }
+    this.admit(hello)
+    line.greet(this.helloAs(hello.role === 'leaf' ? 'hub' : 'peer'))
+    return this.attach(line, hello, () => {})
+  }
+
+  status(): LinkStatus[] {
+    const { switchboard } = this.options.router
+    const backlogs = this.backlogs()
+    const unanswered = this.targets.filter(({ name }) => name === undefined)
+    const all = [
+      ...switchboard.adjacencies,
+      ...unanswered.map(({ role, addresses }) => [addresses.join(', '), new Adjacency(role)] as const),
+    ]
+    return all.map(([name, adjacency]) => {
+      const { role, up, traffic } = adjacency
+      const error = up
+        ? undefined
+        : this.targets.find((target) => (target.name ?? target.addresses.join(', ')) === name)?.error
+      return { name, role, up, ...traffic, backlog: backlogs.get(adjacency) ?? 0, error }
+    })
+  }
+
+  private backlogs(): Map<Adjacency | undefined, number> {
+    const { router } = this.options
+    const backlogs = new Map<Adjacency | undefined, number>()
+    for (const { name, feeds } of router.neighbours()) {
+      const hop = router.switchboard.hopTo(name)
+      for (const { tap, place } of feeds?.values() ?? []) {
+        if (place && tap.place)
+          backlogs.set(hop, (backlogs.get(hop) ?? 0) + Math.max(0, tap.place.position - place.position))
+      }
+    }
+    return backlogs
+  }
+
+  private async dial(target: Target, index: number): Promise<void> {
+    const { transport, clock } = this.options
+    const address = target.addresses[index]!
+    const failed = (error: unknown): void => this.redial(target, index, error)
+    try {
+      const connection = await transport.dial(address)
+      if (this.stopped) return connection.close()
+      const line: Line = new Line(connection, clock, this.silenceMs, {
+        hello: (hello) => this.answered(target, line, hello, failed),
+        failed,
+      })
+      line.greet(this.helloAs(target.role === 'hub' ? 'leaf' : 'peer'))
+    } catch (error) {
+      failed(error)
+    }
+  }
+
+  private answered(target: Target, line: Line, hello: Hello, closed: (error?: Error) => void): ConnectionHandlers {
+    if (hello.role === 'client' || hello.role !== target.role)
+      throw new CovercastError('refused', 'It is not a broker.')
+    this.admit(hello)
+    const openedAtMs = this.options.clock.monotonic()
+    Object.assign(target, { name: hello.name, error: undefined, tried: true })
+    return this.attach(line, hello, (error) => {
+      if (this.options.clock.monotonic() - openedAtMs > 1000) target.failures = 0
+      closed(error)
+    })
+  }
+
+  private redial(target: Target, index: number, error: unknown): void {
+    if (this.stopped) return
+    const { clock, random, system } = this.options
+    const count = target.addresses.length
+    if (error instanceof CovercastError && error.code === 'itself' && count === 1) {
+      // Every broker may be given the same list of peers.
+      this.targets.splice(this.targets.indexOf(target), 1)
+      return
+    }
+    const reason = error === undefined ? 'The connection was closed.' : messageOf(error)
+    if (target.failures < count && error !== undefined) system.warn(`No link to ${target.addresses[index]}: ${reason}`)
+    target.error = reason
+    target.tried ||= target.failures + 1 >= count
+    const delayMs = retryDelayMs(Math.floor(++target.failures / count), random)
+    target.cancel = clock.after(delayMs, () => void this.dial(target, (index + 1) % count))
+  }
+
+  /** Names must be unique, as cursors know logs by them. */
+  private admit({ name, role, epoch }: BrokerHello): void {
+    const { router } = this.options
+    if (epoch === router.epoch) throw new CovercastError('itself', 'The address is this broker’s own.')
+    const known = router.directory.routes.get(name)
+    const links = [...this.attached].filter(([link]) => link.name === name)
+    const logIds = [...links.map(([, other]) => logIdOf(other.epoch)), ...(known?.reachable ? [known.logId] : [])]
+    if (name === router.name || logIds.some((logId) => logId !== logIdOf(epoch))) {
+      throw new CovercastError(
+        'refused',
+        `Another broker in this network is named "${name}". Give one a different --name.`,
+      )
+    }
+    for (const [link, other] of links) {
+      if (other.epoch === epoch && link.role !== role) {
+        throw new CovercastError('refused', `"${name}" and "${router.name}" are already linked, in other roles.`)
+      }
+      // The line from its last boot is dead, and so is a leaf's last, since a leaf dials once at a time.
+      if (other.epoch !== epoch || role === 'leaf') this.detach(link, new Error('It has connected anew.'))
+    }
+  }
+
+  private attach(line: Line, { name, role, epoch }: BrokerHello, closed: (error?: Error) => void): ConnectionHandlers {
+    const { router, system } = this.options
+    const link: Link = {
+      name,
+      role,
+      get queuedBytes() {
+        return line.queuedBytes
+      },
+      send: (frame, urgent) => line.send(frame, urgent),
+    }
+    line.silenceLimitMs = this.silenceMs
+    this.attached.set(link, { line, epoch })
+    const wasUp = router.switchboard.adjacencies.get(name)?.up
+    router.switchboard.attach(link)
+    if (!wasUp) system.publish('link', { link: name, role, up: true }, `The link to "${name}" is up.`, 'info')
+    return {
+      frame: (bytes) => router.switchboard.receive(link, decodeFrame(bytes, linkHeaderSchema), bytes.length),
+      drained() {},
+      closed: (error) => {
+        this.detach(link, error)
+        closed(error)
+      },
+    }
+  }
+
+  private detach(link: Link, error: Error | undefined): void {
+    const { router, system } = this.options
+    const { name, role } = link
+    this.attached.get(link)?.line.close()
+    if (!this.attached.delete(link) || this.stopped) return
+    router.switchboard.detach(link)
+    if (router.switchboard.adjacencies.get(name)!.up) return
+    system.publish(
+      'link',
+      { link: name, role, up: false },
+      `The link to "${name}" is down. ${error?.message ?? ''}`.trim(),
+    )
+  }
+}

@@ -1,0 +1,192 @@
+import { z } from 'zod'
+import type { Functions } from '../cep/functions.js'
+import { answering } from '../protocol/circuits.js'
+import { type Clock, every, within } from '../protocol/clock.js'
+import type { Connection, ConnectionHandlers, Transport } from '../protocol/connection.js'
+import { deferred } from '../protocol/deferred.js'
+import { CovercastError, messageOf } from '../protocol/errors.js'
+import { type Hello, Line } from '../protocol/line.js'
+import type { Status } from '../protocol/status.js'
+import { Router, TICK_MS } from '../routing/router.js'
+import { Log } from '../storage/log.js'
+import type { RetentionOptions } from '../storage/retention.js'
+import type { Store } from '../storage/store.js'
+import { BrokerLinks } from './broker-links.js'
+import { Publishing } from './publishing.js'
+import { Session } from './session.js'
+import { type Logger, SystemEvents } from './system-events.js'
+
+const CLIENT_SILENCE_MS = 60_000
+const JOIN_WAIT_MS = 2000
+const SURVEY_WAIT_MS = 1000
+
+export interface BrokerNodeOptions {
+  name: string
+  store: Store
+  transport: Transport
+  clock: Clock
+  random: () => number
+  listen: string
+  peers?: readonly string[]
+  hubs?: readonly string[]
+  retention?: RetentionOptions
+  linkTimeoutMs?: number
+  logger?: Logger
+  functions?: Functions
+}
+
+/** A part of the broker that has work of its own to end. */
+export interface BrokerPart {
+  stop(): void | Promise<void>
+}
+
+/** A broker, given its clock, store and transport. It stops them when it stops. */
+export class BrokerNode {
+  readonly name: string
+  readonly store: Store
+  readonly clock: Clock
+  readonly log: Log
+  readonly publishing: Publishing
+  readonly system: SystemEvents
+  readonly router: Router
+  readonly sessions = new Set<Session>()
+  private readonly joining = deferred()
+  /** Resolves once the broker has heard from the network, or given up waiting. Names are claimed only after that. */
+  readonly joined: Promise<void> = this.joining.promise
+  address = ''
+  private readonly transport: Transport
+  private readonly links: BrokerLinks
+  private readonly parts: BrokerPart[] = []
+  private stopping: Promise<void> | undefined
+
+  static async start(options: BrokerNodeOptions): Promise<BrokerNode> {
+    const { store, clock, logger } = options
+    const log = await Log.open({ ...options, onError: (error) => logger?.warn({}, messageOf(error)) })
+    const node = new BrokerNode(options, log, await Publishing.open({ log, store, clock }))
+    try {
+      await node.open(options)
+    } catch (error) {
+      await node.stop()
+      throw error
+    }
+    return node
+  }
+
+  private constructor(options: BrokerNodeOptions, log: Log, publishing: Publishing) {
+    const { name, clock, random, peers = [], hubs = [] } = options
+    this.name = name
+    this.store = options.store
+    this.clock = clock
+    this.transport = options.transport
+    this.log = log
+    this.publishing = publishing
+    this.system = new SystemEvents(name, log, options.logger)
+    this.router = new Router({
+      name,
+      log,
+      clock,
+      random,
+      fault: (from, error) => this.system.warn(`A message from "${from}" was refused: ${messageOf(error)}`),
+      replaced: (source) => this.system.publish('log', { source }, `"${source}" has come back with a new, empty log.`),
+    })
+    this.links = new BrokerLinks({ ...options, router: this.router, system: this.system, peers, hubs })
+  }
+
+  /** As far as this broker knows by itself: a leaf knows only the brokers that it takes events from. */
+  status(): Status {
+    const { directory, subscribers, interest } = this.router
+    const known = [...directory.routes.values()]
+    return {
+      name: this.name,
+      ...byReach(known),
+      subscriptions: subscribers.count,
+      announced: interest.announcedCount,
+      position: this.log.head,
+      links: this.links.status(),
+    }
+  }
+
+  /** Stores and acknowledges what has been received, and then closes every connection. */
+  stop(): Promise<void> {
+    this.stopping ??= this.close()
+    return this.stopping
+  }
+
+  private async open({ listen }: BrokerNodeOptions): Promise<void> {
+    const { clock, router } = this
+    this.parts.push(
+      { stop: every(clock, TICK_MS, () => router.tick()) },
+      { stop: every(clock, 1000, () => this.tick()) },
+    )
+    router.services.offer(
+      'status',
+      answering(z.unknown(), async () => ({ value: await this.networkStatus() })),
+    )
+    router.services.offer(
+      'forget',
+      answering(z.object({ name: z.string() }), ({ name }) => this.forget(name)),
+    )
+    this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
+    this.links.start()
+    this.awaitJoining(clock.monotonic() + JOIN_WAIT_MS)
+  }
+
+  private awaitJoining(untilMs: number): void {
+    if (this.stopping || this.links.settled || this.clock.monotonic() >= untilMs) this.joining.resolve()
+    else this.clock.after(5, () => this.awaitJoining(untilMs))
+  }
+
+  private tick(): void {
+    this.system.tick()
+    for (const session of this.sessions) session.tick()
+  }
+
+  private accept(connection: Connection): void {
+    const line: Line = new Line(connection, this.clock, CLIENT_SILENCE_MS, {
+      hello: (hello) => this.greet(line, hello),
+      failed() {},
+    })
+  }
+
+  private greet(line: Line, hello: Hello): ConnectionHandlers {
+    if (this.stopping) throw new CovercastError('unreachable', `The broker "${this.name}" is stopping.`)
+    if (hello.role !== 'client') return this.links.accept(line, hello)
+    line.greet(this.links.helloAs('hub'))
+    return new Session(line, this)
+  }
+
+  private async networkStatus(): Promise<Status> {
+    const known = await within(this.clock, SURVEY_WAIT_MS, this.router.claims.survey())
+    return { ...this.status(), ...(known && byReach(known)) }
+  }
+
+  private async forget(name: string): Promise<object> {
+    const known = await this.router.claims.survey()
+    if (known.some((broker) => broker.name === name && broker.reachable)) {
+      throw new CovercastError('refused', `The broker "${name}" is running. Stop it before it is forgotten.`)
+    }
+    this.router.forget(name)
+    return {}
+  }
+
+  private async close(): Promise<void> {
+    this.links.stop()
+    for (const part of this.parts.toReversed()) await part.stop()
+    this.publishing.close()
+    await this.log.close()
+    // The last commit's acknowledgements are sent as its promises settle.
+    await new Promise<void>((resolve) => this.clock.soon(resolve))
+    this.router.stop()
+    await this.transport.stop()
+    await this.store.close()
+  }
+}
+
+function byReach(known: readonly { name: string; reachable: boolean }[]): Pick<Status, 'brokers' | 'unreachable'> {
+  const names = (reachable: boolean): string[] =>
+    known
+      .filter((broker) => broker.reachable === reachable)
+      .map(({ name }) => name)
+      .sort()
+  return { brokers: names(true), unreachable: names(false) }
+}

@@ -1,0 +1,187 @@
+import type { Block } from '../protocol/block.js'
+import { failureOf } from '../protocol/circuits.js'
+import { CovercastError } from '../protocol/errors.js'
+import { encodeFrame, packFrame } from '../protocol/frame.js'
+import type { Line } from '../protocol/line.js'
+import { checkedTypes } from '../protocol/names.js'
+import type { Gap, Place, Span } from '../protocol/position.js'
+import {
+  type BrokerMessage,
+  deliveryCost,
+  SUBSCRIPTION_WINDOW_BYTES,
+  type SubscribeRequest,
+} from '../protocol/session-messages.js'
+import type { Router } from '../routing/router.js'
+import { Subscriber } from '../routing/sink.js'
+
+const LINE_QUEUE_BYTES = 8 * 1024 * 1024
+/** Keeps a frame's header small where one event matches very many subscriptions. */
+const SUBSCRIPTIONS_PER_FRAME = 50_000
+
+class ClientSubscriber extends Subscriber {
+  readonly id: number
+  creditBytes: number
+  private readonly session: SessionSubscriptions
+
+  constructor(session: SessionSubscriptions, request: SubscribeRequest) {
+    super({ ...request, types: checkedTypes(request.types) })
+    this.session = session
+    this.id = request.id
+    this.creditBytes = SUBSCRIPTION_WINDOW_BYTES - (request.heldBytes ?? 0)
+  }
+
+  hasRoom(): boolean {
+    return this.creditBytes > 0 && this.session.hasRoomFor(this)
+  }
+
+  deliver(log: string, span: Span, block: Block, picks: number[]): void {
+    if (picks.length > 0) this.creditBytes -= deliveryCost(picks.length, block.recordBytes(picks))
+    this.session.gather(this.id, log, span, block, picks)
+  }
+
+  override flush(): void {
+    this.session.flush()
+  }
+
+  started(): void {
+    this.session.started.push(this.id)
+  }
+
+  override retired(log: string): void {
+    this.session.retire(log)
+  }
+}
+
+/** One client's subscriptions. Those that an event matches share one frame, and those that keep up share one cursor. */
+export class SessionSubscriptions {
+  started: number[] = []
+  private readonly router: Router
+  private readonly line: Line
+  private readonly onGap: (gap: Gap) => void
+  private readonly greetedAtMs: number
+  private readonly byId = new Map<number, ClientSubscriber>()
+  private readonly typeCounts = new Map<string, number>()
+  /** Those that found the line full. */
+  private blocked = new Set<ClientSubscriber>()
+  /** For each log, the place last reported with nobody behind. */
+  private readonly reported = new Map<string, Place | undefined>()
+  private retiredLast: string | undefined
+  private gathered: { log: string; span: Span; block: Block; ids: number[]; selections: number[][] } | undefined
+
+  constructor(router: Router, line: Line, onGap: (gap: Gap) => void) {
+    this.router = router
+    this.line = line
+    this.onGap = onGap
+    this.greetedAtMs = router.nowMs()
+  }
+
+  subscribe(request: SubscribeRequest): void {
+    try {
+      if (this.byId.has(request.id)) throw new CovercastError('bad_request', 'That subscription id is in use.')
+      const subscriber = new ClientSubscriber(this, request)
+      const ageMs = request.ageMs === undefined ? undefined : request.ageMs + this.router.nowMs() - this.greetedAtMs
+      this.router.subscribe(subscriber, { cursor: request.cursor, ageMs })
+      this.byId.set(request.id, subscriber)
+      this.countTypes(subscriber, 1)
+    } catch (error) {
+      this.send({ kind: 'subscribed', ids: [request.id], failure: failureOf(error) })
+    }
+  }
+
+  unsubscribe(ids: number[]): void {
+    const leaving: ClientSubscriber[] = []
+    for (const id of ids) {
+      const subscriber = this.byId.get(id)
+      if (!subscriber) continue
+      this.byId.delete(id)
+      this.blocked.delete(subscriber)
+      this.countTypes(subscriber, -1)
+      leaving.push(subscriber)
+    }
+    this.router.unsubscribe(leaving)
+    // After the router's next step, so that the client's next question sees the filters gone.
+    this.router.clock.soon(() => this.send({ kind: 'unsubscribed', ids }))
+  }
+
+  credit(id: number, bytes: number): void {
+    const subscriber = this.byId.get(id)
+    if (!subscriber) return
+    subscriber.creditBytes += bytes
+    this.router.resume(subscriber)
+  }
+
+  drained(): void {
+    if (this.blocked.size === 0) return
+    const { blocked } = this
+    this.blocked = new Set()
+    for (const subscriber of blocked) this.router.resume(subscriber)
+  }
+
+  close(): void {
+    this.router.unsubscribe(this.byId.values())
+  }
+
+  hasRoomFor(subscriber: ClientSubscriber): boolean {
+    if (this.line.queuedBytes < LINE_QUEUE_BYTES) return true
+    this.blocked.add(subscriber)
+    return false
+  }
+
+  gather(id: number, log: string, span: Span, block: Block, picks: number[]): void {
+    if (this.gathered?.span !== span || this.gathered.ids.length >= SUBSCRIPTIONS_PER_FRAME) this.flush()
+    this.gathered ??= { log, span, block, ids: [], selections: [] }
+    this.gathered.ids.push(id)
+    this.gathered.selections.push(picks)
+  }
+
+  flush(): void {
+    if (this.started.length > 0) {
+      // A subscription must have its cursor by the time it is live.
+      this.reportProgress()
+      this.send({ kind: 'subscribed', ids: this.started })
+      this.started = []
+    }
+    if (!this.gathered) return
+    const { log, span, block, ids, selections } = this.gathered
+    this.gathered = undefined
+    const place = { epoch: span.epoch, position: span.to }
+    const message: BrokerMessage = { kind: 'events', log, place, gaps: span.gaps, ids }
+    this.line.send(packFrame(message, block, selections).bytes)
+    for (const gap of span.gaps ?? []) this.onGap(gap)
+  }
+
+  /** Moves the client's cursor on where nothing has matched. */
+  reportProgress(): void {
+    if (this.byId.size === 0) return
+    const logs: Extract<BrokerMessage, { kind: 'progress' }>['logs'] = []
+    for (const { name, place, entry, feeds } of this.router.taps.values()) {
+      if (!place || !(this.reported.has(name) || entry?.offersAny(this.typeCounts))) continue
+      const behind: number[] = []
+      for (const { sink } of feeds)
+        if (sink instanceof ClientSubscriber && this.byId.get(sink.id) === sink) behind.push(sink.id)
+      if (behind.length === 0 && this.reported.get(name) === place) continue
+      this.reported.set(name, behind.length === 0 ? place : undefined)
+      logs.push({ log: name, place, behind })
+    }
+    if (logs.length > 0) this.send({ kind: 'progress', logs })
+  }
+
+  retire(log: string): void {
+    if (this.retiredLast === log && !this.reported.has(log)) return
+    this.retiredLast = log
+    this.reported.delete(log)
+    this.send({ kind: 'progress', logs: [{ log, behind: [] }] })
+  }
+
+  private countTypes({ types }: Subscriber, step: number): void {
+    for (const type of types) {
+      const count = (this.typeCounts.get(type) ?? 0) + step
+      if (count > 0) this.typeCounts.set(type, count)
+      else this.typeCounts.delete(type)
+    }
+  }
+
+  private send(message: BrokerMessage): void {
+    this.line.send(encodeFrame(message))
+  }
+}

@@ -1,0 +1,51 @@
+import { Block } from '../protocol/block.js'
+import { stringifyJson } from '../protocol/json.js'
+import type { Gap } from '../protocol/position.js'
+import type { Log } from '../storage/log.js'
+
+/** The part of a pino logger that the broker uses. */
+export interface Logger {
+  info(fields: object, message: string): void
+  warn(fields: object, message: string): void
+}
+
+const GAPS_PER_TICK = 20
+
+/** The broker's own news: published as `$sys.` events, and written to its logger. */
+export class SystemEvents {
+  private readonly name: string
+  private readonly log: Log
+  private readonly logger: Logger | undefined
+  private readonly recentGaps = new Set<string>()
+
+  constructor(name: string, log: Log, logger: Logger | undefined) {
+    this.name = name
+    this.log = log
+    this.logger = logger
+  }
+
+  /** Publishes an event of type `$sys.<kind>`. */
+  publish(kind: string, fields: object, message: string, level: keyof Logger = 'warn'): void {
+    this.logger?.[level](fields, message)
+    const block = Block.of([`$sys.${kind}`], [stringifyJson({ broker: this.name, ...fields, message })])
+    // Where the log cannot take it (a full disk), the logger has had it.
+    this.log.append(block).catch(() => {})
+  }
+
+  warn(message: string): void {
+    this.logger?.warn({}, message)
+  }
+
+  /** One gap may reach very many subscribers at once. */
+  gap({ source, type, from, to, reason }: Gap): void {
+    const key = `${source} ${type} ${to}`
+    if (type === '$sys.gap' || this.recentGaps.has(key) || this.recentGaps.size >= GAPS_PER_TICK) return
+    this.recentGaps.add(key)
+    const message = `A subscriber has missed events ${from} to ${to} of "${source}" (${reason}).`
+    this.publish('gap', { source, type, from, to, reason }, message)
+  }
+
+  tick(): void {
+    this.recentGaps.clear()
+  }
+}

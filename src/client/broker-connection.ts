@@ -1,0 +1,190 @@
+import type { z } from 'zod'
+import type { Block } from '../protocol/block.js'
+import { type Answer, Circuits, call, deafParty, type Open, type Request } from '../protocol/circuits.js'
+import { type Clock, stopwatch, within } from '../protocol/clock.js'
+import type { Transport } from '../protocol/connection.js'
+import { type Deferred, deferred } from '../protocol/deferred.js'
+import { CovercastError, messageOf } from '../protocol/errors.js'
+import { decodeFrame, encodeFrame, type Frame } from '../protocol/frame.js'
+import { BROKER_SILENCE_MS, type BrokerHello, Line } from '../protocol/line.js'
+import { retryDelayMs } from '../protocol/retry.js'
+import { type BrokerMessage, brokerMessageSchema, type ClientMessage } from '../protocol/session-messages.js'
+
+export interface ConnectionOptions {
+  addresses: readonly string[]
+  transport: Transport
+  clock: Clock
+  random: () => number
+  /** How long to keep trying at first. By default each address is tried once. */
+  timeoutMs?: number
+  /** How long publishes and requests wait for a broker to come back. Subscriptions wait for ever. */
+  offlineMs?: number
+}
+
+export interface ConnectionListener {
+  connected?(broker: BrokerHello): void
+  disconnected?(): void
+  /** No broker has answered for `offlineMs`. It is told again after each further such time. */
+  offline?(error: CovercastError): void
+  receive?(frame: Frame<BrokerMessage>): void
+}
+
+export function closedError(): CovercastError {
+  return new CovercastError('closed', 'The client has been closed.')
+}
+
+/** A client's line to one of its brokers, dialled again whenever it breaks. */
+export class BrokerConnection {
+  readonly clock: Clock
+  readonly random: () => number
+  readonly listeners = new Set<ConnectionListener>()
+  /** How far the broker's wall clock is ahead of this one. */
+  clockOffsetMs = 0
+  readonly nowMs: () => number
+  /** When the broker's hello came, on the stopwatch `nowMs`. */
+  greetedAtMs = 0
+  closed = false
+  private readonly options: ConnectionOptions
+  private readonly offlineMs: number
+  private readonly circuits: Circuits
+  private line: Line | undefined
+  private index = 0
+  private lastError: unknown
+  private online: Deferred<void> = deferred()
+  private stopWaiting: (() => void) | undefined
+  private stopOfflineTimer: (() => void) | undefined
+
+  constructor(options: ConnectionOptions) {
+    this.options = options
+    this.clock = options.clock
+    this.random = options.random
+    this.nowMs = stopwatch(options.clock)
+    this.offlineMs = options.offlineMs ?? 30_000
+    this.circuits = new Circuits(
+      (message, block) => this.send(message, block),
+      () => deafParty,
+    )
+  }
+
+  get connected(): boolean {
+    return this.line !== undefined
+  }
+
+  async connect(): Promise<void> {
+    const untilMs = this.clock.monotonic() + (this.options.timeoutMs ?? 0)
+    if (!(await this.dialUntil(() => this.clock.monotonic() >= untilMs))) throw this.lastError
+  }
+
+  /** Dropped while disconnected: each part of the client sends again what it needs to once it is connected. */
+  send(message: ClientMessage, block?: Block): void {
+    this.line?.send(encodeFrame(message, block))
+  }
+
+  /** Fails at once while disconnected. */
+  readonly open: Open = (request, caller) => {
+    if (this.line) return this.circuits.open(request, caller)
+    caller.close({ failure: { code: 'unreachable', message: this.offlineError().message } })
+    return deafParty
+  }
+
+  /** Asks a service once, after waiting for a broker if need be. */
+  async call<Value>(request: Request, schema: z.ZodType<Value>): Promise<Answer<Value>> {
+    if (!this.line && !this.closed) await within(this.clock, this.offlineMs, this.online.promise)
+    if (this.closed) throw closedError()
+    return call(this.open, request, schema)
+  }
+
+  async close(): Promise<void> {
+    this.closed = true
+    this.stopWaiting?.()
+    this.stopOfflineTimer?.()
+    this.online.resolve()
+    this.circuits.closeAll({ code: 'closed', message: closedError().message })
+    this.line?.close()
+    await this.options.transport.stop()
+  }
+
+  /** Tries the addresses in turn, from the last that worked, until one answers or a whole round ends in `givenUp`. */
+  private async dialUntil(givenUp: () => boolean): Promise<boolean> {
+    const { addresses } = this.options
+    for (let round = 0; ; round++) {
+      for (const _ of addresses) {
+        if (this.closed) return false
+        try {
+          await this.dial(addresses[this.index]!)
+          return true
+        } catch (error) {
+          this.lastError = error
+          this.index = (this.index + 1) % addresses.length
+        }
+      }
+      if (givenUp() || this.closed) return false
+      await new Promise<void>((resolve) => {
+        const cancel = this.clock.after(retryDelayMs(round + 1, this.random), resolve)
+        this.stopWaiting = () => {
+          cancel()
+          resolve()
+        }
+      })
+    }
+  }
+
+  private async dial(address: string): Promise<void> {
+    const connection = await this.options.transport.dial(address)
+    const greeted = deferred()
+    const line: Line = new Line(connection, this.clock, BROKER_SILENCE_MS, {
+      hello: (hello) => {
+        if (hello.role === 'client' || this.closed) throw closedError()
+        this.attach(line, hello)
+        greeted.resolve()
+        return { frame: (bytes) => this.receive(bytes), drained() {}, closed: (error) => this.lost(error) }
+      },
+      failed: greeted.reject,
+    })
+    line.greet({ role: 'client' })
+    await greeted.promise
+  }
+
+  private attach(line: Line, broker: BrokerHello): void {
+    this.line = line
+    this.greetedAtMs = this.nowMs()
+    this.clockOffsetMs = broker.nowMs - this.clock.now()
+    this.stopOfflineTimer?.()
+    this.online.resolve()
+    for (const listener of [...this.listeners]) listener.connected?.(broker)
+  }
+
+  private receive(bytes: Buffer): void {
+    const frame = decodeFrame(bytes, brokerMessageSchema)
+    const { header } = frame
+    if (header.kind === 'open' || header.kind === 'data' || header.kind === 'close')
+      this.circuits.receive(header, frame.block)
+    else for (const listener of this.listeners) listener.receive?.(frame)
+  }
+
+  private lost(error: Error | undefined): void {
+    this.line = undefined
+    if (this.closed) return
+    this.lastError = error ?? 'The broker closed the connection.'
+    this.online = deferred()
+    this.circuits.closeAll({ code: 'unreachable', message: 'The connection to the broker was lost.' })
+    for (const listener of [...this.listeners]) listener.disconnected?.()
+    this.countOffline()
+    // A broker that has gone silent would keep a dial waiting too, so the others are tried first.
+    if (error instanceof CovercastError && error.code === 'unreachable')
+      this.index = (this.index + 1) % this.options.addresses.length
+    void this.dialUntil(() => false)
+  }
+
+  private countOffline(): void {
+    this.stopOfflineTimer = this.clock.after(this.offlineMs, () => {
+      this.countOffline()
+      for (const listener of [...this.listeners]) listener.offline?.(this.offlineError())
+    })
+  }
+
+  private offlineError(): CovercastError {
+    const addresses = this.options.addresses.join(', ')
+    return new CovercastError('unreachable', `The broker at ${addresses} has gone away. ${messageOf(this.lastError)}`)
+  }
+}

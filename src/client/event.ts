@@ -1,0 +1,105 @@
+import type { Block } from '../protocol/block.js'
+import { parserFor } from '../protocol/block-data.js'
+import { CovercastError } from '../protocol/errors.js'
+import type { Gap } from '../protocol/position.js'
+import { type Attributes, EVENT_LIMIT_BYTES, FENCE, recordOf } from '../protocol/record.js'
+import { formatTime, readTime } from '../protocol/time.js'
+import { refusal } from './publisher.js'
+
+export interface Event<Data = unknown> extends Omit<Attributes, 'subject'> {
+  type: string
+  /** Integers beyond 2^53 are bigints. */
+  data: Data
+  /** The data as it was published, byte for byte. */
+  json: string
+  subject: string | undefined
+  /** The publisher's own, or else the position. */
+  id: string
+  /** The publisher's own, or else when the event reached its origin. */
+  time: string
+  timeMs: number
+  /** The name of the broker where it was published. */
+  source: string
+  /** Its place in that broker's log. */
+  position: number
+}
+
+export interface PublishOptions {
+  subject?: string
+  /** An event with the type and id of a recent one is acknowledged, and not stored again. */
+  id?: string
+  time?: Date | number | string
+  /** Removes the event's key from a compacted type or a table. */
+  deleted?: boolean
+}
+
+/** Thrown by a subscription that has no `onGap`, where events are gone. */
+export class GapError extends CovercastError {
+  readonly gap: Gap
+
+  constructor(gap: Gap) {
+    const what = gap.type === undefined ? 'Events' : `Events of type "${gap.type}"`
+    super('gap', `${what} at positions ${gap.from} to ${gap.to} of "${gap.source}" are gone (${gap.reason}).`)
+    this.gap = gap
+  }
+}
+
+/** With `raw`, the data is left unparsed. */
+export function eventsOf(block: Block, picks: readonly number[], source: string, raw: boolean): Event[] {
+  const parse = raw ? undefined : parserFor(block)
+  const events: Event[] = []
+  let lastTimeMs = Number.NaN
+  let time = ''
+  for (const at of picks) {
+    const attributes = block.attributes(at)
+    const json = block.json(at)
+    const position = block.positions[at]!
+    const timeMs = attributes?.timeMs ?? block.stamps[at]!
+    if (timeMs !== lastTimeMs) time = formatTime(timeMs)
+    lastTimeMs = timeMs
+    const type = block.types[at]!
+    const event: Event = {
+      type,
+      data: parse?.(json),
+      json,
+      subject: undefined,
+      id: `${position}`,
+      time,
+      timeMs,
+      source,
+      position,
+    }
+    events.push(attributes ? Object.assign(event, attributes) : event)
+  }
+  return events
+}
+
+/** Refuses here what would spoil the frame for other events. The broker checks the rest. */
+export function recordFor(type: string, json: string, options: PublishOptions | undefined): string {
+  if (typeof type !== 'string' || type.length > 255) throw refusal('the type must be text of at most 255 characters')
+  if (json.length > EVENT_LIMIT_BYTES) throw refusal(`it is larger than the limit of ${EVENT_LIMIT_BYTES} bytes`)
+  if (!options) return json
+  const { subject, id, time, deleted } = options
+  if (subject === undefined && id === undefined && time === undefined && !deleted) return json
+  const record = recordOf(json, {
+    subject,
+    id,
+    timeMs: time === undefined ? undefined : timeMsOf(time),
+    deleted: deleted || undefined,
+  })
+  if (record.length > EVENT_LIMIT_BYTES) throw refusal(`it is larger than the limit of ${EVENT_LIMIT_BYTES} bytes`)
+  return record
+}
+
+export function checkedJsonText(json: string): string {
+  if (typeof json !== 'string' || json.startsWith(FENCE)) throw refusal('the data is not valid JSON')
+  if (!json.isWellFormed()) throw refusal('the data is not valid Unicode')
+  return json
+}
+
+function timeMsOf(time: Date | number | string): number {
+  const timeMs = typeof time === 'string' ? readTime(time) : Number(time)
+  if (timeMs === null || !Number.isFinite(timeMs))
+    throw refusal(`the time ${JSON.stringify(String(time))} is not a date`)
+  return timeMs
+}

@@ -1,0 +1,163 @@
+import { Block } from '../protocol/block.js'
+import { errorOf } from '../protocol/circuits.js'
+import { type Deferred, deferred } from '../protocol/deferred.js'
+import { CovercastError } from '../protocol/errors.js'
+import type { Frame } from '../protocol/frame.js'
+import type { BrokerHello } from '../protocol/line.js'
+import { logIdOf } from '../protocol/position.js'
+import { Queue } from '../protocol/queue.js'
+import type { BrokerMessage } from '../protocol/session-messages.js'
+import type { BrokerConnection, ConnectionListener } from './broker-connection.js'
+
+const BATCH_BYTES = 120_000
+const IN_FLIGHT_BYTES = 4 * 1024 * 1024
+const READY_BYTES = 2 * IN_FLIGHT_BYTES
+const BUFFER_LIMIT_BYTES = 1024 * 1024 * 1024
+/** What an event costs in memory beside its text. */
+const EVENT_OVERHEAD_BYTES = 16
+
+export function refusal(reason: string): CovercastError {
+  return new CovercastError('refused', `The event was refused: ${reason}`)
+}
+
+/** Events that travel, and are acknowledged, together. */
+class Batch {
+  types: string[] = []
+  records: string[] = []
+  bytes = 0
+  block: Block | undefined
+  readonly stored = deferred()
+  refused: Map<number, string> | undefined
+  private settled = 0
+
+  /** Callbacks run in the order in which they were added, so one function serves every event without a closure each. */
+  readonly settleNext = (): void => {
+    const reason = this.refused?.get(this.settled++)
+    if (reason !== undefined) throw refusal(reason)
+  }
+}
+
+/** Batches a client's publishes: at once when idle, and gathering while a batch is in flight. */
+export class Publisher implements ConnectionListener {
+  private readonly connection: BrokerConnection
+  private readonly producer: string
+  private readonly waiting = new Queue<Batch>()
+  private readonly inFlight = new Map<number, Batch>()
+  private gathering: Batch | undefined
+  private lastNumber = 0
+  private bufferedBytes = 0
+  private inFlightBytes = 0
+  private logId = ''
+  private room: Deferred<void> | undefined
+  private emptied: Deferred<void> | undefined
+
+  constructor(connection: BrokerConnection) {
+    this.connection = connection
+    this.producer = [0, 1].map(() => Math.floor(connection.random() * 2 ** 53).toString(36)).join('')
+    connection.listeners.add(this)
+  }
+
+  publish(type: string, record: string): Promise<void> {
+    if (this.bufferedBytes > BUFFER_LIMIT_BYTES) {
+      const message = 'A gigabyte of events is waiting to be stored. Await publishes, or client.ready(), before more.'
+      return Promise.reject(new CovercastError('limit', message))
+    }
+    if (!this.gathering) {
+      this.gathering = new Batch()
+      if (this.inFlight.size === 0) queueMicrotask(() => this.send())
+    }
+    const batch = this.gathering
+    batch.types.push(type)
+    batch.records.push(record)
+    batch.bytes += record.length + EVENT_OVERHEAD_BYTES
+    this.bufferedBytes += record.length + EVENT_OVERHEAD_BYTES
+    if (batch.bytes >= BATCH_BYTES) {
+      this.seal()
+      this.send()
+    }
+    return batch.stored.promise.then(batch.settleNext)
+  }
+
+  ready(): Promise<void> {
+    if (this.bufferedBytes < READY_BYTES) return Promise.resolve()
+    this.room ??= deferred()
+    return this.room.promise
+  }
+
+  /** Resolves once every publish so far has settled. */
+  drain(): Promise<void> {
+    if (this.bufferedBytes === 0) return Promise.resolve()
+    this.emptied ??= deferred()
+    return this.emptied.promise
+  }
+
+  /** Only the log that may have stored a batch can tell a repeat, so a batch is never sent to a second one. */
+  connected({ epoch }: BrokerHello): void {
+    if (logIdOf(epoch) !== this.logId) this.abandonInFlight()
+    this.logId = logIdOf(epoch)
+    for (const [number, batch] of this.inFlight) this.transmit(number, batch)
+    this.send()
+  }
+
+  offline(error: CovercastError): void {
+    this.abandonInFlight()
+    this.seal()
+    while (this.waiting.length > 0) this.settle(this.waiting.shift()!, error)
+  }
+
+  receive({ header }: Frame<BrokerMessage>): void {
+    if (header.kind !== 'published') return
+    const batch = this.inFlight.get(header.batch)
+    if (!batch) return
+    this.inFlight.delete(header.batch)
+    this.inFlightBytes -= batch.bytes
+    batch.refused = header.refused && new Map(header.refused)
+    this.settle(batch, header.failure && errorOf(header.failure))
+    this.send()
+  }
+
+  private seal(): void {
+    const batch = this.gathering
+    if (!batch) return
+    this.gathering = undefined
+    batch.block = Block.of(batch.types, batch.records)
+    batch.types = batch.records = []
+    this.waiting.push(batch)
+  }
+
+  private send(): void {
+    if (!this.connection.connected) return
+    if (this.inFlight.size === 0 && this.waiting.length === 0) this.seal()
+    while (this.waiting.length > 0 && this.inFlightBytes < IN_FLIGHT_BYTES) {
+      const batch = this.waiting.shift()!
+      this.inFlight.set(++this.lastNumber, batch)
+      this.inFlightBytes += batch.bytes
+      this.transmit(this.lastNumber, batch)
+    }
+  }
+
+  private transmit(number: number, { block }: Batch): void {
+    this.connection.send({ kind: 'publish', producer: this.producer, batch: number }, block)
+  }
+
+  private abandonInFlight(): void {
+    const message = 'The broker went away before it acknowledged the event, which may or may not have been stored.'
+    for (const batch of this.inFlight.values()) this.settle(batch, new CovercastError('uncertain', message))
+    this.inFlight.clear()
+    this.inFlightBytes = 0
+  }
+
+  private settle(batch: Batch, error: Error | undefined): void {
+    if (error) batch.stored.reject(error)
+    else batch.stored.resolve()
+    this.bufferedBytes -= batch.bytes
+    if (this.bufferedBytes < READY_BYTES) {
+      this.room?.resolve()
+      this.room = undefined
+    }
+    if (this.bufferedBytes === 0) {
+      this.emptied?.resolve()
+      this.emptied = undefined
+    }
+  }
+}

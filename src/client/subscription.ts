@@ -1,0 +1,154 @@
+import { type Deferred, deferred } from '../protocol/deferred.js'
+import type { Gap } from '../protocol/position.js'
+import { Queue } from '../protocol/queue.js'
+import { type Event, GapError } from './event.js'
+
+export interface ReadOptions {
+  /** Closes the subscription, and so ends the loop that reads it. */
+  signal?: AbortSignal
+  /** Told when events are gone. Without it, a gap throws a GapError and ends the subscription. */
+  onGap?: (gap: Gap) => void
+  /** Leaves `data` undefined, for programs that only pass `json` on. */
+  raw?: boolean
+}
+
+/** A stream of events. Read it with `for await`; leaving the loop closes it. */
+export interface Subscription<Item = Event> extends AsyncIterable<Item> {
+  /** The same events, as many at a time as have come together. It is the fastest way to read. */
+  batches(): AsyncIterable<Item[]>
+  close(): Promise<void>
+}
+
+/** What has come from the broker and has not been read. Its events are made only when the reader gets to it. */
+export interface Delivery<Item> {
+  gaps?: Gap[]
+  take(): Item[]
+}
+
+const DONE = { done: true, value: undefined } as const
+const NONE: never[] = []
+
+/** The reading side of every kind of subscription. */
+export abstract class Inbox<Item> implements Subscription<Item> {
+  readonly options: ReadOptions
+  protected ended = false
+  private deliveries: Queue<Delivery<Item>> | undefined
+  private items: Item[] = NONE
+  private next = 0
+  private error: unknown
+  private arrival: Deferred<void> | undefined
+  private closing: Promise<void> | undefined
+  private readonly onAbort: (() => void) | undefined
+
+  constructor(options: ReadOptions) {
+    this.options = options
+    if (!options.signal) return
+    this.onAbort = () => void this.close()
+    options.signal.addEventListener('abort', this.onAbort)
+  }
+
+  /** Tells the broker. */
+  protected abstract leave(): Promise<void>
+  /** The reader has been given these. */
+  protected handed(_items: readonly Item[], _from: number, _to: number): void {}
+  /** The reader has come back for more, and so is done with what it was given. */
+  protected returned(): void {}
+
+  push(delivery: Delivery<Item>): void {
+    if (this.ended) return
+    this.deliveries ??= new Queue()
+    this.deliveries.push(delivery)
+    this.wake()
+  }
+
+  /** The reader gets what has come, and then the error. */
+  fail(error: unknown): void {
+    if (this.ended) return
+    this.ended = true
+    this.error = error
+    this.wake()
+  }
+
+  close(): Promise<void> {
+    this.ended = true
+    this.discard()
+    this.wake()
+    if (this.onAbort) this.options.signal?.removeEventListener('abort', this.onAbort)
+    this.closing ??= this.leave()
+    return this.closing
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<Item> {
+    return this.iterator(() => {
+      this.handed(this.items, this.next, this.next + 1)
+      return this.items[this.next++]!
+    })
+  }
+
+  batches(): AsyncIterable<Item[]> {
+    const take = (): Item[] => {
+      const { items, next } = this
+      this.handed(items, next, items.length)
+      this.items = NONE
+      this.next = 0
+      return next === 0 ? items : items.slice(next)
+    }
+    return { [Symbol.asyncIterator]: () => this.iterator(take) }
+  }
+
+  /** Drops all that the reader has not been given. */
+  protected discard(): void {
+    this.deliveries = undefined
+    this.items = NONE
+    this.next = 0
+  }
+
+  private iterator<Value>(take: () => Value): AsyncIterator<Value> {
+    const wait = async (): Promise<IteratorResult<Value>> => {
+      try {
+        while (!this.refill()) {
+          if (this.ended) return this.finish()
+          this.arrival ??= deferred()
+          await this.arrival.promise
+        }
+      } catch (error) {
+        void this.close()
+        throw error
+      }
+      return { done: false, value: take() }
+    }
+    return {
+      next: () => {
+        this.returned()
+        return this.next < this.items.length ? Promise.resolve({ done: false, value: take() }) : wait()
+      },
+      return: () => this.close().then(() => DONE),
+    }
+  }
+
+  private refill(): boolean {
+    while (this.next >= this.items.length) {
+      const delivery = this.deliveries?.shift()
+      this.items = delivery?.take() ?? NONE
+      this.next = 0
+      if (!delivery) return false
+      for (const gap of delivery.gaps ?? NONE) {
+        if (!this.options.onGap) throw new GapError(gap)
+        this.options.onGap(gap)
+      }
+    }
+    return true
+  }
+
+  private finish(): typeof DONE {
+    const { error } = this
+    this.error = undefined
+    if (error !== undefined) throw error
+    return DONE
+  }
+
+  private wake(): void {
+    this.arrival?.resolve()
+    this.arrival = undefined
+  }
+}

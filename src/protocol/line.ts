@@ -1,0 +1,124 @@
+import { z } from 'zod'
+import { MalformedFrameError } from './bytes.js'
+import { errorOf, failureOf, failureSchema } from './circuits.js'
+import { type Clock, every } from './clock.js'
+import type { Connection, ConnectionHandlers } from './connection.js'
+import { CovercastError } from './errors.js'
+import { checked, decodeFrame, encodeFrame } from './frame.js'
+import { nameSchema } from './names.js'
+
+export const WIRE_VERSION = 1
+/** How long a broker may be silent before it is taken for dead. Clients get longer, as an application may be busy. */
+export const BROKER_SILENCE_MS = 4000
+const BEAT_MS = 500
+/** No frame starts with 0. Alone it is a heartbeat; a frame after it says why the line is being closed. */
+const ASIDE = Buffer.of(0)
+
+const helloSchema = z.discriminatedUnion('role', [
+  z.object({ role: z.literal('client') }),
+  z.object({ role: z.enum(['peer', 'leaf', 'hub']), name: nameSchema, epoch: z.string().max(100), nowMs: z.number() }),
+])
+/** The first frame each way. `role` is what the sender is to the receiver. */
+export type Hello = z.infer<typeof helloSchema>
+export type BrokerHello = Exclude<Hello, { role: 'client' }>
+
+export interface LineListener {
+  /** Returns what handles the line from here on. What it throws is told to the other end, and closes the line. */
+  hello(hello: Hello): ConnectionHandlers
+  /** The line closed before a hello was accepted. */
+  failed(error: Error): void
+}
+
+/** A connection with a greeting, a version check and a heartbeat. */
+export class Line {
+  silenceLimitMs: number
+  private readonly connection: Connection
+  private readonly stopBeating: () => void
+  private handlers: ConnectionHandlers | undefined
+  private farewell: Error | undefined
+  private heardBytes = 0
+  private silentMs = 0
+  private idleBeats = 0
+  private paused = false
+
+  constructor(connection: Connection, clock: Clock, silenceLimitMs: number, listener: LineListener) {
+    this.connection = connection
+    this.silenceLimitMs = silenceLimitMs
+    this.stopBeating = every(clock, BEAT_MS, () => this.beat())
+    connection.start({
+      frame: (bytes) => this.receive(bytes, listener),
+      drained: () => this.handlers?.drained(),
+      closed: (error) => {
+        this.stopBeating()
+        if (this.handlers) this.handlers.closed(this.farewell ?? error)
+        else listener.failed(this.farewell ?? error ?? new CovercastError('unreachable', 'The connection was closed.'))
+      },
+    })
+  }
+
+  get queuedBytes(): number {
+    return this.connection.queuedBytes
+  }
+
+  greet(hello: Hello): void {
+    this.send(encodeFrame({ wire: WIRE_VERSION, ...hello }), true)
+  }
+
+  send(frame: Buffer, urgent = false): void {
+    this.idleBeats = 0
+    this.connection.send(frame, urgent)
+  }
+
+  setPaused(paused: boolean): void {
+    if (paused === this.paused) return
+    this.paused = paused
+    if (paused) this.connection.pause()
+    else this.connection.resume()
+  }
+
+  close(): void {
+    this.stopBeating()
+    this.connection.close()
+  }
+
+  /** Tells the other end why, and closes. */
+  refuse(error: unknown): void {
+    const failure = failureOf(error)
+    this.farewell ??= errorOf(failure)
+    this.send(Buffer.concat([ASIDE, encodeFrame(failure)]), true)
+    this.close()
+  }
+
+  private receive(bytes: Buffer, listener: LineListener): void {
+    try {
+      if (bytes[0] === ASIDE[0]) {
+        if (bytes.length > 1) this.farewell = errorOf(decodeFrame(bytes.subarray(1), failureSchema).header)
+      } else if (this.handlers) this.handlers.frame(bytes)
+      else this.handlers = listener.hello(readHello(bytes))
+    } catch (error) {
+      this.refuse(error)
+    }
+  }
+
+  /** Silence is counted in beats and not by the clock, so that a stall of this process is not blamed on the other. */
+  private beat(): void {
+    if (++this.idleBeats >= 2 && this.queuedBytes === 0) this.send(ASIDE, true)
+    const heard = this.paused || this.connection.receivedBytes !== this.heardBytes
+    this.heardBytes = this.connection.receivedBytes
+    this.silentMs = heard ? 0 : this.silentMs + BEAT_MS
+    if (this.silentMs + BEAT_MS < this.silenceLimitMs) return
+    this.stopBeating()
+    this.connection.abort(new CovercastError('unreachable', `Nothing was heard for ${this.silenceLimitMs} ms.`))
+  }
+}
+
+function readHello(bytes: Buffer): Hello {
+  const { header } = decodeFrame(bytes, z.looseObject({ wire: z.int() }))
+  if (header.wire !== WIRE_VERSION) {
+    throw new CovercastError(
+      'unknown_version',
+      `One end speaks wire format version ${header.wire}, and the other version ${WIRE_VERSION}. Upgrade the older.`,
+    )
+  }
+  return checked(header, helloSchema, (reason) => new MalformedFrameError(reason))
+}

@@ -1,0 +1,36 @@
+import { z } from 'zod'
+
+const linkStatusSchema = z.object({
+  /** The other broker's name, or its address if it has never answered. */
+  name: z.string(),
+  /** What the other broker is to this one. */
+  role: z.enum(['peer', 'leaf', 'hub']),
+  up: z.boolean(),
+  eventsIn: z.number(),
+  eventsOut: z.number(),
+  bytesIn: z.number(),
+  bytesOut: z.number(),
+  /** The part of `bytesOut` that is not events. */
+  controlBytesOut: z.number(),
+  /** How many events, matching or not, are still to be read back from logs for brokers beyond this link. */
+  backlog: z.number(),
+  /** Why the last attempt to dial it failed. */
+  error: z.string().optional(),
+})
+export type LinkStatus = z.infer<typeof linkStatusSchema>
+
+export const statusSchema = z.object({
+  name: z.string(),
+  /** The names of the brokers in reach, this one's too. */
+  brokers: z.array(z.string()),
+  /** Brokers that were known and are now out of reach. */
+  unreachable: z.array(z.string()),
+  /** How many subscriptions this broker holds. */
+  subscriptions: z.number(),
+  /** How many filters it asks of its peers or its hub. */
+  announced: z.number(),
+  /** The position of the last event in its log. */
+  position: z.number(),
+  links: z.array(linkStatusSchema),
+})
+export type Status = z.infer<typeof statusSchema>
