@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto'
-import { mkdirSync, statfsSync, statSync } from 'node:fs'
+import { existsSync, mkdirSync, statSync } from 'node:fs'
 import { constants } from 'node:os'
 import { join, resolve } from 'node:path'
 import type { Database, RootDatabase } from 'lmdb'
@@ -7,13 +7,14 @@ import { CovercastError, messageOf } from '../protocol/errors.js'
 import { backUp } from './backup.js'
 import { BatchTables } from './batch-tables.js'
 import { DATA_FILE, FOLDER_MODE, openDatabaseFile, syncFolder } from './database-file.js'
+import { DiskRoom, diskFull, freeBytesIn } from './disk-room.js'
 import { EmbeddedValues, embeddedTable } from './embedded-tables.js'
 import { lockFolder } from './folder-lock.js'
 import type { BatchHeader, Commit, Range, Store } from './store.js'
 
 const FORMAT = 'covercast-store-1'
-/** Removing anything takes room too, so new events are refused while this much, or an eighth of a small disk, is left. */
-const RESERVE_BYTES = 64 * 1024 * 1024
+/** LMDB maps its lock files as it makes them, and on a full disk that kills the process. */
+const NEW_FOLDER_BYTES = 256 * 1024
 
 interface LmdbError extends Error {
   code?: number
@@ -35,6 +36,8 @@ export async function openEmbeddedStore(dataDir: string, holder = 'another broke
   let root: RootDatabase<Buffer, Buffer> | undefined
   try {
     mkdirSync(folder, { recursive: true, mode: FOLDER_MODE })
+    const isNew = !existsSync(join(folder, `${DATA_FILE}-lock`))
+    if (isNew && freeBytesIn(folder) < NEW_FOLDER_BYTES) throw diskFull(folder)
     unlock = await lockFolder(folder, holder)
     root = openDatabaseFile(join(folder, DATA_FILE))
     await syncFolder(folder)
@@ -59,6 +62,8 @@ class EmbeddedStore implements Store {
   /** Each commit checks that the store still holds this, in case the lock fails, as it can on a network disk. */
   private readonly boot = randomInt(1, 2 ** 48)
   private readonly backups = new Set<Promise<void>>()
+  private readonly room: DiskRoom
+  private justTrimmed = false
   private closing: Promise<void> | undefined
 
   constructor(folder: string, root: RootDatabase<Buffer, Buffer>, unlock: () => Promise<void>) {
@@ -79,38 +84,29 @@ class EmbeddedStore implements Store {
     const [batches, headers, values] = this.databases
     this.tables = new BatchTables(embeddedTable(batches!), embeddedTable(headers!))
     this.values = new EmbeddedValues(values!)
+    this.room = new DiskRoom(folder, () => this.reusableBytes())
     this.meta.putSync('format', FORMAT, this.boot)
   }
 
   async commit(commit: Commit): Promise<void> {
-    if (!commit.essential && !this.hasRoomFor(commit)) throw this.diskFull()
-    let held: boolean
-    try {
-      // The writes are queued for LMDB's own thread, which does all or none of them.
-      held = await this.meta.ifVersion('format', this.boot, () => {
-        this.tables.apply(commit)
-        this.values.apply(commit.changes ?? [])
-      })
-    } catch (error) {
-      throw await this.failureOf(error as LmdbError)
-    }
-    if (!held) {
-      throw new CovercastError(
-        'folder_in_use',
-        `Another broker has taken the data folder ${this.folder}. Stop this one`,
-      )
-    }
+    const room = commit.essential ? 'disk' : this.room.whereFor(commit)
+    if (!room) throw diskFull(this.folder)
+    // Pages that one commit frees can be used only from the second commit after it.
+    if (room === 'file' && this.justTrimmed) await this.write(() => this.meta.put('format', FORMAT, this.boot))
+    await this.write(() => {
+      this.tables.apply(commit)
+      this.values.apply(commit.changes ?? [])
+    })
+    this.justTrimmed = Boolean(commit.trims?.length)
   }
 
-  private hasRoomFor({ batches = [], changes = [] }: Commit): boolean {
-    const { bsize, blocks, bavail } = statfsSync(this.folder)
-    let neededBytes = Math.min(RESERVE_BYTES, (bsize * blocks) / 8)
-    for (const batch of batches) neededBytes += batch.bytes.length
-    for (const [, value] of changes) neededBytes += value?.length ?? 0
-    return bsize * bavail >= neededBytes || bsize * bavail + this.reusableBytes() >= neededBytes
+  /** The writes that `queue` makes go to LMDB's own thread, which does all or none of them. */
+  private async write(queue: () => unknown): Promise<void> {
+    const held = await this.meta.ifVersion('format', this.boot, queue).catch((error) => this.explain(error))
+    if (held) return
+    throw new CovercastError('folder_in_use', `Another broker has taken the data folder ${this.folder}. Stop this one`)
   }
 
-  /** The file never shrinks, but the pages that trimming frees in it are used again. */
   private reusableBytes(): number {
     let bytes = statSync(join(this.folder, DATA_FILE)).size
     for (const database of this.databases) {
@@ -120,19 +116,15 @@ class EmbeddedStore implements Store {
     return bytes
   }
 
-  private async failureOf(error: LmdbError): Promise<CovercastError> {
+  private async explain(error: LmdbError): Promise<never> {
     const cause = await (error.commitError?.catch((reason: LmdbError) => reason) ?? error)
     const { ENOSPC, EDQUOT } = constants.errno
     // A write that is cut short by a full disk is reported as a plain I/O error.
-    if (cause.code === ENOSPC || cause.code === EDQUOT || statfsSync(this.folder).bavail === 0) return this.diskFull()
-    return new CovercastError('store_failed', `Cannot write to ${this.folder}: ${messageOf(cause)}`, { cause })
-  }
-
-  private diskFull(): CovercastError {
-    return new CovercastError(
-      'disk_full',
-      `The disk that holds ${this.folder} is full, so nothing was stored. Publishing resumes by itself once there is room: free some, or lower the retention`,
-    )
+    if (cause.code !== ENOSPC && cause.code !== EDQUOT && freeBytesIn(this.folder) > 0) {
+      throw new CovercastError('store_failed', `Cannot write to ${this.folder}: ${messageOf(cause)}`, { cause })
+    }
+    this.room.ranOut()
+    throw diskFull(this.folder)
   }
 
   async read(after: number, types: ReadonlySet<number> | undefined, limitBytes: number): Promise<Range> {
