@@ -28,16 +28,20 @@ export class Application {
     return this
   }
 
+  /** The broker that it is connected to. */
+  get broker(): string | undefined {
+    return this.simulation.network.endsWhere((end) => end.process === this.process)[0]?.other.process.machine.name
+  }
+
   /** Does not run the simulation. */
-  async beginSubscribe(...[types, filter, options]: SubscribeArguments): Promise<Reader> {
-    const reader = new Reader(this.simulation)
+  async beginSubscribe(reader: Reader, ...[types, filter, options]: SubscribeArguments): Promise<Reader> {
     const onGap = (gap: Reader['gaps'][number]): void => void reader.gaps.push(gap)
     void reader.read(await this.client.subscribe(types, filter, { onGap, ...options }))
     return reader
   }
 
   subscribe(...request: SubscribeArguments): Promise<Reader> {
-    return this.simulation.run(this.beginSubscribe(...request))
+    return this.simulation.run(this.beginSubscribe(new Reader(this.simulation), ...request))
   }
 
   async publish(...event: Parameters<Client['publish']>): Promise<void> {

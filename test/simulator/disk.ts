@@ -11,7 +11,8 @@ export class Disk {
   readMs = 0
   /** Commits that add events are refused. */
   full = false
-  commits = 0
+  /** Sees each commit as it becomes safe. */
+  watch: ((commit: Commit) => void) | undefined
   contents = new MemoryStore()
   private readonly dice: Dice
 
@@ -48,7 +49,7 @@ export class Disk {
       committing = true
       await wait(this.commitMs)
       await contents.commit(changes)
-      this.commits++
+      this.watch?.(changes)
       await wait(this.commitMs)
       committing = false
     }

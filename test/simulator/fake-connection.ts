@@ -146,7 +146,8 @@ export class FakeConnection implements Connection {
       other.unreadBytes -= frame.length
       if (other.queuedBytes > 0) other.scheduleWrite()
       if (this.ended) this.scheduleRead()
-      // A real connection would close on a throw. No frame here is malformed, so one is a fault and ends the run.
+      // Hanging up and dialling again would hide a bug that has only thrown.
+      if (frame[0] === 0 && frame.includes('"internal"')) throw new Error(`A line was closed by a bug: ${frame}`)
       handlers.frame(frame)
     }
   }

@@ -12,6 +12,8 @@ export class Reader {
   /** Set when the subscription ends, with its error if it threw one. */
   ended: { error?: unknown } | undefined
   subscription!: Subscription
+  /** Sees each event as it is given. */
+  watch: ((event: Event) => void) | undefined
   private readonly simulation: Simulation
   private hold: { released: Promise<void>; release(): void } | undefined
 
@@ -28,6 +30,7 @@ export class Reader {
     try {
       for await (const event of subscription) {
         this.events.push(event)
+        this.watch?.(event)
         this.simulation.stir()
         if (this.hold) await this.hold.released
       }

@@ -1,0 +1,84 @@
+import { noteFrames } from './crossings.js'
+import { Dice } from './dice.js'
+import { Faults } from './faults.js'
+import { Model } from './model.js'
+import { type Simulation, simulate } from './simulation.js'
+import type { SiteOptions } from './site.js'
+import { verifyCovering, verifyEconomy } from './steady-state.js'
+import { parseTopology } from './topology.js'
+import { type Note, Users } from './users.js'
+import { randomTopology } from './workload.js'
+
+const ACTIONS = 80
+
+/**
+ * One random run, which throws if a promise is broken. One seed in five has no faults and waits between its actions,
+ * and there deliveries must be exactly those of one central broker.
+ */
+export async function runTrial(seed: number, print: Note = () => {}, withFrames = false): Promise<void> {
+  const calm = seed % 5 === 0
+  const model = new Model()
+  const simulation = await randomNetwork(seed, calm, model, print)
+  const { dice, timeline } = simulation
+  const note: Note = (line) => print(`${timeline.nowMs.toFixed(1).padStart(9)} ${line}`)
+  for (const { name, disk } of simulation.sites.values()) {
+    disk.watch = (commit) => model.guard(() => model.committed(name, commit))
+  }
+  const users = new Users(simulation, model, note)
+  const faults = new Faults(simulation, model, note, await connectAll(simulation, users, note))
+  if (withFrames) noteFrames(simulation, note)
+
+  const faultShare = calm ? 0 : dice.pick([0.05, 0.15, 0.3])
+  const longestPauseMs = dice.pick([20, 200, 1000])
+  for (let count = 0; count < ACTIONS && !model.failure; count++) {
+    if (dice.chance(faultShare)) faults.strike()
+    else users.act()
+    await simulation.advance(calm ? 600 : dice.random() ** 3 * longestPauseMs)
+  }
+  await simulation.until(() => faults.mended || model.failure)
+  await simulation.until(() => model.failure || model.publications.every(({ outcome }) => outcome)).catch(() => {})
+  await simulation.settle()
+  note('all is mended')
+  model.verify(calm)
+  await verifyEconomy(simulation, users, model)
+  await verifyCovering(simulation, users)
+  model.verify(calm)
+}
+
+async function randomNetwork(seed: number, calm: boolean, model: Model, print: Note): Promise<Simulation> {
+  const dice = new Dice(-seed)
+  const topology = randomTopology(dice)
+  const sites: Record<string, SiteOptions> = {}
+  for (const name of parseTopology(topology).keys()) {
+    const retention = !calm && dice.chance(0.1) ? { maxEvents: dice.between(2, 20) } : undefined
+    const say = (_: object, message: string): void => {
+      print(`${' '.repeat(10)}${name}: ${message}`)
+      if (/was refused|Malformed/.test(message)) model.failure ??= new Error(`${name}: ${message}`)
+    }
+    sites[name] = { memory: dice.chance(0.1), retention, logger: { info: say, warn: say } }
+  }
+  print(`${topology}\n${JSON.stringify(sites)}`)
+  const simulation = await simulate(topology, { seed, sites })
+  for (const { disk } of simulation.sites.values()) {
+    Object.assign(disk, { commitMs: dice.pick([0, 2, 30]), readMs: dice.pick([0, 0, 5]) })
+  }
+  return simulation
+}
+
+/** Gives each broker a client, some with a second broker to fall back on. Returns every pair that may be connected. */
+async function connectAll(simulation: Simulation, users: Users, note: Note): Promise<[string, string][]> {
+  const { dice, sites } = simulation
+  const pairs: [string, string][] = []
+  for (const { name, wiring } of sites.values()) {
+    const brokers = [...new Set([name, ...(dice.chance(0.4) ? [dice.pick([...sites.keys()])] : [])])]
+    const application = await simulation.connect(...brokers)
+    note(`${application.name} uses ${brokers}`)
+    users.applications.push(application)
+    for (const other of [...wiring.peers, ...wiring.hubs]) pairs.push([name, other])
+    for (const broker of brokers) pairs.push([application.name, broker])
+  }
+  for (const pair of pairs) {
+    simulation.link(...pair).shape({ latencyMs: dice.pick([0.1, 1, 20]), jitterMs: dice.pick([0, 1, 10]) })
+  }
+  return pairs
+}

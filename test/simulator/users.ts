@@ -1,0 +1,103 @@
+import assert from 'node:assert/strict'
+import type { CovercastError } from '../../src/protocol/errors.js'
+import type { Application } from './application.js'
+import type { Account, Model, Publication } from './model.js'
+import { Reader } from './reader.js'
+import type { Simulation } from './simulation.js'
+import { randomEvent, randomSelection, type Selection, TYPES } from './workload.js'
+
+export type Note = (line: string) => void
+
+/** Applications that publish, subscribe and leave at random, and tell the model. Nothing here runs the simulation. */
+export class Users {
+  readonly applications: Application[] = []
+  readonly owners = new Map<Account, Application>()
+  private readonly simulation: Simulation
+  private readonly model: Model
+  private readonly note: Note
+
+  constructor(simulation: Simulation, model: Model, note: Note) {
+    this.simulation = simulation
+    this.model = model
+    this.note = note
+  }
+
+  get open(): Account[] {
+    return this.model.accounts.filter(({ closed, owedFrom }) => !closed && owedFrom !== undefined)
+  }
+
+  act(): void {
+    const { dice } = this.simulation
+    const application = dice.pick(this.applications)
+    const roll = dice.random()
+    if (roll < 0.55) this.publishSome(application)
+    else if (roll < 0.85) void this.subscribe(application, randomSelection(dice), this.randomSince())
+    else if (this.open.length > 0 && roll < 0.95) this.unsubscribe(dice.pick(this.open))
+    else if (this.open.length > 0) this.dawdle(dice.pick(this.open))
+  }
+
+  publish(application: Application, type: string, paddingBytes = 0): Publication {
+    const { model } = this
+    const publication = model.publish(application.name, type, randomEvent(this.simulation.dice, paddingBytes))
+    const rejected = (error: CovercastError): void => {
+      this.note(`#${publication.index} is rejected: ${error.code}`)
+      publication.outcome = error.code === 'uncertain' ? 'uncertain' : 'refused'
+      assert(['uncertain', 'disk_full', 'unreachable'].includes(error.code), error)
+    }
+    application.client.publishJson(type, publication.json, { subject: String(publication.index) }).then(
+      () => model.guard(() => model.acknowledged(publication)),
+      (error) => model.guard(() => rejected(error)),
+    )
+    return publication
+  }
+
+  async subscribe(application: Application, selection: Selection, since?: number): Promise<void> {
+    const { model } = this
+    const name = `s${model.accounts.length} of ${application.name}`
+    const account = model.open(name, selection, new Reader(this.simulation), since)
+    this.owners.set(account, application)
+    this.note(`${name} asks for ${selection.types} "${selection.filter}" since ${since}`)
+    try {
+      const options = { since: since === 0 ? ('start' as const) : since && new Date(since) }
+      await application.beginSubscribe(account.reader, selection.types, selection.filter, options)
+      account.owedFrom = model.publications.length
+      this.note(`${name} is live`)
+    } catch (error) {
+      account.closed = true
+      model.guard(() => assert((error as CovercastError).code === 'unreachable', error as Error))
+      return
+    }
+    // The very next event, anywhere, is the hardest case of promise 3.
+    const { dice } = this.simulation
+    if (dice.chance(0.5)) this.publishSome(dice.pick(this.applications))
+  }
+
+  private randomSince(): number | undefined {
+    const { dice, now } = this.simulation
+    return dice.chance(0.7) ? undefined : dice.pick([0, now - dice.between(0, 5000)])
+  }
+
+  private publishSome(application: Application): void {
+    const { dice } = this.simulation
+    const first = this.model.publications.length
+    const count = dice.pick([1, 1, 3, 12])
+    // Enough, now and then, to use up a link's credit and a subscriber's.
+    const paddingBytes = dice.chance(0.06) ? dice.pick([3000, 40_000, 150_000]) : 0
+    for (let made = 0; made < count; made++) this.publish(application, dice.pick(TYPES), paddingBytes)
+    this.note(`${application.name} publishes #${first} to #${first + count - 1}, padded by ${paddingBytes}`)
+  }
+
+  private unsubscribe(account: Account): void {
+    this.note(`${account.name} leaves`)
+    account.closed = true
+    account.reader.resume()
+    void account.reader.subscription.close()
+  }
+
+  private dawdle({ name, reader }: Account): void {
+    const durationMs = this.simulation.dice.between(100, 8000)
+    this.note(`${name} stops reading for ${durationMs} ms`)
+    reader.pause()
+    this.simulation.timeline.after(durationMs, () => reader.resume())
+  }
+}
