@@ -10,6 +10,7 @@ import type { Router } from '../../routing/router.js'
 import type { Log } from '../../storage/log.js'
 import type { Store } from '../../storage/store.js'
 import { getJson, jsonChange, scanJson } from '../../storage/stored-json.js'
+import type { SystemEvents } from '../system-events.js'
 import { type Compiled, compile } from './compile.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
 import { ProgressAsker } from './progress.js'
@@ -28,7 +29,9 @@ export interface QueryHostOptions {
   readonly store: Store
   readonly clock: Clock
   readonly functions?: Functions
-  fault(error: unknown): void
+  /** Resolves once the broker has heard from the network which names are taken. */
+  readonly joined: Promise<void>
+  readonly system: SystemEvents
 }
 
 /** The queries and tables that live at this broker. */
@@ -47,14 +50,15 @@ export class QueryHost {
     host.stopRefreshing = every(options.clock, REFRESH_MS, () => {
       for (const query of host.queries.values()) query.refresh()
     })
-    offerQueryServices(host, options.router)
+    offerQueryServices(host, options.router, options.joined)
     return host
   }
 
-  private constructor({ router, log, store, clock, functions, fault }: QueryHostOptions) {
+  private constructor({ router, log, store, clock, functions, system }: QueryHostOptions) {
+    const fault = (error: unknown) => system.warn(`A query could not be changed: ${messageOf(error)}`)
     this.functions = userFunctions(functions)
     this.context = {
-      ...{ router, log, store, fault },
+      ...{ router, log, store, system, fault },
       asker: new ProgressAsker(router),
       scheduler: new Scheduler(clock),
       graceUntilMs: clock.monotonic() + GRACE_MS,
@@ -131,7 +135,7 @@ export class QueryHost {
   }
 
   /** Stores what the queries have done. */
-  async close(): Promise<void> {
+  async stop(): Promise<void> {
     this.isClosed = true
     this.stopRefreshing()
     this.context.scheduler.close()

@@ -5,6 +5,7 @@ import type { Gap } from '../../protocol/position.js'
 import type { QueryDetails, QueryInfo } from '../../protocol/queries.js'
 import type { Change, Store } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
+import type { SystemEvents } from '../system-events.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
 import { type RunningContext, RunningQuery } from './running-query.js'
@@ -15,6 +16,7 @@ const RETRY_MS = 1000
 
 export interface HostContext extends Omit<RunningContext, 'wake'> {
   readonly store: Store
+  readonly system: SystemEvents
   readonly scheduler: Scheduler
   /** Runs changes to queries one at a time. */
   inTurn<Value>(change: () => Promise<Value>): Promise<Value>
@@ -105,17 +107,19 @@ export class HostedQuery implements Task {
 
   async pause(paused: Pause): Promise<void> {
     await this.stop()
-    const { name } = this.definition
-    const notice = JSON.stringify({ query: name, state: 'paused', reason: paused.reason })
-    await this.define(
-      { ...this.definition, paused },
-      [],
-      paused.onRequest ? undefined : Block.of(['$sys.query'], [notice]),
+    await this.define({ ...this.definition, paused })
+    if (paused.onRequest) return
+    const { name: query } = this.definition
+    const { reason } = paused
+    this.context.system.publish(
+      'query',
+      { query, state: 'paused', reason },
+      `The query "${query}" has paused: ${reason}`,
     )
   }
 
-  async define(definition: Definition, changes: Change[] = [], notice = Block.empty): Promise<void> {
-    await this.context.log.append(notice, [...changes, jsonChange(DEFINITIONS + definition.name, definition)])
+  async define(definition: Definition, changes: Change[] = []): Promise<void> {
+    await this.context.log.append(Block.empty, [...changes, jsonChange(DEFINITIONS + definition.name, definition)])
     this.definition = definition
   }
 

@@ -14,11 +14,11 @@ import { applyStatements } from './apply.js'
 import type { QueryHost } from './host.js'
 
 /** `queries.*` is what clients ask of any broker. It passes the request on, as `query.*`, to the broker that has the query. */
-export function offerQueryServices(host: QueryHost, router: Router): void {
+export function offerQueryServices(host: QueryHost, router: Router, joined: Promise<void>): void {
   const offer = <Args>(name: string, schema: z.ZodType<Args>, answer: (args: Args) => unknown) =>
     router.services.offer(
       name,
-      answering(schema, async (args) => ({ value: await answer(args) })),
+      answering(schema, async (args) => ({ value: await joined.then(() => answer(args)) })),
     )
   const verbs = {
     show: (name: string) => host.named(name).details,

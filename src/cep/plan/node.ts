@@ -47,6 +47,8 @@ export interface KeyedNode {
   readonly delayMs?: number
   /** One key's results may come out of time order, by up to `delayMs`. */
   readonly isDisordered?: boolean
+  /** All its keys go by one clock, because their results are to be compared, as in the top N of each window. */
+  readonly sharesClock?: boolean
 }
 
 export interface KeyedInput {

@@ -39,7 +39,7 @@ export class LiveStage implements Stage {
   private readonly keys = new Map<string, LiveKey>()
   /** Due by stamp. */
   private readonly timers = new Timers<LiveKey>()
-  /** Due by event time: with `clock = 'data'`, the keys that no log holds. */
+  /** Due by event time: where keys share a clock, those that no log holds. */
   private readonly dataTimers = new Timers<LiveKey>()
   private readonly held = new Set<LiveKey>()
   /** Keys with nothing pending, oldest first, remembered so that a late row is known as late. */
@@ -67,7 +67,7 @@ export class LiveStage implements Stage {
     this.timekeeper = new Timekeeper(node, (row) => this.handOn(row), reject)
     this.saved = new SavedKeys(node, `${name}/`)
     this.isTimed = isTimed(node)
-    this.followsData = this.isTimed && options.clock === 'data'
+    this.followsData = this.isTimed && (options.clock === 'data' || node.sharesClock === true)
     this.upstreamDelayMs = upstreamDelayMs(node, options.latenessMs ?? DEFAULT_LATENESS_MS)
     this.hasSeveralTypes = typesOf(node).length > 1
   }
@@ -79,7 +79,8 @@ export class LiveStage implements Stage {
   /** The stamp at which `step` has something to do. */
   get nextDue(): number {
     if (!this.followsData) return this.timers.firstDue
-    return Math.min(this.timers.firstDue, stampOf(this.dataTimers.firstDue, this.clock, Infinity))
+    const silentSince = this.options.clock === 'data' ? Infinity : this.clock.movedStamp
+    return Math.min(this.timers.firstDue, stampOf(this.dataTimers.firstDue, this.clock, silentSince))
   }
 
   lane(input: number): Emit {
