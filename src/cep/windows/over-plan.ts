@@ -11,7 +11,7 @@ import { annotated, annotatedRelation } from './annotation.js'
 import { boundNamed, type Clauses, expressionsOf, refuseTable, rewritten } from './clauses.js'
 import { overRows } from './over.js'
 import { ONLY_WITH_OVER, overFunction, RANKS } from './over-functions.js'
-import { type Place, ranking, sorterOf } from './ranking.js'
+import { onOneClock, type Place, ranking, sorterOf } from './ranking.js'
 import { NEVER } from './window.js'
 
 type OverCall = Call & { readonly over: Over }
@@ -65,7 +65,11 @@ function byWindow(partitionBy: readonly Expression[], relation: Relation, contex
   const keys = partitionBy.filter((key) => !boundNamed(key))
   const input = keyedInput(relation, keys, partitionBy.find(boundNamed), context)
   const bound = input.time as TimeColumn
-  return { ...input, time: { label: '$time', isEnvelope: true, read: (row) => row.timeMs ?? bound.read(row) } }
+  return {
+    ...input,
+    node: onOneClock(input.node),
+    time: { label: '$time', isEnvelope: true, read: (row) => row.timeMs ?? bound.read(row) },
+  }
 }
 
 function planRanks(calls: readonly OverCall[], relation: Relation, context: PlanContext) {

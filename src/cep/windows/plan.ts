@@ -10,7 +10,7 @@ import type { Select, SelectItem } from '../sql/ast.js'
 import { bareName, type Clauses, expressionsOf, isGroupAggregate, refuseTable, selectedAs } from './clauses.js'
 import { columnAt, groupingOf } from './grouping.js'
 import { hasOver, planOver } from './over-plan.js'
-import { ranking, sorterOf } from './ranking.js'
+import { onOneClock, ranking, sorterOf } from './ranking.js'
 import { shapeOf } from './shape.js'
 import { NEVER } from './window.js'
 import { planWindowGroups, planWindowRows, type Windowed } from './window-plan.js'
@@ -111,7 +111,7 @@ function planTop(relation: Relation, orderBy: readonly SortKey[], limit: number 
   const node = {
     kind: 'keyed',
     label: `${limit === undefined ? 'Sort' : `Top ${limit} of`} each window by ${printExpression(orderBy[0]!.expression)}`,
-    inputs: [keyedInput(relation, [], undefined, context)],
+    inputs: [keyedInput({ ...relation, node: onOneClock(relation.node) }, [], undefined, context)],
     operator: ranking(sorterOf(orderBy, relation, context), limit ?? NEVER, (row) => row),
   } as const
   return { ...relation, node }

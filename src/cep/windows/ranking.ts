@@ -3,6 +3,7 @@ import type { Value } from '../../filters/values.js'
 import { comparatorOf } from '../aggregates/sorting.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
+import type { PlanNode } from '../plan/node.js'
 import type { Relation } from '../plan/relation.js'
 import { compileOver } from '../plan/scope.js'
 import type { Row } from '../row.js'
@@ -16,6 +17,15 @@ export interface Sorter {
 export function sorterOf(keys: readonly SortKey[], relation: Relation, context: PlanContext): Sorter {
   const readers = keys.map(({ expression }) => compileOver(expression, relation, context))
   return { keysOf: (row) => readers.map((read) => read(row)), compare: comparatorOf(keys) }
+}
+
+/** Keys whose results are compared must close their windows together, or the slowest would miss the comparison. */
+export function onOneClock(node: PlanNode): PlanNode {
+  if (node.kind === 'source') return node
+  if (node.kind === 'union') return { ...node, inputs: node.inputs.map(onOneClock) }
+  if (node.kind !== 'keyed') return { ...node, input: onOneClock(node.input) }
+  if (node.operator.revisable) return { ...node, sharesClock: true }
+  return { ...node, inputs: node.inputs.map((input) => ({ ...input, node: onOneClock(input.node) })) }
 }
 
 /** A row's place among the results of its window, as each of SQL's functions counts it. */

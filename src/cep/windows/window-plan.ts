@@ -22,6 +22,8 @@ import { sessionWindows } from './session.js'
 import type { WindowShape } from './shape.js'
 import { NEVER, type WindowSpec } from './window.js'
 
+const REMEMBERED_BOUNDS = 1024
+
 /** A SELECT from TUMBLE, HOP or SESSION. */
 export interface Windowed {
   readonly select: Select
@@ -35,7 +37,7 @@ export function planWindowGroups(windowed: Windowed, grouping: Grouping, context
   refuseBoundsOfRows(windowed, grouping.keys, context)
   const columns = [...grouping.keyColumns, ...grouping.aggregateColumns, ...BOUNDS]
   const build = dataBuilder(columns)
-  const bounds = boundsFormatter()
+  const bounds = boundsFormatter(expressionsOf(grouping.clauses).flatMap(nodesOf).map(boundNamed))
   const dataOf: WindowSpec['dataOf'] = (key, results, startMs, endMs) => build(key, results, bounds(startMs, endMs))
   const node = windowNode(windowed, grouping.keys, grouping.aggregates, dataOf, context)
   return { ...grouping.clauses, relation: { node, parts: [{ columns }], isTable: false } }
@@ -52,7 +54,7 @@ export function planWindowRows(windowed: Windowed, context: PlanContext): Relati
   const repeatsRows = shape.kind !== 'session' && shape.grid.overlaps
   const rows = { aggregate: collecting((all) => all as Value), read: (row: Row) => row }
   const build = dataBuilder(BOUNDS)
-  const bounds = boundsFormatter()
+  const bounds = boundsFormatter(BOUNDS)
   const dataOf: WindowSpec['dataOf'] = (_key, [all], startMs, endMs) => [all, build(bounds(startMs, endMs))]
   const node: PlanNode = {
     kind: 'step',
@@ -101,15 +103,15 @@ function operatorOf(shape: WindowShape, spec: WindowSpec, { emitEmpty }: Select,
     : countWindows(spec, shape.grid)
 }
 
-/** Keys close the same window one after another, and writing a time costs more than closing it. */
-function boundsFormatter(): (startMs: number, endMs: number) => readonly string[] {
-  let last = { startMs: NEVER, endMs: NEVER, texts: [] as string[] }
-  return (startMs, endMs) => {
-    if (startMs !== last.startMs || endMs !== last.endMs) {
-      last = { startMs, endMs, texts: [formatTime(startMs), formatTime(endMs)] }
-    }
-    return last.texts
+/** Writing a time costs more than closing a window, so only `wanted` bounds are written, and keys share the text. */
+function boundsFormatter(wanted: readonly unknown[]): (startMs: number, endMs: number) => unknown[] {
+  const texts = new Map<number, string>()
+  const textOf = (ms: number) => {
+    if (texts.size > REMEMBERED_BOUNDS) texts.clear()
+    return texts.get(ms) ?? texts.set(ms, formatTime(ms)).get(ms)
   }
+  const [hasStart, hasEnd] = BOUNDS.map((name) => wanted.includes(name))
+  return (startMs, endMs) => [hasStart ? textOf(startMs) : null, hasEnd ? textOf(endMs) : null]
 }
 
 /** Rows are aggregated before they are given their windows, so these names would quietly read as NULL. */
