@@ -87,8 +87,11 @@ function invocation<Row>(definition: ScalarFunction, call: Call, compiler: Compi
   if (isStrict && !repeats && args.length === 1) return applyToOne(apply, args[0]!)
   if (isStrict && !repeats && args.length === 2) return applyToTwo(apply, args[0]!, args[1]!)
   return (row) => {
-    const values = args.map((read) => read(row))
-    if (isStrict && values.includes(null)) return null
+    const values = new Array<unknown>(args.length)
+    for (let at = 0; at < args.length; at++) {
+      values[at] = args[at]!(row)
+      if (isStrict && values[at] === null) return null
+    }
     return repeats ? apply(values) : apply(...values)
   }
 }

@@ -1,5 +1,5 @@
 import { stringifyJson } from '../protocol/json.js'
-import { formatTime, zoneOffsetMs } from '../protocol/time.js'
+import { formatTime, UNIT_MS, validTime, zoneOffsetMs } from '../protocol/time.js'
 import type { Cast } from './ast.js'
 import { asTime, asValue, type Compiled, type Compiler, type Type } from './compiled.js'
 import { roundHalfAway } from './functions/maths.js'
@@ -54,6 +54,8 @@ export function compileCast<Row>(node: Cast, compiler: Compiler<Row>): Compiled<
 
 /** `2013-10-07`. */
 export function localDate(ms: number | null, zone: string): string | null {
-  const wallMs = ms === null ? Number.NaN : ms + zoneOffsetMs(ms, zone)
-  return Number.isNaN(wallMs) ? null : formatTime(wallMs).split('T', 1)[0]!
+  const wallMs = ms === null ? null : validTime(ms + zoneOffsetMs(ms, zone))
+  if (wallMs === null) return null
+  const midnight = Math.floor(wallMs / UNIT_MS.day) * UNIT_MS.day
+  return formatTime(midnight).slice(0, -'T00:00:00.000Z'.length)
 }

@@ -7,8 +7,8 @@ import { JsonShape } from './json-shape.js'
  */
 export type FieldReader = (json: string) => Json
 
-/** With more, parsing it all is as quick. */
-const MAX_FIELDS = 6
+/** Every key is compared with each wanted name. */
+const MAX_NAMES = 32
 /** Matching keeps a stack that grows with the text. */
 const MAX_LENGTH = 100_000
 const MAX_SHAPES = 4
@@ -27,7 +27,7 @@ const EVENTS_TO_SIT_OUT = 31
  */
 export function fieldReader(fields: Iterable<string> | undefined): FieldReader {
   const wanted = new Set(fields)
-  if (fields === undefined || wanted.size > MAX_FIELDS || wanted.has('__proto__')) return parseJson
+  if (fields === undefined || wanted.size > MAX_NAMES || wanted.has('__proto__')) return parseJson
   const reader = new ShapeLearner(wanted)
   return (json) => reader.read(json)
 }

@@ -1,4 +1,4 @@
-import { exactNumber, type Json, parseJson, stringifyJson } from './json.js'
+import { exactNumber, type Json, POWERS_OF_TEN, parseJson, stringifyJson } from './json.js'
 
 // JSON's grammar as a regular expression, which V8 compiles to machine code that checks text four times as fast as
 // JSON.parse builds it. It accepts only valid JSON, though not all of it. No two of its branches start alike, so
@@ -12,6 +12,8 @@ const PLAIN_NAME = new RegExp(`^${PLAIN}$`)
 /** The pattern doubles with each level of nesting, and each copy of SCALAR in it takes about 0.2 ms to compile. */
 const MAX_DEPTH = 5
 const MAX_SCALAR_COPIES = 160
+/** With more fields to build, parsing it all is as quick. */
+const MAX_TAKEN = 6
 
 function valuePattern(depth: number): string {
   if (depth === 0) return `(?:${SCALAR})`
@@ -47,6 +49,7 @@ export class JsonShape {
     if (typeof sample !== 'object' || sample === null || Array.isArray(sample)) return undefined
     const fields = Object.entries(sample)
     const taken = fields.filter(([name]) => wanted.has(name) && PLAIN_NAME.test(name))
+    if (taken.length > MAX_TAKEN) return undefined
     const depth = fields.reduce((most, [name, value]) => (wanted.has(name) ? most : Math.max(most, depthOf(value))), 0)
     const depths = taken.map(([, value]) => depthOf(value))
     const copies = depths.reduce((sum, own) => sum + 2 ** own + 2 ** depth, 2 ** depth)
@@ -109,7 +112,6 @@ function readText(spelling: string): string {
 }
 
 const EXACT_DIGITS = 15
-const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS }, (_, power) => Number(`1e${power}`))
 
 /** Up to 15 digits and their power of ten are both exact doubles, so one division rounds as JSON.parse does. */
 function readNumber(spelling: string): number | bigint {

@@ -21,6 +21,9 @@ export function mayHoldBigInteger(text: string): boolean {
   return false
 }
 
+/** Those that a double holds exactly. */
+export const POWERS_OF_TEN: readonly number[] = Array.from({ length: 23 }, (_, power) => Number(`1e${power}`))
+
 export function isDigit(code: number): boolean {
   return code >= 48 && code <= 57
 }

@@ -101,9 +101,19 @@ function daysFromEpoch(year: number, month: number, day: number): number | null 
   return past * 365 + leapDays + dayOfYear - 1 - DAYS_BEFORE_1970
 }
 
+// Times come in runs, and toISOString is slow, so the text of the last minute is kept.
+const lastMinute = { start: Number.NaN, text: '' }
+
 /** `2013-10-07T13:30:00.000Z`. */
 export function formatTime(ms: number): string {
-  return new Date(Math.floor(ms)).toISOString()
+  const whole = Math.floor(ms)
+  const start = Math.floor(whole / UNIT_MS.minute) * UNIT_MS.minute
+  if (start !== lastMinute.start) {
+    lastMinute.text = new Date(start).toISOString().slice(0, -'00.000Z'.length)
+    lastMinute.start = start
+  }
+  const digits = String(100_000 + (whole - start))
+  return `${lastMinute.text}${digits.slice(1, 3)}.${digits.slice(3)}Z`
 }
 
 const DURATION_PART = /(\d+(?:\.\d+)?) *([a-z]+) */gy

@@ -53,6 +53,12 @@ test('local times agree with luxon, around changes of the clocks too', () => {
   expect([isTimeZone('Europe/Paris'), isTimeZone('Europe/Pariss')]).toEqual([true, false])
 })
 
+test('times are written as toISOString writes them', () => {
+  const agrees = (ms) => formatTime(ms + 0.5) === new Date(ms).toISOString()
+  const times = fc.oneof(fc.integer({ min: -70_000, max: 70_000 }), fc.integer({ min: -4e15, max: 4e15 }))
+  fc.assert(fc.property(times, agrees), { seed: 1, numRuns: 500 })
+})
+
 test('durations', () => {
   const valid = ['250ms', '1.1s', '5 minutes', '1h30m', '7d', '0']
   expect(valid.map(parseDuration)).toEqual([250, 1100, 300_000, 5_400_000, 604_800_000, 0])

@@ -1,3 +1,4 @@
+import { POWERS_OF_TEN } from '../../protocol/json.js'
 import { geoDistance } from '../geo.js'
 import { toNumeric } from '../values.js'
 import { define, type FunctionTable } from './definition.js'
@@ -12,6 +13,12 @@ function toPlaces(round: (x: number) => number) {
   return (x: number, places = 0): number => {
     const digits = Math.trunc(places)
     if (digits === 0) return round(x)
+    const scale = POWERS_OF_TEN[digits]
+    if (scale !== undefined) {
+      // Multiplying is quicker than shifting, and is right unless its own error could tip the rounding.
+      const rounded = round(x * scale * (1 + 1e-15))
+      if (rounded === round(x * scale * (1 - 1e-15)) && Number.isFinite(rounded)) return rounded / scale
+    }
     const scaled = shiftPoint(x, digits)
     return Math.abs(scaled) < Number.MAX_SAFE_INTEGER ? shiftPoint(round(scaled), -digits) : x
   }

@@ -25,8 +25,9 @@ function instantOf(wall: DateTime, zone: string): number | null {
 
 function truncate(name: Unit, ms: number, zone: string): number | null {
   const size = fixedMs(name)
-  if (size === undefined) return instantOf(wallClock(ms, zone).startOf(name), zone)
   const offset = zoneOffsetMs(ms, zone)
+  if (name === 'day') return validTime(fromWallClock(Math.floor((ms + offset) / UNIT_MS.day) * UNIT_MS.day, zone))
+  if (size === undefined) return instantOf(wallClock(ms, zone).startOf(name), zone)
   return Math.floor((ms + offset) / size) * size - offset
 }
 
