@@ -13,8 +13,9 @@ export function planAlert(clause: AlertClause, input: Relation, context: PlanCon
   }
   const raise = compile(clause.raise)
   const clear = clause.clear ? compile(clause.clear) : { holds: (row: Row) => !raise.holds(row), forMs: undefined }
+  const delayMs = Math.max(raise.forMs ?? 0, clear.forMs ?? 0)
   return {
-    node: partitioned('Alert', alerting(raise, clear), clause, input, context),
+    node: { ...partitioned('Alert', alerting(raise, clear), clause, input, context), delayMs },
     parts: [
       { columns: ['state', 'at', 'alert_id'], pick: (row) => (row.data as Change).added },
       ...within(input.parts, (row) => (row.data as Change).latest),

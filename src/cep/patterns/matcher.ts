@@ -58,7 +58,7 @@ export class Matcher {
       } else if (leader.run === undefined) {
         this.settle(leader, emit)
       } else {
-        const run = pattern.merger.current(leader.run)
+        const run = leader.run.current()
         this.lead(leader, run, clockMs)
         if (pattern.order === 'any' || (this.credit > 0 && pattern.order === 'oldestFirst')) this.follow(run)
         isDecided = leader.run === undefined
@@ -158,12 +158,14 @@ export class Matcher {
   private tidyRuns(): void {
     const { merger, isExclusive } = this.pattern
     const { runs, next } = this
-    const places = runs.length > FEW_RUNS && next % ROWS_BETWEEN_MERGES === 0 ? new Map<string, number>() : undefined
-    const compares = runs.length <= FEW_RUNS || places !== undefined
+    const isFew = runs.length <= FEW_RUNS
+    let compares = next % ROWS_BETWEEN_MERGES === 0
+    const places = compares && !isFew ? new Map<string, number>() : undefined
     let kept = 0
     let threads = 0
     for (const run of runs) {
       if (!run.isLive) continue
+      compares ||= isFew && !run.isWaiting
       const twin = compares && run.position === next ? merger.findAlike(run, runs, kept, places) : undefined
       if (twin === undefined) {
         runs[kept++] = run
@@ -211,7 +213,7 @@ export class Matcher {
     const { run } = attempt
     attempt.run = undefined
     this.attempts.remove(attempt)
-    if (run !== undefined) this.pattern.merger.current(run).release()
+    run?.current().release()
   }
 
   private emitReady(ready: Attempt[], emit: Emit): void {

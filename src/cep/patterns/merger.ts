@@ -71,25 +71,31 @@ export class RunMerger {
     return merged
   }
 
-  /** The run that goes on for `run`. As in union-find, the chain to it is shortened, so that attempts share this work. */
-  current(run: Run): Run {
-    if (run.mergedInto?.mergedInto === undefined) return run.mergedInto ?? run
+  /** Joins the paths along the chain of merges after `run`. As in union-find, every run in it gains, so attempts share this work. */
+  shorten(run: Run): void {
+    if (run.mergedInto?.mergedInto === undefined) return
     const chain = [run]
     let last = run.mergedInto
     for (; last.mergedInto !== undefined; last = last.mergedInto) chain.push(last)
-    for (let place = chain.length - 2; place >= 0; place--) {
-      const earlier = chain[place]!
-      const later = chain[place + 1]!
-      earlier.accepted = this.through(earlier, later.accepted) ?? earlier.accepted
-      earlier.threads = later.threads.map((thread) => this.through(earlier, thread)!)
+    for (let link = chain.length - 2; link >= 0; link--) {
+      const earlier = chain[link]!
+      const later = chain[link + 1]!
+      const threads = later.threads.map((thread) => this.through(earlier, thread)!)
+      if (later.accepted !== undefined) {
+        const place = later.threads.indexOf(later.accepted)
+        earlier.accepted = place < 0 ? this.through(earlier, later.accepted) : threads[place]
+      }
+      earlier.threads = threads
       earlier.mergedInto = last
     }
-    return last
   }
 
   /** The match of an attempt that began in `run`, if the current run ends with `thread`, or with no match of its own. */
   matchOf(run: Run, thread: Thread | undefined): Thread | undefined {
-    return this.current(run) === run ? thread : (this.through(run, thread) ?? run.accepted)
+    if (run.mergedInto === undefined) return thread
+    if (thread === undefined && !run.current().inheritsMatch) return undefined
+    this.shorten(run)
+    return this.through(run, thread) ?? run.accepted
   }
 
   /** `later`, from the run that `run` was merged into, with its rows in `run` put before its own. */

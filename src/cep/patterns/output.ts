@@ -129,13 +129,18 @@ export function allRowsPerMatch(
   ]
   const list = bank.placeOf('rows', { members: language.variables.all.members, input: take, summary: LIST })
   const star = projector([{ kind: 'star', start: 0 }], input, language.context)
+  const isWhole = input.parts.length === 1 && input.parts[0]!.pick === undefined
   const noCells = registers.map(() => undefined)
 
-  const emitRow = (fields: Fields | undefined, row: Row, timeMs: number, emit: Emit) => {
-    if (fields === undefined) return
-    const data = star.project(row)
-    for (const name of Object.keys(data)) if (!Object.hasOwn(fields, name)) setField(fields, name, data[name])
-    emit(makeRow(fields, { ...row, timeMs }, 0))
+  const emitRow = (measured: Fields | undefined, row: Row, timeMs: number, emit: Emit) => {
+    if (measured === undefined) return
+    // Adding to the copy of a template would be several times slower than starting afresh.
+    const fields: Fields = {}
+    for (const name in measured) setField(fields, name, measured[name])
+    const data = isWhole && isObject(row.data) ? row.data : star.project(row)
+    for (const name in data) if (!Object.hasOwn(fields, name)) setField(fields, name, data[name])
+    const { type, subject, source, id } = row
+    emit(makeRow(fields, { timeMs, type, subject, source, id }, 0))
   }
   const emitUnmatched = ({ key, rows }: Matcher, position: number, emit: Emit) =>
     emitRow(measures.blank(key), rows.rowAt(position), rows.timeAt(position), emit)
@@ -161,6 +166,8 @@ export function allRowsPerMatch(
     },
   }
 }
+
+const isObject = (data: unknown): data is Fields => typeof data === 'object' && data !== null && !Array.isArray(data)
 
 function addInputs(registers: readonly Register[], cells: unknown[], inputs: readonly unknown[]): void {
   for (let place = 0; place < inputs.length; place++) {

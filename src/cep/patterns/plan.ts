@@ -5,17 +5,26 @@ import type { MatchClause } from './clause.js'
 import { type CompiledPattern, compilePattern } from './compile.js'
 import { Matcher } from './matcher.js'
 import { partitioned } from './partitioning.js'
+import type { Pattern } from './pattern-syntax.js'
 import { relevantRows } from './relevance.js'
 import { restoreMatcher, type Snapshot, saveMatcher } from './snapshot.js'
 
 export function planMatch(clause: MatchClause, input: Relation, context: PlanContext): Relation {
   const pattern = compilePattern(clause, input, context)
   const relevant = relevantRows(clause, pattern.language, input)
+  const node = partitioned('Match pattern', matching(pattern), clause, input, context, relevant)
+  const delayMs = clause.withinMs < Infinity ? clause.withinMs : undefined
   return {
-    node: partitioned('Match pattern', matching(pattern), clause, input, context, relevant),
+    node: { ...node, delayMs, isDisordered: !endsAtOnce(clause.pattern) },
     parts: [{ columns: pattern.output.columns }],
     isTable: false,
   }
+}
+
+/** False where a match must wait to see whether it grows, so that later ones may overtake it. */
+function endsAtOnce(pattern: Pattern): boolean {
+  if (pattern.kind === 'sequence') return pattern.parts.slice(-1).every(endsAtOnce)
+  return pattern.kind === 'variable' || pattern.kind === 'absence'
 }
 
 function matching(pattern: CompiledPattern): KeyedOperator<Matcher> {

@@ -1,7 +1,5 @@
 import type { Row } from '../row.js'
 
-const SMALLEST_RING = 4
-
 /** One key's recent rows, found by position: the key's first row ever is at 0. */
 export class RowBuffer {
   /** The positions held are from `start` up to, but not including, `end`. */
@@ -9,14 +7,14 @@ export class RowBuffer {
   end: number
   /** The input has ended. */
   isComplete = false
-  private rows: (Row | undefined)[] = []
-  private times: number[] = []
-  private mask = 0
+  /** Rings, whose size is a power of two. */
+  private rows: (Row | undefined)[] = [undefined, undefined, undefined, undefined]
+  private times = [Number.NaN, Number.NaN, Number.NaN, Number.NaN]
+  private mask = 3
 
   constructor(start: number) {
     this.start = start
     this.end = start
-    this.resize(SMALLEST_RING)
   }
 
   rowAt(position: number): Row {

@@ -46,10 +46,16 @@ export class Run {
   threads: readonly Thread[]
   /** The best match so far. Every thread that is left would be better. */
   accepted: Thread | undefined
+  /** The last row was skipped, and left the threads as they were. */
+  isWaiting = false
   /** May include some that are over. */
   attempts: Attempt[] = NO_ATTEMPTS
   openAttempts = 0
   mergedInto: Run | undefined
+  /** A run that this one has led to through any number of merges. */
+  shortcut: Run | undefined
+  /** False if no run that was merged into this one had a match, which saves looking. */
+  inheritsMatch = false
 
   constructor(position: number, threads: readonly Thread[], accepted: Thread | undefined) {
     this.position = position
@@ -61,13 +67,27 @@ export class Run {
     return this.openAttempts > 0
   }
 
+  /** The run that goes on for this one. */
+  current(): Run {
+    let last: Run = this
+    while (last.shortcut !== undefined) last = last.shortcut
+    for (let run: Run = this; run !== last; ) {
+      const next = run.shortcut!
+      run.shortcut = last
+      run = next
+    }
+    return last
+  }
+
   add(attempt: Attempt): void {
     if (this.openAttempts++ === 0) this.attempts = [attempt]
     else this.attempts.push(attempt)
   }
 
   handOver(merged: Run): void {
+    merged.inheritsMatch ||= this.inheritsMatch || this.accepted !== undefined
     this.mergedInto = merged
+    this.shortcut = merged
     this.attempts = NO_ATTEMPTS
     this.openAttempts = 0
   }

@@ -40,7 +40,7 @@ export function saveMatcher(matcher: Matcher, pattern: CompiledPattern): Snapsho
     return [state.id, cells.map((cell) => (cell instanceof Rope ? ropes.of(cell) : cell)), origin, end, timeMs]
   }
   // Shortening the chains first leaves out the runs in the middle of them.
-  for (const { run } of matcher.attempts) if (run) pattern.merger.current(run)
+  for (const { run } of matcher.attempts) if (run) pattern.merger.shorten(run)
   const positions = Array.from({ length: rows.end - rows.start }, (_, place) => rows.start + place)
   return {
     ...{ key, next, credit, matchCount, covered, isStarved },
@@ -79,13 +79,15 @@ export function restoreMatcher(snapshot: Snapshot, pattern: CompiledPattern): Ma
   const runs = snapshot.runs.map(([position, threads, accepted]) => {
     return new Run(position, threads.map(restoreThread), accepted && restoreThread(accepted))
   })
-  for (const [place, [, , , mergedInto]] of snapshot.runs.entries()) runs[place]!.mergedInto = at(runs, mergedInto)
+  for (const [place, [, , , mergedInto]] of snapshot.runs.entries()) {
+    if (mergedInto !== undefined) runs[place]!.handOver(runs[mergedInto]!)
+  }
   matcher.runs = snapshot.following.map((place) => runs[place]!)
 
   for (const [start, startMs, run, match] of snapshot.attempts) {
     const attempt = new Attempt(start, startMs, at(runs, run))
     attempt.match = match && restoreThread(match)
-    if (attempt.run) pattern.merger.current(attempt.run).add(attempt)
+    attempt.run?.current().add(attempt)
     matcher.attempts.append(attempt)
   }
   return matcher

@@ -90,7 +90,8 @@ export class Stepper {
       cursor.isStarved = false
       return false
     }
-    run.threads = next ?? NONE
+    run.isWaiting = next?.length === 1 && threads.length === 1 && next[0] === threads[0]
+    if (!run.isWaiting) run.threads = next ?? NONE
     if (accepted !== undefined) run.accepted = accepted
     run.position++
     return true
