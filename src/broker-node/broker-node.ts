@@ -12,6 +12,7 @@ import { Log } from '../storage/log.js'
 import type { RetentionOptions } from '../storage/retention.js'
 import type { Store } from '../storage/store.js'
 import { BrokerLinks } from './broker-links.js'
+import { offerFieldCheck } from './field-check.js'
 import { Publishing } from './publishing.js'
 import { Session } from './session.js'
 import { type Logger, SystemEvents } from './system-events.js'
@@ -126,6 +127,7 @@ export class BrokerNode {
       'forget',
       answering(z.object({ name: z.string() }), ({ name }) => this.forget(name)),
     )
+    offerFieldCheck(router)
     this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
     this.links.start()
     this.awaitJoining(clock.monotonic() + JOIN_WAIT_MS)

@@ -92,6 +92,19 @@ export class Client {
     return subscription as Subscription as Subscription<Event<Data>>
   }
 
+  /**
+   * Looks at a sample of stored events for fields that the filter reads and none of them has, such as a misspelt one.
+   * On a leaf, the sample is from the logs that it takes events from, so subscribe first.
+   */
+  async checkFilter(
+    types: string | readonly string[],
+    filter: string,
+  ): Promise<{ eventsSeen: number; warnings: string[] }> {
+    const schema = z.object({ eventsSeen: z.number(), warnings: z.array(z.string()) })
+    return (await this.connection.call({ service: 'check-filter', args: { types: [types].flat(), filter } }, schema))
+      .value
+  }
+
   async status(): Promise<Status> {
     return (await this.connection.call({ service: 'status' }, statusSchema)).value
   }

@@ -69,39 +69,30 @@ export function describeType(value: Value): string {
   return name === 'null' || name === 'text' ? name : `${name === 'array' || name === 'object' ? 'an' : 'a'} ${name}`
 }
 
+const MAX_WATCHED = 100
+
 /** Watches events for the fields that an expression reads, to point out those that never turn up. */
 export class FieldWatch {
-  private readonly unseen = new Map<string, { readonly path: Path; furthest?: Reach }>()
+  private readonly awaited = new Map<string, { readonly path: Path; furthest?: Reach }>()
 
   constructor(expression: Expression) {
-    for (const path of nodesOf(expression)) if (path.kind === 'path') this.unseen.set(printPath(path), { path })
-  }
-
-  see(data: unknown): void {
-    for (const [name, field] of this.unseen) {
-      const reach = reachOf(field.path.steps, data)
-      if (reach.depth === field.path.steps.length) this.unseen.delete(name)
-      else if (reach.depth >= (field.furthest?.depth ?? 0)) field.furthest = reach
+    for (const path of nodesOf(expression)) {
+      if (path.kind === 'path' && this.awaited.size < MAX_WATCHED) this.awaited.set(printPath(path), { path })
     }
   }
 
-  /** One line for each field that no event had. None until an event has been seen. */
-  warnings(): string[] {
-    return [...this.unseen.values()].flatMap(({ path, furthest }) => (furthest ? warning(path, furthest) : []))
+  see(data: unknown): void {
+    for (const [field, awaited] of this.awaited) {
+      const reach = reachOf(awaited.path.steps, data)
+      if (reach.depth === awaited.path.steps.length) this.awaited.delete(field)
+      else if (reach.depth >= (awaited.furthest?.depth ?? 0)) awaited.furthest = reach
+    }
   }
-}
 
-/** As `FieldWatch`, where only the top-level names of past events are known. */
-export function unseenFieldWarnings(expression: Expression, topLevelNames: Iterable<string>): string[] {
-  const holder = Object.fromEntries([...topLevelNames].map((name) => [name, null]))
-  if (Object.keys(holder).length === 0) return []
-  const unseen = nodesOf(expression).flatMap((node) => {
-    const isUnseen = node.kind === 'path' && typeof node.steps[0] === 'string' && !Object.hasOwn(holder, node.steps[0])
-    return isUnseen ? warning(node, { depth: 0, holder }) : []
-  })
-  return [...new Set(unseen)]
-}
-
-function warning(path: Path, reach: Reach): string {
-  return printable(`no event seen has the field ${describeMissing(path, reach)}`)
+  /** Each field that no event had. None until an event has been seen. */
+  unseen(): { field: string; warning: string }[] {
+    return [...this.awaited].flatMap(([field, { path, furthest }]) =>
+      furthest ? { field, warning: printable(`no event seen has the field ${describeMissing(path, furthest)}`) } : [],
+    )
+  }
 }

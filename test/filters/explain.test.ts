@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { explainFilter, formatExplanation } from '../../src/filters/explain.js'
 import { compileFilter } from '../../src/filters/filter.js'
-import { FieldWatch, unseenFieldWarnings } from '../../src/filters/unseen-fields.js'
+import { FieldWatch } from '../../src/filters/unseen-fields.js'
 
 test('an explanation shows the index, and which condition failed', () => {
   const explanation = explainFilter(
@@ -68,9 +68,8 @@ test('fields that no event has are pointed out, and those that some event has ar
     `no event seen has the field "IBM"; double quotes name a field, so for text write 'IBM'`,
   ]
   const watch = new FieldWatch(expression)
-  expect(watch.warnings()).toEqual([])
+  expect(watch.unseen()).toEqual([])
   watch.see({ price: 1, o: { rare: null } })
   watch.see({ price: 1, symbol: 'IBM' })
-  expect(watch.warnings()).toEqual(expected)
-  expect(unseenFieldWarnings(expression, ['price', 'symbol', 'o'])).toEqual(expected)
+  expect(watch.unseen().map(({ warning }) => warning)).toEqual(expected)
 })
