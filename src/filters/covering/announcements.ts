@@ -1,4 +1,4 @@
-import { LargeMap } from '../normal-form/large-map.js'
+import { HashTable } from '../normal-form/hash-table.js'
 
 export interface Changes {
   readonly added: string[]
@@ -8,7 +8,7 @@ export interface Changes {
 /** The texts that are announced, and how they differ from those last handed over. */
 export class Announcements {
   /** One text may be announced for two reasons at once, as when a removed filter is added again. */
-  private readonly reasons = new LargeMap<string, number>()
+  private readonly reasons = new HashTable<string, number>()
   private added = new Set<string>()
   private removed = new Set<string>()
 

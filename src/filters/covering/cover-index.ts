@@ -16,8 +16,6 @@ export interface Entry<Item> {
   readonly point: readonly Coordinate[]
   /** For each side, where the outline alone does not tell. */
   readonly masks: readonly number[] | undefined
-  /** Whatever covers the item covers all its pieces, so one of them is enough to find it by. */
-  readonly isWitness: boolean
   readonly next: Entry<Item> | undefined
 }
 
@@ -42,7 +40,7 @@ export class CoverIndex<Item> {
     let next: Entry<Item> | undefined
     for (const piece of pieces) {
       const { term, outline } = piece
-      const shape = next && pieces[0]!.term === term ? next.shape : this.shapes.of(term, outline)
+      const shape = this.shapes.of(term, outline, piece === witness)
       const point = new Array<Coordinate>(2 * outline.length + 1)
       for (const [at, { low, high }] of outline.entries()) {
         point[2 * at] = low
@@ -50,7 +48,7 @@ export class CoverIndex<Item> {
       }
       point[2 * outline.length] = this.serial++
       const masks = term.some(({ intervals }) => intervals.length > 1) ? outline.map(({ mask }) => mask) : undefined
-      next = { item, shape, point, masks, isWitness: piece === witness, next }
+      next = { item, shape, point, masks, next }
       shape.tree = withEntry(shape.tree, next)
     }
     return next!
@@ -103,7 +101,7 @@ export class CoverIndex<Item> {
   *coveredBy({ term, outline }: Piece, reach?: Reach): Generator<Item | undefined> {
     const ids = term.map(({ id }) => id)
     for (const shape of this.shapes.sharingWith(term)) {
-      if (!shape.tree || !isSubset(ids, shape.ids)) {
+      if (!shape.tree || !(shape.holdsWitnesses || reach) || !isSubset(ids, shape.ids)) {
         yield
         continue
       }
@@ -117,8 +115,7 @@ export class CoverIndex<Item> {
       }
       const search = new PointSearch(shape.tree, limits)
       for (let entries = search.next(); entries; entries = search.next()) {
-        for (const { item, masks, isWitness } of entries) {
-          if (!isWitness && !reach) continue
+        for (const { item, masks } of entries) {
           if (!masks || !outline.some(({ mask }, at) => masks[places[at]!]! & ~mask)) yield item
         }
         yield

@@ -1,5 +1,5 @@
 import type { Filter } from '../filter.js'
-import { LargeMap } from '../normal-form/large-map.js'
+import { HashTable } from '../normal-form/hash-table.js'
 import { termsOf } from '../normal-form/terms.js'
 import { Announcements, type Changes } from './announcements.js'
 import { Backlog } from './backlog.js'
@@ -14,7 +14,7 @@ import { type Candidate, Merger } from './merger.js'
  * another, and they match exactly what the members match. A member that no event can match is never announced.
  */
 export class CoveringForest {
-  private readonly members = new LargeMap<string, Node<Candidate>>()
+  private readonly members = new HashTable<string, Node<Candidate>>()
   private readonly backlog = new Backlog()
   private readonly announcements = new Announcements()
   private readonly hierarchy = new Merger(new RecentForms(), this.backlog, this.announcements).roots

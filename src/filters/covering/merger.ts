@@ -1,14 +1,16 @@
 import type { Condition } from '../normal-form/conditions.js'
+import { HashTable } from '../normal-form/hash-table.js'
 import type { Intervals } from '../normal-form/intervals.js'
-import { LargeMap } from '../normal-form/large-map.js'
 import type { Term } from '../normal-form/terms.js'
 import type { Announcements } from './announcements.js'
 import { type Backlog, finishes, STEPS_AT_ONCE, type Task } from './backlog.js'
 import { Hierarchy, type Node, type RootListener } from './hierarchy.js'
-import { type Group, type Lane, RangeLane, type Regrouping, ValueLane } from './lanes.js'
+import type { Group, Lane, Regrouping } from './lanes.js'
 import { type Form, formOf, type Member, type RecentForms } from './members.js'
 import { coordinateOf, hullOf } from './outlines.js'
+import { RangeLane } from './range-lane.js'
 import { conditionText, type Opening, openingsOf, templateKey, templateText } from './templates.js'
+import { ValueLane } from './value-lane.js'
 
 /** Longer filters are not merged, so that a change to a merged filter never costs many bytes. */
 const MAX_MERGED_TEXT = 1024
@@ -50,7 +52,7 @@ export class Merger implements RootListener<Candidate> {
   readonly roots: Hierarchy<Candidate>
   private readonly merged: Hierarchy<string>
   private readonly mergedFor = new Map<Group<Candidate>, Node<string>>()
-  private readonly byHash = new LargeMap<number, Family | Candidate>()
+  private readonly byHash = new HashTable<number, Family | Candidate>()
 
   constructor(
     private readonly forms: RecentForms,
@@ -153,7 +155,7 @@ export class Merger implements RootListener<Candidate> {
     const at = like.findIndex((condition) => condition.id === id)
     const condition = { ...like[at]!, intervals: group.intervals }
     const form = formOf([like.with(at, condition)])
-    this.mergedFor.set(group, this.merged.add(text + conditionText(condition, group.intervals), form, group.isCompact))
+    this.mergedFor.set(group, this.merged.add(text + conditionText(condition, group.intervals), form, true))
     if (gained.length === 0) return
     const hiding = this.hideNewlyCovered(form, condition, gained)
     if (!finishes(hiding, STEPS_AT_ONCE)) this.backlog.defer(hiding)

@@ -1,4 +1,4 @@
-import { LargeMap } from '../normal-form/large-map.js'
+import { HashTable } from '../normal-form/hash-table.js'
 import type { Term } from '../normal-form/terms.js'
 import type { Outline } from './outlines.js'
 import type { PointTree } from './point-tree.js'
@@ -9,6 +9,8 @@ export interface Shape<Entry> {
   readonly ids: readonly string[]
   /** The ids that have sides. Side n gives a point its coordinates 2n and 2n + 1. */
   readonly sides: readonly { readonly id: string; readonly isHull: boolean }[]
+  /** Whatever covers an item covers all its pieces, so one of them, its witness, is enough to find it by. */
+  readonly holdsWitnesses: boolean
   /** The one of its ids under which it is found as a subset. */
   readonly anchor: string
   tree: PointTree<Entry> | undefined
@@ -16,7 +18,7 @@ export interface Shape<Entry> {
 
 /** Most ids belong to one shape, and do without a Set. */
 class Postings<Item extends object> {
-  private readonly byId = new LargeMap<string, Item | Set<Item>>()
+  private readonly byId = new HashTable<string, Item | Set<Item>>()
 
   get(id: string): Iterable<Item> {
     const held = this.byId.get(id)
@@ -46,7 +48,7 @@ const ANY = ''
 
 /** Finds the shapes that could cover a term, or be covered by it, without going through the rest. */
 export class Shapes<Entry> {
-  private readonly byKey = new LargeMap<string, Shape<Entry>>()
+  private readonly byKey = new HashTable<string, Shape<Entry>>()
   private readonly byId = new Postings<Shape<Entry>>()
   private readonly byAnchor = new Postings<Shape<Entry>>()
 
@@ -55,15 +57,15 @@ export class Shapes<Entry> {
   }
 
   /** The shape of a term with such an outline. It is made if need be. */
-  of(term: Term, outline: Outline): Shape<Entry> {
-    let key = ''
+  of(term: Term, outline: Outline, holdsWitnesses: boolean): Shape<Entry> {
+    let key = holdsWitnesses ? '!' : ''
     for (const { id } of term) key += `${id.length}:${id}`
     for (const { isHull } of outline) key += isHull ? '~' : '-'
     const known = this.byKey.get(key)
     if (known) return known
     const ids = term.map(({ id }) => id)
     const sides = outline.map(({ id, isHull }) => ({ id, isHull }))
-    const shape = { key, ids, sides, anchor: this.rarestOf(term), tree: undefined }
+    const shape = { key, ids, sides, holdsWitnesses, anchor: this.rarestOf(term), tree: undefined }
     this.byKey.set(key, shape)
     this.byAnchor.add(shape.anchor, shape)
     for (const id of [ANY, ...ids]) this.byId.add(id, shape)

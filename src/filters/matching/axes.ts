@@ -1,9 +1,8 @@
-import type { Envelope } from '../../protocol/envelope.js'
 import type { Expression, Step } from '../ast.js'
-import { compileValue } from '../filter.js'
+import { compileValue, type EventReader } from '../filter.js'
 import type { View } from '../normal-form/conditions.js'
+import { HashTable } from '../normal-form/hash-table.js'
 import type { Point } from '../normal-form/intervals.js'
-import { LargeMap } from '../normal-form/large-map.js'
 import { toNumber, toNumeric, toText, type Value } from '../values.js'
 import { wordsOf } from '../words.js'
 import type { Probe } from './probe.js'
@@ -19,24 +18,73 @@ export interface Reading {
 }
 
 /** One thing that filters ask of an event. It is read at most once an event, however many filters ask. */
-export class Axis<Read = unknown> {
+export interface Axis<Read = unknown> {
+  readonly id: string
+  /** Leads to fields without which the axis is NULL. */
+  readonly path: readonly Step[]
+  users: number
+  valueIn(probe: Probe): Read | null
+}
+
+class OperandAxis implements Axis {
+  readonly path: readonly Step[]
   users = 0
   private stamp = -1
-  private value: Read | null = null
+  private value: unknown = null
+  private readonly read: EventReader<Value>
+  private readonly convert: (value: Value, offset: number) => unknown
+  private readonly offset: number
 
-  /** `path` leads to fields without which the axis is NULL. */
   constructor(
     readonly id: string,
-    readonly path: readonly Step[],
-    private readonly read: (probe: Probe) => Read | null,
-  ) {}
+    { operand, view, offset = 0 }: Reading,
+  ) {
+    this.path = operand.kind === 'path' && view !== 'absent' ? operand.steps : []
+    this.read = compileValue(operand)
+    this.convert = VIEWS[view]
+    this.offset = offset
+  }
 
-  valueIn(probe: Probe): Read | null {
+  valueIn(probe: Probe): unknown {
     if (this.stamp !== probe.stamp) {
-      this.value = this.read(probe)
+      this.value = this.convert(this.read(probe.data, probe.envelope), this.offset)
       this.stamp = probe.stamp
     }
     return this.value
+  }
+}
+
+/** Several numbers as one position in space. */
+class PositionAxis implements Axis<Float64Array> {
+  readonly path: readonly Step[]
+  users = 0
+  private stamp = -1
+  private isWhole = false
+  private readonly position: Float64Array
+
+  constructor(
+    readonly id: string,
+    private readonly parts: readonly Axis<number>[],
+  ) {
+    this.path = parts[0]!.path
+    this.position = new Float64Array(parts.length)
+  }
+
+  valueIn(probe: Probe): Float64Array | null {
+    if (this.stamp !== probe.stamp) {
+      this.isWhole = this.read(probe)
+      this.stamp = probe.stamp
+    }
+    return this.isWhole ? this.position : null
+  }
+
+  private read(probe: Probe): boolean {
+    for (let at = 0; at < this.parts.length; at++) {
+      const coordinate = this.parts[at]!.valueIn(probe)
+      if (coordinate === null) return false
+      this.position[at] = coordinate
+    }
+    return true
   }
 }
 
@@ -84,40 +132,21 @@ const VIEWS: Record<AxisView, (value: Value, offset: number) => unknown> = {
   },
 }
 
-function reader(read: (data: unknown, envelope?: Envelope) => Value, view: AxisView, offset: number) {
-  const convert = VIEWS[view]
-  return (probe: Probe) => convert(read(probe.data, probe.envelope), offset)
-}
-
-function positionReader(parts: readonly Axis<number>[]) {
-  const position = new Float64Array(parts.length)
-  return (probe: Probe) => {
-    for (let at = 0; at < parts.length; at++) {
-      const coordinate = parts[at]!.valueIn(probe)
-      if (coordinate === null) return null
-      position[at] = coordinate
-    }
-    return position
-  }
-}
-
 /** The axes that an index's filters use. Each is counted as it is asked for, and dropped when no filter needs it. */
 export class Axes {
-  private readonly byId = new LargeMap<string, Axis>()
+  private readonly byId = new HashTable<string, Axis>()
   /** 1 while a filter is added, and -1 while the same requests are made again to remove it. */
   change: 1 | -1 = 1
 
-  of<Read>({ operand, name, view, offset = 0 }: Reading): Axis<Read> {
-    const id = `${view} ${offset} ${name}`
-    const path = operand.kind === 'path' && view !== 'absent' ? operand.steps : []
-    return this.use(this.byId.get(id) ?? new Axis(id, path, reader(compileValue(operand), view, offset)))
+  of<Read>(reading: Reading): Axis<Read> {
+    const id = `${reading.view} ${reading.offset ?? 0} ${reading.name}`
+    return this.use(this.byId.get(id) ?? new OperandAxis(id, reading))
   }
 
-  /** Several numbers as one position in space. */
   position(readings: readonly Reading[]): Axis<Float64Array> {
     const parts = readings.map((reading) => this.of<number>(reading))
     const id = `position ${parts.map((part) => part.id).join('\n')}`
-    return this.use(this.byId.get(id) ?? new Axis(id, parts[0]!.path, positionReader(parts)))
+    return this.use(this.byId.get(id) ?? new PositionAxis(id, parts))
   }
 
   private use<Read>(axis: Axis): Axis<Read> {

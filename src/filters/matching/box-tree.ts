@@ -1,20 +1,13 @@
 import { numberDivider } from '../normal-form/dividers.js'
 import type { Axis } from './axes.js'
+import { COUNT, HEADER, NONE, ROOM, SPLIT_LENGTH, searchBoxes } from './box-nodes.js'
 import { chooseSplit, type Spread } from './box-splitting.js'
 import type { Branch, Change } from './branches.js'
 import type { BoxCheck } from './checks.js'
 import type { Probe } from './probe.js'
 import { offsetOf, type Slab } from './slab.js'
 
-// A node is a header and then rows. A row is a box and a reference: to a slot in a leaf, and to a child in a fork.
-const COUNT = 0
-/** How many rows a leaf has room for. Zero marks a fork, which has two rows and, after them, its split. */
-const ROOM = 1
-const HEADER = 2
-const SPLIT_LENGTH = 4
-
-const MAX_LEAF_ROWS = 24
-const NONE = -1
+const MAX_LEAF_ROWS = 32
 
 /**
  * Finds the boxes that hold a position. It is a k-d tree over the boxes' bounds, in which each child comes with a box
@@ -39,25 +32,7 @@ export class BoxTree implements Branch {
 
   collect(probe: Probe): void {
     const position = this.axis.valueIn(probe)
-    if (position !== null) this.search(this.root, position, probe)
-  }
-
-  private search(start: number, position: Float64Array, probe: Probe): void {
-    const { slab, bounds } = this
-    for (let node = start; node !== NONE; ) {
-      const page = slab.pageOf(node)
-      const at = offsetOf(node)
-      const isFork = page[at + ROOM] === 0
-      const end = at + HEADER + (page[at + COUNT]! | 0) * (bounds + 1)
-      node = NONE
-      for (let row = at + HEADER; row < end; row += bounds + 1) {
-        if (!holds(page, row, position)) continue
-        const reference = page[row + bounds]! | 0
-        if (!isFork) slab.slots[reference]!.collect(probe)
-        else if (node === NONE) node = reference
-        else this.search(reference, position, probe)
-      }
-    }
+    if (position !== null) searchBoxes(this.slab, this.root, position, probe)
   }
 
   update({ box }: BoxCheck, change: Change): void {
@@ -68,7 +43,7 @@ export class BoxTree implements Branch {
   private updateUnder(node: number, box: readonly number[], change: Change, splitsAbove: number[]): number {
     if (node === NONE) return this.leafOf([Float64Array.of(...box, this.slab.keep(change(undefined)!))])
     const page = this.slab.pageOf(node)
-    if (page[offsetOf(node) + ROOM] !== 0) return this.updateLeaf(node, box, change, splitsAbove)
+    if (page[offsetOf(node) + ROOM]! > 0) return this.updateLeaf(node, box, change, splitsAbove)
 
     const split = this.rowAt(node, 2)
     const bound = page[split]! | 0
@@ -99,20 +74,26 @@ export class BoxTree implements Branch {
   private updateLeaf(leaf: number, box: readonly number[], change: Change, splitsAbove: number[]): number {
     const { slab, bounds } = this
     const page = slab.pageOf(leaf)
-    const end = this.rowAt(leaf, page[offsetOf(leaf) + COUNT]! | 0)
-    for (let row = this.rowAt(leaf, 0); row < end; row += bounds + 1) {
+    const count = page[offsetOf(leaf) + COUNT]! | 0
+    let index = 0
+    for (; index < count && page[this.rowAt(leaf, index)]! <= box[0]!; index++) {
+      const row = this.rowAt(leaf, index)
       if (!isSame(page, row, box)) continue
       const place = page[row + bounds]! | 0
       slab.slots[place] = change(slab.slots[place])
       if (slab.slots[place]) return leaf
       slab.release(place)
-      page.copyWithin(row, end - bounds - 1, end)
+      page.copyWithin(row, row + bounds + 1, this.rowAt(leaf, count))
       return this.resize(leaf, -1)
     }
     const grown = this.resize(leaf, 1)
-    const count = slab.pageOf(grown)[offsetOf(grown) + COUNT]! | 0
-    slab.pageOf(grown).set([...box, slab.keep(change(undefined)!)], this.rowAt(grown, count - 1))
-    return count < MAX_LEAF_ROWS ? grown : this.split(grown, splitsAbove)
+    const row = this.rowAt(grown, index)
+    slab
+      .pageOf(grown)
+      .copyWithin(row + bounds + 1, row, this.rowAt(grown, count))
+      .set(box, row)
+    slab.pageOf(grown)[row + bounds] = slab.keep(change(undefined)!)
+    return count + 1 < MAX_LEAF_ROWS ? grown : this.split(grown, splitsAbove)
   }
 
   /** Changes the number of rows, moving the leaf if it is too small or far too large for them. */
@@ -146,7 +127,7 @@ export class BoxTree implements Branch {
 
   private emptyLeaf(count: number): number {
     const room = Math.ceil(count / 4) * 4
-    const leaf = this.slab.allocate(this.lengthFor(room))
+    const leaf = this.slab.allocate(this.lengthFor(room), 'leaf')
     this.slab.pageOf(leaf).set([count, room], offsetOf(leaf))
     return leaf
   }
@@ -158,8 +139,8 @@ export class BoxTree implements Branch {
   }
 
   private forkOf({ bound, least, greatest }: Spread, below: number, above: number): number {
-    const fork = this.slab.allocate(this.lengthFor(2) + SPLIT_LENGTH)
-    this.slab.pageOf(fork).set([2, 0], offsetOf(fork))
+    const fork = this.slab.allocate(this.lengthFor(2) + SPLIT_LENGTH, 'fork')
+    this.slab.pageOf(fork).set([2, -(bound >> 1)], offsetOf(fork))
     this.slab.pageOf(fork).set([bound, numberDivider(least, greatest), least, greatest], this.rowAt(fork, 2))
     this.adopt(fork, 0, below)
     this.adopt(fork, 1, above)
@@ -193,16 +174,6 @@ export class BoxTree implements Branch {
   private rowAt(node: number, row: number): number {
     return offsetOf(node) + this.lengthFor(row)
   }
-}
-
-function holds(page: Float64Array, row: number, position: Float64Array): boolean {
-  // Without branches: each comparison alone is a coin toss, which the processor would mispredict.
-  let inside = 1
-  for (let at = 0; at < position.length; at++) {
-    const value = position[at]!
-    inside &= +(value >= page[row + 2 * at]!) & +(value <= page[row + 2 * at + 1]!)
-  }
-  return inside === 1
 }
 
 function isSame(page: Float64Array, row: number, box: readonly number[]): boolean {

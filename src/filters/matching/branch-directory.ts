@@ -41,12 +41,15 @@ export class BranchDirectory {
     } else this.branches!.delete(axis)
   }
 
-  /** `value` is the part of the event's data at which this directory stands. */
+  /** `value` is the part of the event's data at which this directory stands. Only one with fields reads it. */
   collect(probe: Probe, value: unknown): void {
     if (this.branches) for (const branch of this.branches.values()) branch.collect(probe)
     if (!this.fields || typeof value !== 'object' || value === null || Array.isArray(value)) return
     if (this.fields.size > FEW_FIELDS) {
-      for (const field in value) this.fields.get(field)?.collect(probe, (value as Record<string, unknown>)[field])
+      for (const field of Object.keys(value)) {
+        const inner = this.fields.get(field)
+        inner?.collect(probe, inner.fields && readStep(value, field))
+      }
       return
     }
     for (const [field, inner] of this.fields) {

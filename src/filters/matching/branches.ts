@@ -1,5 +1,6 @@
+import { absorb, finishHash } from '../normal-form/hash.js'
+import { HashTable } from '../normal-form/hash-table.js'
 import type { Point } from '../normal-form/intervals.js'
-import { LargeMap } from '../normal-form/large-map.js'
 import type { Axis } from './axes.js'
 import { BoxTree } from './box-tree.js'
 import { BoxCheck, KeyCheck, MemberCheck, PrefixCheck } from './checks.js'
@@ -28,7 +29,7 @@ export function branchFor(check: BranchingCheck, slab: Slab): Branch {
   return check instanceof PrefixCheck ? new PrefixBranch(check.axis) : new MemberBranch(check.axis)
 }
 
-abstract class SlotsByKey extends LargeMap<Point, Slot> {
+abstract class SlotsByKey extends HashTable<Point, Slot> {
   get isEmpty(): boolean {
     return this.size === 0
   }
@@ -73,7 +74,7 @@ class MemberBranch extends SlotsByKey implements Branch {
   }
 }
 
-/** Looks up the start of the text once for each length of prefix in use. */
+/** Hashes the text in one pass, looking it up at each length that some prefix has. */
 class PrefixBranch extends SlotsByKey implements Branch {
   private readonly prefixesOfLength = new Map<number, number>()
   private lengths: number[] = []
@@ -85,9 +86,13 @@ class PrefixBranch extends SlotsByKey implements Branch {
   collect(probe: Probe): void {
     const text = this.axis.valueIn(probe)
     if (text === null) return
+    let state = 0
+    let at = 0
     for (const length of this.lengths) {
       if (length > text.length) return
-      this.get(text.slice(0, length))?.collect(probe)
+      for (; at < length; at++) state = absorb(state, text.charCodeAt(at))
+      const hash = finishHash(state)
+      if (this.mayHave(hash)) this.get(text.slice(0, length), hash)?.collect(probe)
     }
   }
 

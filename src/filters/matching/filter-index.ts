@@ -1,6 +1,6 @@
 import type { Envelope } from '../../protocol/envelope.js'
 import { compileFilter, type Filter } from '../filter.js'
-import { LargeMap } from '../normal-form/large-map.js'
+import { HashTable } from '../normal-form/hash-table.js'
 import { termsOf } from '../normal-form/terms.js'
 import { Axes } from './axes.js'
 import { chainOf } from './chains.js'
@@ -21,7 +21,7 @@ import { withChain, withoutChain } from './slots.js'
  * ```
  */
 export class FilterIndex<Key> {
-  private readonly byText = new LargeMap<string, IndexedFilter<Key>>()
+  private readonly byText = new HashTable<string, IndexedFilter<Key>>()
   private readonly axes = new Axes()
   private readonly fieldCounts = new FieldCounts()
   private readonly probe = new Probe()

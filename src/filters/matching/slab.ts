@@ -12,7 +12,8 @@ export const offsetOf = (address: number): number => address & (MAX_PAGE_LENGTH 
  */
 export class Slab {
   private readonly pages: Float64Array[] = []
-  private usedInLastPage = 0
+  /** Where the next block of each kind goes, and how much room is left there. */
+  private readonly regions = { fork: { address: 0, room: 0, pages: 0 }, leaf: { address: 0, room: 0, pages: 0 } }
   /** For each length, the first of a list of freed blocks. Each holds the address of the next, or -1. */
   private readonly freed = new Map<number, number>()
   /** Blocks refer to slots by their place here. */
@@ -23,18 +24,22 @@ export class Slab {
     return this.pages[address >> OFFSET_BITS]!
   }
 
-  allocate(length: number): number {
+  /** Forks are read far more often than leaves, and stay in the cache better if they are kept together. */
+  allocate(length: number, kind: 'fork' | 'leaf'): number {
     const reused = this.freed.get(length) ?? -1
     if (reused >= 0) {
       this.freed.set(length, this.pageOf(reused)[offsetOf(reused)]! | 0)
       return reused
     }
-    if (this.usedInLastPage + length > (this.pages.at(-1)?.length ?? 0)) {
-      this.pages.push(new Float64Array(Math.min(FIRST_PAGE_LENGTH * 2 ** this.pages.length, MAX_PAGE_LENGTH)))
-      this.usedInLastPage = 0
+    const region = this.regions[kind]
+    if (region.room < length) {
+      region.address = this.pages.length << OFFSET_BITS
+      region.room = Math.min(FIRST_PAGE_LENGTH * 2 ** region.pages++, MAX_PAGE_LENGTH)
+      this.pages.push(new Float64Array(region.room))
     }
-    this.usedInLastPage += length
-    return ((this.pages.length - 1) << OFFSET_BITS) + this.usedInLastPage - length
+    region.address += length
+    region.room -= length
+    return region.address - length
   }
 
   free(address: number, length: number): void {

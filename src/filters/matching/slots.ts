@@ -12,7 +12,7 @@ import type { Slab } from './slab.js'
  */
 
 const MAX_BUCKET_CHAINS = 3
-const MAX_LISTED_BRANCHES = 8
+const MAX_LISTED_BRANCHES = 12
 
 class Bucket implements Slot {
   constructor(readonly chains: readonly Slot[]) {}
@@ -40,17 +40,18 @@ class Fan implements Slot {
   }
 
   add(branch: Branch): Branch {
-    if (this.listed.length < MAX_LISTED_BRANCHES) this.listed = this.listed.concat(branch)
-    else {
+    this.listed = this.listed.concat(branch)
+    if (this.directory || this.listed.length > MAX_LISTED_BRANCHES) {
       this.directory ??= new BranchDirectory()
-      this.directory.add(branch)
+      for (const listed of this.listed) this.directory.add(listed)
+      this.listed = []
     }
     return branch
   }
 
   delete(branch: Branch): void {
-    if (this.listed.includes(branch)) this.listed = this.listed.filter((other) => other !== branch)
-    else this.directory!.delete(branch.axis)
+    this.listed = this.listed.filter((other) => other !== branch)
+    this.directory?.delete(branch.axis)
     if (this.directory?.isEmpty) this.directory = undefined
   }
 

@@ -1,18 +1,29 @@
 import type { Point } from './intervals.js'
 
+export const HASH_BITS = 30
+
 const double = new Float64Array(1)
 const halves = new Int32Array(double.buffer)
 
-/** A well-mixed 30-bit hash, which V8 holds without allocating. It only narrows searches: nothing trusts it. */
+/** Takes one more character, or 32 bits of a number, into a hash in the making. */
+export const absorb = (state: number, unit: number): number => (Math.imul(state ^ unit, 0x01000193) + 1) | 0
+
+/** Mixes the bits, and keeps few enough for V8 to hold without allocating. */
+export function finishHash(state: number): number {
+  const mixed = Math.imul(state ^ (state >>> 16), 0x85ebca6b)
+  return Math.imul(mixed ^ (mixed >>> 13), 0xc2b2ae35) >>> (32 - HASH_BITS)
+}
+
+/** It only narrows searches: nothing takes equal hashes for equal values. */
 export function hashOf(point: Point, seed = 0): number {
-  let hash = seed
+  let state = seed
   if (typeof point === 'string') {
-    for (let at = 0; at < point.length; at++) hash = Math.imul(hash ^ point.charCodeAt(at), 0x01000193)
+    for (let at = 0; at < point.length; at++) state = absorb(state, point.charCodeAt(at))
   } else {
-    // Adding zero turns -0 into 0.
+    // Adding zero turns -0 into 0. Big integers that round to one double differ in their low bits.
     double[0] = Number(point) + 0
-    hash = Math.imul(hash ^ halves[0]!, 0x01000193) ^ halves[1]!
+    state = absorb(absorb(state, halves[0]!), halves[1]!)
+    if (typeof point === 'bigint') state = absorb(state, Number(BigInt.asIntN(32, point)))
   }
-  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b)
-  return Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35) >>> 2
+  return finishHash(state)
 }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { compileFilter } from '../../../src/filters/filter.js'
 import { describeIndexing } from '../../../src/filters/matching/describe.js'
 import { FilterIndex } from '../../../src/filters/matching/filter-index.js'
-import { LargeMap } from '../../../src/filters/normal-form/large-map.js'
+import { HashTable } from '../../../src/filters/normal-form/hash-table.js'
 
 const indexOf = (texts) => {
   const index = new FilterIndex()
@@ -96,8 +96,8 @@ test('ANDs of ORs, long lists and long conjunctions do not blow up', () => {
   expect(index.match({ ...data, a1: null, text: 'w1' })).toEqual([])
 })
 
-test('a large map keeps its entries as it grows into pieces and shrinks again', () => {
-  const map = new LargeMap()
+test('a hash table keeps its entries as it grows into shards and shrinks again', () => {
+  const map = new HashTable()
   const keys = times(140_000, (n) => (n % 2 ? n : `k${n}`))
   for (const key of keys) map.set(key, 1)
   map.delete(keys[0])
