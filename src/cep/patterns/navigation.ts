@@ -152,7 +152,7 @@ export class Navigation {
       (argument) => this.rows.argument(argument, call, set, 0),
       this.language.context,
     )
-    const summary = aggregate.constantSize ? summed(aggregate) : listed(aggregate.unmerged ?? aggregate)
+    const summary = aggregate.constantSize ? summed(aggregate) : listed(aggregate.unmerged ?? aggregate, call.distinct)
     return this.summarised(
       set,
       printExpression({ ...call, semantics: undefined }),

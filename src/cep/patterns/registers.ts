@@ -2,7 +2,7 @@ import type { Value } from '../../filters/values.js'
 import { stringifyJson } from '../../protocol/json.js'
 import type { Aggregate, Fold } from '../aggregates/aggregate.js'
 import type { Cursor } from './cursor.js'
-import { itemsOf, Rope } from './rope.js'
+import { fewItemsOf, itemsOf, Rope } from './rope.js'
 
 /**
  * What a partial match remembers of its rows in place of the rows themselves: the last price of B, say, or a sum.
@@ -63,7 +63,10 @@ export const LIST: Summary<Rope<unknown>> = {
   add: (cell, input) => new Rope(cell, undefined, input),
   join: (earlier, later) => new Rope(earlier, later, undefined),
   result: (cell) => itemsOf(cell) as Value,
-  key: () => undefined,
+  key(cell) {
+    const items = fewItemsOf(cell)
+    return items && keyOfData(items)
+  },
   isList: true,
 }
 
@@ -78,14 +81,18 @@ export function summed(aggregate: Aggregate): Summary {
 }
 
 /** For any other aggregate: keeps the inputs, and adds them up when asked. */
-export function listed<State>(aggregate: Fold<State>): Summary<Rope<unknown>> {
+export function listed<State>(aggregate: Fold<State>, isDistinct = false): Summary<Rope<unknown>> {
   // A running value is asked for at every row, so carry on from the list that was added up last.
   let done: Rope<unknown> | undefined
   let state = aggregate.create()
   const isAppend = (rope: Rope<unknown>, to: Rope<unknown> | undefined) => rope.left === to && rope.right === undefined
   return {
     ...LIST,
-    add: (cell, input) => (done && isAppend(done, cell) && done.item === input ? done : LIST.add(cell, input)),
+    add(cell, input) {
+      // Leaving out repeats keeps the list short, and lets more partial matches merge.
+      if (isDistinct && fewItemsOf(cell)?.includes(input)) return cell!
+      return done && isAppend(done, cell) && done.item === input ? done : LIST.add(cell, input)
+    },
     result(cell) {
       if (cell === undefined) return aggregate.result(aggregate.create())
       if (cell === done) return aggregate.result(state)

@@ -1,3 +1,5 @@
+const FEW_ITEMS = 64
+
 /** A list that is never changed and joins in constant time, so partial matches share the rows that they have in common. */
 export class Rope<Item> {
   readonly left: Rope<Item> | undefined
@@ -23,4 +25,13 @@ export function itemsOf<Item>(rope: Rope<Item> | undefined): Item[] {
     else stack.push(top.right)
   }
   return items.reverse()
+}
+
+/** The items of a rope, newest first, if it is short and was built only by adding to its end. */
+export function fewItemsOf<Item>(rope: Rope<Item> | undefined): Item[] | undefined {
+  const items: Item[] = []
+  for (let rest = rope; rest !== undefined; rest = rest.left) {
+    if (rest.right !== undefined || items.push(rest.item!) > FEW_ITEMS) return undefined
+  }
+  return items
 }

@@ -1,4 +1,5 @@
 import type { Expression } from '../../filters/ast.js'
+import { mapChildren } from '../../filters/tree.js'
 import { joinedBy } from './inputs.js'
 import { type PlanNode, typeRead } from './node.js'
 
@@ -10,7 +11,14 @@ export function inputFilters(root: PlanNode): Map<string, Expression | undefined
   const uses = new Map<string, (Expression | undefined)[]>()
   const visit = (node: PlanNode, needed: readonly Expression[]): void => {
     const type = typeRead(node)
-    if (type !== undefined) uses.set(type, [...(uses.get(type) ?? []), joinedBy('and', needed)])
+    if (type !== undefined)
+      uses.set(type, [
+        ...(uses.get(type) ?? []),
+        joinedBy(
+          'and',
+          needed.map((filter) => unshadowed(filter)),
+        ),
+      ])
     else if (node.kind === 'union') for (const input of node.inputs) visit(input, needed)
     else if (node.kind === 'filter') visit(node.input, node.pushable ? [node.pushable, ...needed] : needed)
     else if (node.kind === 'step') {
@@ -30,4 +38,11 @@ export function inputFilters(root: PlanNode): Map<string, Expression | undefined
       filters.every((filter) => filter !== undefined) ? joinedBy('or', filters) : undefined,
     ]),
   )
+}
+
+/** With its alias gone, `t.x` inside `x -> …` would be read as the parameter, so it becomes `$data.x`. */
+function unshadowed(node: Expression, parameters: readonly unknown[] = []): Expression {
+  if (node.kind === 'path') return parameters.includes(node.steps[0]) ? { ...node, dataAt: 0 } : node
+  const inner = node.kind === 'lambda' ? [...parameters, node.parameter] : parameters
+  return mapChildren(node, (child) => unshadowed(child, inner))
 }

@@ -40,6 +40,11 @@ describe.each(['(A | B)* C', '(A+)+ C', 'A+ C', '(A | A A)+ C', '(A* B*)* C'])(
   },
 )
 
+test('attempts that have seen the same distinct values are merged', async () => {
+  const define = 'DEFINE A AS counted() AND count(DISTINCT n % 2) < 3, C AS last'
+  expect((await triesPerRow(`PATTERN ((A | A A)+ C) ${define}`, { last: false })).tries).toBeLessThan(25)
+})
+
 test('overlapping matches share the work on their measures', async () => {
   const { results, tries } = await triesPerRow(
     ', count(counted()) AS c AFTER MATCH SKIP TO NEXT ROW PATTERN (A+) WITHIN 1 SECOND',
