@@ -1,4 +1,5 @@
 import { PatternError } from './functions/definition.js'
+import { findText } from './text-search.js'
 
 /** Finding a stretch that has `_` in it may read each character of the text this many times. */
 const MAX_WILD_STRETCH = 256
@@ -81,7 +82,7 @@ function placeFrom(stretch: Stretch): Placer {
   }
   const literal = stretch.join('')
   return (text, at) => {
-    const found = text.indexOf(literal, at)
+    const found = findText(text, literal, at)
     return found < 0 ? -1 : found + literal.length
   }
 }

@@ -51,10 +51,12 @@ export function abridged(text: string, limit = SHOWN_EACH_SIDE): string {
   return text.length > limit ? `${text.slice(0, limit - 1).toWellFormed()}…` : text
 }
 
+const LONGEST_SUGGESTED = 100
+
 /** The candidate that `name` is most likely a misspelling of, if any is near enough. */
 export function nearMiss(name: string, candidates: Iterable<string>): string | undefined {
   const byLowerCase = new Map([...candidates].map((candidate) => [candidate.toLowerCase(), candidate]))
-  if (byLowerCase.size === 0) return undefined
+  if (byLowerCase.size === 0 || name.length > LONGEST_SUGGESTED) return undefined
   const wanted = name.toLowerCase()
   const best = closest(wanted, [...byLowerCase.keys()])
   const allowed = wanted.length < 3 ? 0 : wanted.length < 4 ? 1 : 2

@@ -1,8 +1,10 @@
+import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { compileExpression } from '../../src/filters/evaluator.js'
 import { compileEventTime, compileFilter } from '../../src/filters/filter.js'
 import { parseExpression } from '../../src/filters/parser.js'
 import { pathReader } from '../../src/filters/paths.js'
+import { findText } from '../../src/filters/text-search.js'
 import { Tokens } from '../../src/filters/tokens.js'
 import { fieldsRead } from '../../src/filters/tree.js'
 import { groupKey, sortOrder, valueKey } from '../../src/filters/values.js'
@@ -298,6 +300,15 @@ describe('hostile input ends quickly', () => {
     const data = { s: `${'a'.repeat(200_000)}!` }
     expect(matches(`s LIKE '${'%a_'.repeat(2000)}%b'`, data)).toBe(false)
     expect(matches("regexp_like(s, '^(a+)+$')", data)).toBe(false)
+  })
+
+  test('long text is found where indexOf finds it, without its worst case', () => {
+    const runs = (longest) => fc.array(fc.nat(3), { minLength: 4, maxLength: longest })
+    const spell = (lengths) => lengths.map((length) => `${'a'.repeat(70 + length)}b`).join('')
+    const agrees = (text, sought) => findText(text, sought, 1) === text.indexOf(sought, 1)
+    fc.assert(fc.property(runs(400).map(spell), runs(4).map(spell), agrees), { seed: 1, numRuns: 1000 })
+    const half = 'a'.repeat(100_000)
+    expect(matches(`s LIKE '%${half}b${half}%'`, { s: `${half.repeat(20)}b${half}` })).toBe(true)
   })
 
   test('an operand is computed once, however it is nested', () => {

@@ -13,6 +13,7 @@ import {
 } from '../compiled.js'
 import { connectElements, negate } from '../logic.js'
 import { errorAt } from '../source.js'
+import { findText } from '../text-search.js'
 import { toText, type Value } from '../values.js'
 
 /** A function that decides for itself whether and how its arguments are evaluated. */
@@ -56,7 +57,7 @@ function contains<Row>(node: Call, compiler: Compiler<Row>): Compiled<Row> {
         const text = whole.evaluate(row)
         if (typeof text !== 'string') return inArray(row)
         const piece = toText(part.evaluate(row))
-        return piece === null ? null : text.includes(piece)
+        return piece === null ? null : findText(text, piece) >= 0
       }
     }),
   )

@@ -6,7 +6,7 @@ import { define, type FunctionTable, MAX_TEXT_LENGTH, PatternError } from './def
 const MAX_PATTERN_LENGTH = 10_000
 const MAX_PROGRAM_SIZE = 20_000
 /** Each search may read to the end of the text, so replacing is bounded by matches times length. */
-const MAX_REPLACE_WORK = 100_000_000
+const MAX_REPLACE_WORK = 25_000_000
 const TOO_LARGE = 'this regular expression is too large; shorten it, or lower its counts'
 
 function compileRegexp(pattern: string): RE2JS {

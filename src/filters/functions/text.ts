@@ -1,4 +1,5 @@
 import { spell } from '../casts.js'
+import { findText, splitText } from '../text-search.js'
 import { isWritable, type Value } from '../values.js'
 import { wordsOf } from '../words.js'
 import { define, defineRepeating, type FunctionTable, joinWithinLimit, MAX_TEXT_LENGTH } from './definition.js'
@@ -47,12 +48,8 @@ function padder(join: (text: string, padding: string) => string) {
   return define('text', ['text', 'number', 'text'], apply, 2)
 }
 
-function split(text: string, separator: string): string[] {
-  return separator === '' ? [...text] : text.split(separator)
-}
-
 function position(text: string, sought: string): number {
-  const at = text.indexOf(sought)
+  const at = findText(text, sought)
   return at < 0 ? 0 : lengthOf(text.slice(0, at)) + 1
 }
 
@@ -100,7 +97,7 @@ export const TEXT_FUNCTIONS: FunctionTable = {
   replace: define(
     'text',
     ['text', 'text', 'text'],
-    (text: string, sought: string, put = '') => (sought === '' ? text : joinWithinLimit(text.split(sought), put)),
+    (text: string, sought: string, put = '') => (sought === '' ? text : joinWithinLimit(splitText(text, sought), put)),
     2,
   ),
   repeat: define('text', ['text', 'number'], repeat),
@@ -108,11 +105,11 @@ export const TEXT_FUNCTIONS: FunctionTable = {
   strpos: define('number', ['text', 'text'], position),
   starts_with: define('boolean', ['text', 'text'], (text: string, prefix: string) => text.startsWith(prefix)),
   ends_with: define('boolean', ['text', 'text'], (text: string, suffix: string) => text.endsWith(suffix)),
-  split: define('array', ['text', 'text'], split),
+  split: define('array', ['text', 'text'], splitText),
   split_part: define(
     'text',
     ['text', 'text', 'number'],
-    (text: string, separator: string, part: number) => split(text, separator)[part - 1] ?? null,
+    (text: string, separator: string, part: number) => splitText(text, separator)[part - 1] ?? null,
   ),
   concat: defineRepeating('text', 'value', (values: Value[]) => joinPresent(values, '')),
   concat_ws: defineRepeating('text', 'nullable', concatWithSeparator, 2),
