@@ -1,10 +1,9 @@
 import type { Envelope } from '../protocol/envelope.js'
 import type { EnvelopeField, Expression, Path } from './ast.js'
-import { compileCondition, compileExpression, compileTime, type Evaluator, type Scope, typeOf } from './evaluator.js'
+import { compileCondition, compileExpression, type Evaluator, type Scope, typeOf } from './evaluator.js'
 import { startsValue } from './operand-syntax.js'
 import { parseExpression } from './parser.js'
 import { pathReader } from './paths.js'
-import { printExpression } from './printer.js'
 import { errorAt, type Source } from './source.js'
 import { Tokens } from './tokens.js'
 import type { Value } from './values.js'
@@ -29,11 +28,6 @@ export function compileFilter(text: string): Filter {
   return { text, expression, matches: overEvents(compileCondition, expression, source) }
 }
 
-/** The filter for an expression that was built or cut from a query, with canonical text. */
-export function filterOf(expression: Expression): Filter {
-  return compileFilter(printExpression(expression))
-}
-
 /** Stands in for the text of a filter that has compiled once, and so has no error to point at. */
 const CHECKED_SOURCE: Source = { text: '', label: 'Filter' }
 
@@ -49,12 +43,6 @@ export function isTimeValued(node: Expression): boolean {
   if (node.kind === 'path' || node.kind === 'literal') return false
   const type = typeOf(node, new EventScope(CHECKED_SOURCE))
   return type === 'time' || type === 'duration'
-}
-
-/** Reads an event's time, in epoch milliseconds, from the field or expression in `text`. */
-export function compileEventTime(text: string): EventReader<number | null> {
-  const source: Source = { text, label: 'Filter' }
-  return overEvents(compileTime, parseWhole(source), source)
 }
 
 function parseWhole(source: Source): Expression {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { compileFilter, filterOf } from '../../src/filters/filter.js'
+import { compileFilter } from '../../src/filters/filter.js'
+import { printExpression } from '../../src/filters/printer.js'
 import { hasShared, sharedCases } from '../shared.js'
 
 const cases = sharedCases('filters')
@@ -12,7 +13,7 @@ test.skipIf(!hasShared)('every filter gives the answer in the key', () => {
 
 test.skipIf(!hasShared)('and so does its canonical text', () => {
   const wrong = cases.filter(({ filter, event, matches }) => {
-    return filterOf(compileFilter(filter).expression).matches(event) !== matches
+    return compileFilter(printExpression(compileFilter(filter).expression)).matches(event) !== matches
   })
   expect(wrong).toEqual([])
 })

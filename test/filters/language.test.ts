@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { compileExpression } from '../../src/filters/evaluator.js'
-import { compileEventTime, compileFilter } from '../../src/filters/filter.js'
+import { compileFilter } from '../../src/filters/filter.js'
 import { parseExpression } from '../../src/filters/parser.js'
 import { pathReader } from '../../src/filters/paths.js'
 import { findText } from '../../src/filters/text-search.js'
@@ -233,11 +233,6 @@ describe('times', () => {
       date_add('day', 1, iso) - iso = 23 HOURS => true`,
       { timeZone: 'Europe/Paris' },
     )
-  })
-
-  test("an event's time may be a field or an expression", () => {
-    expect(compileEventTime('seconds')(data)).toBe(1679787005000)
-    expect(compileEventTime('iso + ts * 1 MILLISECOND')(data)).toBe(1679787001500)
   })
 })
 
