@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import type { Block } from '../protocol/block.js'
 import { messageOf } from '../protocol/errors.js'
-import { ANY_TYPE, isReservedType, typeSchema } from '../protocol/names.js'
+import { fieldReader } from '../protocol/json-fields.js'
+import { ANY_TYPE, isReservedType, REPLY_TYPE, typeSchema } from '../protocol/names.js'
 import { type Attributes, EVENT_LIMIT_BYTES } from '../protocol/record.js'
 
 const DEPTH_LIMIT = 256
@@ -11,11 +12,13 @@ const ATTRIBUTES_LIMIT_BYTES = 32 * 1024
 /** The furthest from 1970 that a Date can be. */
 const TIME_LIMIT_MS = 8.64e15
 
+const checkJson = fieldReader([])
+
 // Each function here gives the reason why an event is refused, or undefined if it is sound.
 
 export function typeFault(type: string): string | undefined {
   if (type === ANY_TYPE) return `"${ANY_TYPE}" stands for every type; name one`
-  if (isReservedType(type) && type !== '$reply') return 'types that start with "$" are reserved for brokers'
+  if (isReservedType(type) && type !== REPLY_TYPE) return 'types that start with "$" are reserved for brokers'
   return typeSchema.safeParse(type).error?.issues[0]?.message
 }
 
@@ -31,7 +34,7 @@ export function recordFault(block: Block, at: number): string | undefined {
 function jsonFault(json: string): string | undefined {
   if (json.length > 2 * DEPTH_LIMIT && isTooDeep(json)) return `the data is nested more than ${DEPTH_LIMIT} levels deep`
   try {
-    JSON.parse(json)
+    checkJson(json)
   } catch (error) {
     return `the data is not valid JSON: ${messageOf(error)}`
   }

@@ -22,6 +22,10 @@ export interface Event<Data = unknown> extends Omit<Attributes, 'subject'> {
   source: string
   /** Its place in that broker's log. */
   position: number
+  /** It tells how its key stood when the subscription began, and is not news. */
+  snapshot?: boolean
+  /** With `slow: 'drop'`, how many events were dropped just before this one. */
+  dropped?: number
 }
 
 export interface PublishOptions {
@@ -31,6 +35,8 @@ export interface PublishOptions {
   time?: Date | number | string
   /** Removes the event's key from a compacted type or a table. */
   deleted?: boolean
+  /** Makes the event a request, whose replies have this subject. `request` sets it. */
+  replyTo?: string
 }
 
 /** Thrown by a subscription that has no `onGap`, where events are gone. */
@@ -79,13 +85,14 @@ export function recordFor(type: string, json: string, options: PublishOptions | 
   if (typeof type !== 'string' || type.length > 255) throw refusal('the type must be text of at most 255 characters')
   if (json.length > EVENT_LIMIT_BYTES) throw refusal(`it is larger than the limit of ${EVENT_LIMIT_BYTES} bytes`)
   if (!options) return json
-  const { subject, id, time, deleted } = options
-  if (subject === undefined && id === undefined && time === undefined && !deleted) return json
+  const { subject, id, time, deleted, replyTo } = options
+  if (subject === undefined && id === undefined && time === undefined && !deleted && !replyTo) return json
   const record = recordOf(json, {
     subject,
     id,
     timeMs: time === undefined ? undefined : timeMsOf(time),
     deleted: deleted || undefined,
+    replyTo,
   })
   if (record.length > EVENT_LIMIT_BYTES) throw refusal(`it is larger than the limit of ${EVENT_LIMIT_BYTES} bytes`)
   return record

@@ -38,6 +38,7 @@ export class LiveSubscription extends Inbox<Event> {
   starting: Deferred<void> | undefined = deferred()
   heldBytes = 0
   owedBytes = 0
+  eventsOf = eventsOf
   private readonly owner: LiveSubscriptions
 
   constructor(owner: LiveSubscriptions, id: number, wanted: Wanted, options: ReadOptions) {
@@ -62,7 +63,7 @@ export class LiveSubscription extends Inbox<Event> {
       gaps,
       take: () => {
         this.release(cost)
-        return eventsOf(block, picks, log, this.options.raw === true)
+        return this.eventsOf(block, picks, log, this.options.raw === true)
       },
     })
   }

@@ -5,6 +5,9 @@ import { checked } from './frame.js'
 /** In a subscription, every type but the brokers' own. */
 export const ANY_TYPE = '*'
 
+/** Replies to requests. It is the one reserved type that clients publish. */
+export const REPLY_TYPE = '$reply'
+
 /** How many types one broker may publish. */
 export const TYPES_LIMIT = 50_000
 

@@ -4,7 +4,7 @@ import type { Reading, Start, Stretch } from '../protocol/position.js'
 export interface LogListener {
   /** Events of types that are new to the log are about to be committed. Called before anything can read them. */
   advertise(types: string[]): void
-  /** Called once for each appended block, in order, when it is on disk and `head` has just moved to its last event. */
+  /** Called for each appended block, or run of small ones, once it is on disk and `head` has just moved to its last event. */
   committed(block: Block): void
 }
 

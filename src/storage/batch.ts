@@ -35,10 +35,10 @@ export function decodeBatch({ bytes }: StoredBatch): Block | undefined {
   return body.length > 0 && bytes.readUInt32BE() === crc32(body) ? Block.decode(body) : undefined
 }
 
-/** Cuts consecutive blocks, which share a stamp, into chunks, and those into batches. */
+/** Cuts blocks, whose events share a stamp, into chunks, and those into batches. */
 export function batchesOf(blocks: readonly Block[], numberOf: (type: string) => number): Batch[] {
   const batches: Batch[] = []
-  for (const block of joinSmall(blocks)) {
+  for (const block of blocks) {
     const { count, types, starts, ends } = block
     for (let at = 0; at < count; ) {
       const picksByType = new Map<string, number[]>()
@@ -60,19 +60,21 @@ export function batchesOf(blocks: readonly Block[], numberOf: (type: string) => 
   return batches
 }
 
-/** Many publishers of one event each then share a batch, while large blocks are spared a copy. */
-function* joinSmall(blocks: readonly Block[]): Generator<Block> {
-  let small: Block[] = []
+/** Many publishers of one event each then share a batch and a frame, while large blocks are spared a copy. */
+export function joinSmall(blocks: readonly Block[]): Block[] {
+  const runs: Block[][] = []
+  let roomBytes = 0
   for (const block of blocks) {
-    if (block.payload.length < CHUNK_BYTES / 16) {
-      small.push(block)
-      continue
+    if (block.count === 0) continue
+    const sizeBytes = block.payload.length < CHUNK_BYTES / 16 ? block.payload.length : CHUNK_BYTES
+    if (sizeBytes > roomBytes) {
+      runs.push([])
+      roomBytes = CHUNK_BYTES
     }
-    yield joinBlocks(small)
-    yield block
-    small = []
+    runs.at(-1)!.push(block)
+    roomBytes -= sizeBytes
   }
-  yield joinBlocks(small)
+  return runs.map(joinBlocks)
 }
 
 /** One block of all the events, in order of position. */

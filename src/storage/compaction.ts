@@ -14,8 +14,8 @@ const KEY_COST_BYTES = 80
  * among the new events, and then rewrites the batches, oldest first, without the events that those replace.
  */
 export class Compaction {
-  readonly entry: TypeEntry
   done = false
+  private readonly entry: TypeEntry
   private readonly keyOf: KeyReader
   /** A delete stamped before this has been kept long enough for slow readers to see it. */
   private readonly deletesExpiry: number

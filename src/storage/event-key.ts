@@ -1,10 +1,11 @@
 import { parseExpression } from '../filters/parser.js'
 import { pathReader } from '../filters/paths.js'
 import { Tokens } from '../filters/tokens.js'
+import { fieldsRead } from '../filters/tree.js'
 import { valueKey } from '../filters/values.js'
 import type { Block } from '../protocol/block.js'
 import { CovercastError } from '../protocol/errors.js'
-import { parseJson } from '../protocol/json.js'
+import { fieldReader } from '../protocol/json-fields.js'
 
 /** An event's key, or undefined if it has none. Keys are equal where GROUP BY would find them so. */
 export type KeyReader = (block: Block, at: number) => string | undefined
@@ -22,9 +23,19 @@ export function keyReader(text: string): KeyReader {
       `A key is $subject or a field, such as device.id or "odd name", not: ${text}`,
     )
   }
+  const parse = fieldReader(fieldsRead(node))
   const read = pathReader(node.steps)
   return (block, at) => {
-    const value = read(parseJson(block.json(at)))
+    const value = read(parse(block.json(at)))
     return value === null ? undefined : valueKey(value)
+  }
+}
+
+/** A key that tells types apart. Events of one type that have no key share one, as they would in GROUP BY. */
+export function typedKeyReader(text: string): (block: Block, at: number) => string {
+  const keyOf = keyReader(text)
+  return (block, at) => {
+    const key = keyOf(block, at)
+    return key === undefined ? block.types[at]! : `${block.types[at]}\n${key}`
   }
 }

@@ -3,7 +3,7 @@ import { type Clock, coalesced } from '../protocol/clock.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import type { Gap, Reading, Start, Stretch } from '../protocol/position.js'
 import type { LogListener, OriginLog } from '../routing/origin-log.js'
-import { batchesOf } from './batch.js'
+import { batchesOf, joinSmall } from './batch.js'
 import { Catalog } from './catalog.js'
 import { Draft } from './draft.js'
 import { type Boot, resume, withBoot } from './history.js'
@@ -11,12 +11,13 @@ import { LogReader } from './log-reader.js'
 import { Retention, type RetentionOptions } from './retention.js'
 import { StampClock, type Steps } from './stamp-clock.js'
 import type { Change, Store } from './store.js'
-import { getJson, jsonChange } from './stored-json.js'
+import { getJson, jsonChange, scanJson } from './stored-json.js'
 import { Upkeep } from './upkeep.js'
 
 const HEAD_KEY = 'log/head'
 const BOOTS_KEY = 'log/boots'
 const STEPS_KEY = 'log/steps'
+const TABLE_PREFIX = 'log/table/'
 const GROUP_LIMIT_BYTES = 16 * 1024 * 1024
 /** How far ahead watermarks are covered on disk. After a crash, stamps may start this far ahead of the wall clock. */
 const LEASE_MS = 1000
@@ -51,6 +52,7 @@ export class Log implements OriginLog {
   pendingBytes = 0
   private readonly store: Store
   private readonly catalog: Catalog
+  private readonly retention: Retention
   private readonly name: string
   private readonly boots: Boot[]
   private readonly stamps: StampClock
@@ -70,6 +72,7 @@ export class Log implements OriginLog {
   static async open(options: LogOptions): Promise<Log> {
     const { store, clock, random } = options
     const retention = new Retention(options.retention, store.durable)
+    for await (const [type] of scanJson(store, TABLE_PREFIX)) retention.tables.add(type)
     const [head, stamp, floor] = (await getJson<HeadRecord>(store, HEAD_KEY)) ?? [0, undefined, 0]
     const steps = (await getJson<Steps>(store, STEPS_KEY)) ?? []
     const stamps = new StampClock(clock, stamp === undefined ? undefined : { stamp, steps }, floor)
@@ -87,6 +90,7 @@ export class Log implements OriginLog {
     ;[this.epoch, this.head] = boots.at(-1)!
     this.store = store
     this.catalog = catalog
+    this.retention = retention
     this.name = name
     this.boots = boots
     this.stamps = stamps
@@ -124,6 +128,19 @@ export class Log implements OriginLog {
     })
   }
 
+  /** Makes a type a table's, compacted by subject and free of every limit, or undoes that. It lasts through restarts. */
+  async keepLatest(type: string, on: boolean): Promise<void> {
+    const key = TABLE_PREFIX + type
+    await this.append(Block.empty, [on ? jsonChange(key, true) : [key, undefined]])
+    if (on) this.retention.tables.add(type)
+    else this.retention.tables.delete(type)
+    this.upkeep.reviewIn(0)
+  }
+
+  keepsLatest(type: string): boolean {
+    return this.retention.tables.has(type)
+  }
+
   private advertise({ types }: Block): void {
     const fresh: string[] = []
     let previous: string | undefined
@@ -155,43 +172,49 @@ export class Log implements OriginLog {
     for (let bytes = 0; size < this.queue.length && bytes < GROUP_LIMIT_BYTES; ) bytes += this.queue[size++]!.sizeBytes
     const group = this.queue.splice(0, size)
     const draft = new Draft(this.catalog)
+    let blocks: Block[]
     try {
-      await this.commit(group, draft)
+      blocks = await this.commit(group, draft)
     } catch (cause) {
       return this.fail([...group, ...this.queue.splice(0)], cause)
     }
     this.upkeep.appended(draft)
-    for (const { block, sizeBytes, resolve } of group) {
+    for (const { sizeBytes, resolve } of group) {
       this.pendingBytes -= sizeBytes
-      this.head += block.count
       resolve()
-      if (block.count > 0) for (const listener of this.listeners) listener.committed(block)
+    }
+    for (const block of blocks) {
+      this.head += block.count
+      for (const listener of this.listeners) listener.committed(block)
     }
     this.stampInFlight = Number.POSITIVE_INFINITY
   }
 
-  private async commit(group: readonly Append[], draft: Draft): Promise<void> {
+  /** Returns the group's events as they are to be delivered. */
+  private async commit(group: readonly Append[], draft: Draft): Promise<Block[]> {
     const stamp = this.stamps.now()
     const { steps } = this.stamps
     const floor = Math.max(stamp, this.wantedFloor)
-    const blocks = group.map(({ block }) => block)
     let head = this.head
     this.stampInFlight = stamp
-    for (const { positions, stamps, count } of blocks) {
+    for (const { block } of group) {
+      const { positions, stamps, count } = block
       for (let at = 0; at < count; at++) {
         positions[at] = ++head
         stamps[at] = stamp
       }
     }
+    const blocks = joinSmall(group.map(({ block }) => block))
     for (const batch of batchesOf(blocks, (type) => this.catalog.named(type)!.number)) draft.add(batch)
     for (const { changes } of group) for (const change of changes) draft.changes.push(change)
     const leasing = this.wantedFloor > this.storedFloor
-    if (head === this.head && draft.changes.length === 0 && !leasing && !this.closing) return
+    if (head === this.head && draft.changes.length === 0 && !leasing && !this.closing) return blocks
     draft.changes.push(jsonChange(HEAD_KEY, [head, stamp, floor] satisfies HeadRecord))
     if (steps !== this.storedSteps) draft.changes.push(jsonChange(STEPS_KEY, steps))
     await draft.commit(this.store, head === this.head)
     this.storedSteps = steps
     this.storedFloor = floor
+    return blocks
   }
 
   private fail(appends: readonly Append[], cause: unknown): void {

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { CovercastError, messageOf } from '../protocol/errors.js'
-import { ANY_TYPE, typeSchema } from '../protocol/names.js'
+import { ANY_TYPE, REPLY_TYPE, typeSchema } from '../protocol/names.js'
 import { parseDuration } from '../protocol/time.js'
 import { type KeyReader, keyReader } from './event-key.js'
 
@@ -70,6 +70,9 @@ function policyOf({ maxAge, maxSize, maxEvents, compactBy }: TypeOptions): Polic
 
 export class Retention {
   readonly totalBytes: number
+  /** Types that hold a table's rows. Its query bounds their number, and no limit here applies. */
+  readonly tables = new Set<string>()
+  private readonly table = policyOf({ compactBy: '$subject' })
   private readonly general: Policy
   private readonly byType = new Map<string, Policy>()
 
@@ -81,13 +84,13 @@ export class Retention {
     const { maxTotalSize = durable ? '20GB' : '500MB', types = {}, maxAge = '30d', ...rest } = parsed.data
     this.totalBytes = limitOf(maxTotalSize, parseSize)
     this.general = policyOf({ ...rest, maxAge })
-    for (const [type, own] of Object.entries({ $reply: { maxAge: '1h' }, ...types }) as [string, TypeOptions][]) {
+    for (const [type, own] of Object.entries({ [REPLY_TYPE]: { maxAge: '1h' }, ...types }) as [string, TypeOptions][]) {
       // A key that has not changed for a long time still has its value, so a compacted type inherits no limit.
       this.byType.set(type, policyOf(own.compactBy === undefined ? { ...rest, maxAge, ...own } : own))
     }
   }
 
   of(type: string): Policy {
-    return this.byType.get(type) ?? this.general
+    return this.tables.has(type) ? this.table : (this.byType.get(type) ?? this.general)
   }
 }

@@ -1,5 +1,5 @@
 import type { Clock } from '../protocol/clock.js'
-import type { Catalog, Holding, TypeEntry } from './catalog.js'
+import { type Catalog, footprintOf, type Holding, type TypeEntry } from './catalog.js'
 import { Compaction } from './compaction.js'
 import { Draft } from './draft.js'
 import type { Policy, Retention } from './retention.js'
@@ -12,6 +12,8 @@ const STEP_BYTES = 512 * 1024
 const RETRY_MS = 1000
 const LONGEST_WAIT_MS = 60_000
 const KEEP_DELETES_MS = 7 * 24 * 3_600_000
+/** Nothing else would bound the deletes of a table whose keys come and go. */
+const KEEP_DELETES_WHEN_FULL_MS = 60_000
 /** A quiet type is compacted after a second, and a further one for each this many bytes that the pass must read. */
 const COMPACTED_BYTES_A_SECOND = 100_000
 
@@ -46,6 +48,7 @@ export class Upkeep {
   private budgetBatches = STEP_BATCHES
   private budgetBytes = STEP_BYTES
   private resting = false
+  private stopped = false
   private timer: { atMs: number; cancel(): void } | undefined
 
   constructor(parts: UpkeepParts) {
@@ -87,6 +90,7 @@ export class Upkeep {
   }
 
   stop(): void {
+    this.stopped = true
     this.timer?.cancel()
   }
 
@@ -111,16 +115,16 @@ export class Upkeep {
 
   private async compactSome(): Promise<void> {
     const { store, catalog, stamps, retention } = this.parts
-    const [entry] = this.toCompact as Iterable<TypeEntry> as [TypeEntry]
-    this.compaction ??= new Compaction(
-      entry,
-      retention.of(entry.name).keyOf!,
-      stamps.expiry(stamps.now(), KEEP_DELETES_MS),
-    )
-    const draft = new Draft(catalog)
-    await this.compaction.step(store, draft, this.budgetBytes)
-    await draft.commit(store, true)
-    if (!this.compaction.done) return
+    const entry = this.toCompact.values().next().value!
+    const { keyOf } = retention.of(entry.name)
+    if (keyOf) {
+      const keepMs = catalog.footprintBytes > retention.totalBytes ? KEEP_DELETES_WHEN_FULL_MS : KEEP_DELETES_MS
+      const draft = new Draft(catalog)
+      this.compaction ??= new Compaction(entry, keyOf, stamps.expiry(stamps.now(), keepMs))
+      await this.compaction.step(store, draft, this.budgetBytes)
+      await draft.commit(store, true)
+      if (!this.compaction.done) return
+    }
     this.compaction = undefined
     this.toCompact.delete(entry)
     this.freshSince.delete(entry)
@@ -157,10 +161,19 @@ export class Upkeep {
       else waitMs = Math.min(waitMs, compactMs)
     }
     if (waitMs < Number.POSITIVE_INFINITY) this.reviewIn(Math.min(waitMs, LONGEST_WAIT_MS))
-    if (catalog.footprintBytes > retention.totalBytes && this.shares.size === 0) {
-      this.shares = sharesOf(catalog.all(), retention.totalBytes - slackOf(retention.totalBytes))
-      for (const entry of this.shares.keys()) this.toTrim.add(entry)
-    }
+    if (catalog.footprintBytes > retention.totalBytes && this.shares.size === 0) this.shareTotal()
+  }
+
+  private shareTotal(): void {
+    const { catalog, retention } = this.parts
+    const { tables, totalBytes } = retention
+    let { footprintBytes } = catalog
+    for (const entry of [...tables].flatMap((name) => catalog.named(name) ?? []))
+      footprintBytes -= footprintOf(entry.holding)
+    if (footprintBytes <= totalBytes) return
+    const limited = [...catalog.all()].filter(({ name }) => !tables.has(name))
+    this.shares = sharesOf(limited, totalBytes - slackOf(totalBytes))
+    for (const entry of this.shares.keys()) this.toTrim.add(entry)
   }
 
   private untilTrim(entry: TypeEntry, policy: Policy, now: number): number {
@@ -179,10 +192,10 @@ export class Upkeep {
     return since + 1000 * (1 + recordBytes / COMPACTED_BYTES_A_SECOND) - now
   }
 
-  private reviewIn(delayMs: number): void {
+  reviewIn(delayMs: number): void {
     const { clock, catalog, wake } = this.parts
     const atMs = clock.monotonic() + delayMs
-    if (this.timer && this.timer.atMs <= atMs) return
+    if (this.stopped || (this.timer && this.timer.atMs <= atMs)) return
     this.timer?.cancel()
     const cancel = clock.after(Math.ceil(delayMs), () => {
       this.timer = undefined

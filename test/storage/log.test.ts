@@ -21,8 +21,7 @@ test('appends made while a commit is in flight share the next, and are delivered
   await Promise.all(appends)
   expect(heard.slice(2)).toEqual([
     [[1, 2], 2],
-    [[3], 3],
-    [[4, 5], 5],
+    [[3, 4, 5], 5],
   ])
   expect([store.commits - before, log.pendingBytes]).toEqual([2, 0])
 })

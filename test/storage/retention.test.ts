@@ -131,6 +131,21 @@ test('a busy compacted type stays small, and its churn pushes out no quiet key, 
   expect([data.map(({ n }) => n), gaps]).toEqual([[undefined, ...Array(20).fill(60)], []])
 })
 
+test("a table's type is compacted and free of every limit, from the start of each boot, until that is undone", async () => {
+  const retention = { maxEvents: 1, maxTotalSize: '1KB' }
+  const first = await openLog({ retention })
+  await first.log.keepLatest('t', true)
+  await first.log.append(
+    blockOf(['other', 0], ...range(1, 6).map((n) => ['t', 'x'.repeat(900), { subject: `${n % 3}` }])),
+  )
+  const { log, clock } = await openLog({ store: first.store.copy(), retention })
+  await clock.pass(2000)
+  expect(await readAll(log)).toMatchObject({ positions: [1, 5, 6, 7], gaps: [] })
+  await log.keepLatest('t', false)
+  await clock.pass()
+  expect((await readAll(log, ['t'])).gaps).toHaveLength(1)
+})
+
 test.each([
   [{ maxAge: 3600 }, 'with its unit'],
   [{ maxAge: '0s' }, 'above zero'],
