@@ -1,3 +1,4 @@
+import { isAbsolute } from 'node:path'
 import { z } from 'zod'
 import type { Functions } from '../cep/functions.js'
 import { answering } from '../protocol/circuits.js'
@@ -12,10 +13,15 @@ import { Log } from '../storage/log.js'
 import type { RetentionOptions } from '../storage/retention.js'
 import type { Store } from '../storage/store.js'
 import { BrokerLinks } from './broker-links.js'
+import { Durables } from './durables/durables.js'
 import { offerFieldCheck } from './field-check.js'
+import { offerListening } from './listening.js'
 import { Publishing } from './publishing.js'
+import { QueryHost } from './queries/host.js'
 import { Session } from './session.js'
+import { offerSnapshots } from './snapshots.js'
 import { type Logger, SystemEvents } from './system-events.js'
+import { offerThinnedSubscriptions } from './thinned-subscribers.js'
 
 const CLIENT_SILENCE_MS = 60_000
 const JOIN_WAIT_MS = 2000
@@ -113,7 +119,7 @@ export class BrokerNode {
     return this.stopping
   }
 
-  private async open({ listen }: BrokerNodeOptions): Promise<void> {
+  private async open({ listen, functions }: BrokerNodeOptions): Promise<void> {
     const { clock, router } = this
     this.parts.push(
       { stop: every(clock, TICK_MS, () => router.tick()) },
@@ -127,7 +133,19 @@ export class BrokerNode {
       'forget',
       answering(z.object({ name: z.string() }), ({ name }) => this.forget(name)),
     )
+    router.services.offer(
+      'backup',
+      answering(z.string().refine(isAbsolute, 'give the full path of the folder'), (folder) =>
+        this.store.backup(folder).then(() => ({})),
+      ),
+    )
     offerFieldCheck(router)
+    this.parts.push(await Durables.open(this))
+    offerListening(router)
+    offerSnapshots(router)
+    this.parts.push({ stop: offerThinnedSubscriptions(router) })
+    const { log, store, system, joined } = this
+    this.parts.push(await QueryHost.open({ router, log, store, clock, system, joined, functions }))
     this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
     this.links.start()
     this.awaitJoining(clock.monotonic() + JOIN_WAIT_MS)

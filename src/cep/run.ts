@@ -2,6 +2,7 @@ import type { Expression } from '../filters/ast.js'
 import { didYouMean } from '../filters/source.js'
 import { CovercastError } from '../protocol/errors.js'
 import { type Functions, userFunctions } from './functions.js'
+import type { InputRead } from './plan/context.js'
 import { inputsOf, type PlanNode } from './plan/node.js'
 import { type Plan, planScript } from './plan/statement.js'
 import { RESTART, runOverFiles } from './runtime/file-run.js'
@@ -16,6 +17,8 @@ export interface Run {
   readonly types: readonly string[]
   /** Every top-level field that it may read, and perhaps other names; undefined if it needs rows whole. */
   readonly fields: readonly string[] | undefined
+  /** What it expects of its inputs' fields, so that a misspelt one can be pointed out. */
+  readonly inputReads: readonly InputRead[]
   /** Whether `onRestart` could be called. */
   mayRestart(inputs: RunInputs): boolean
   batches(inputs: RunInputs, listener?: RunListener): AsyncIterable<unknown[]>
@@ -30,6 +33,7 @@ export function prepareRun(sql: string, options: { readonly functions?: Function
   return {
     types,
     fields: plans.some(({ readsWholeRows }) => readsWholeRows) ? undefined : fieldsNamed(plans),
+    inputReads: plans.flatMap(({ inputReads }) => inputReads),
     mayRestart,
     async *batches(inputs, listener = {}) {
       checkInputs(types, inputs)
@@ -133,7 +137,9 @@ export async function* runQuery<Result = Record<string, unknown>>(
     for (const row of batch) yield row as Result
   }
   if (count > 0 && !options.onReject) {
-    process.emitWarning(`runQuery rejected ${count} rows (pass onReject to see them); the first: ${firstReason}`)
+    process.emitWarning(
+      `runQuery rejected ${count} ${count === 1 ? 'row' : 'rows'} (pass onReject to see them); the first: ${firstReason}`,
+    )
   }
 }
 

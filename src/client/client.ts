@@ -1,27 +1,42 @@
 import { z } from 'zod'
+import type { DurableSpec } from '../protocol/durables.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { stringifyJson } from '../protocol/json.js'
-import { checkedTypes } from '../protocol/names.js'
+import { checkedTypes, REPLY_TYPE } from '../protocol/names.js'
 import { type Status, statusSchema } from '../protocol/status.js'
 import { BrokerConnection, type ConnectionOptions, closedError } from './broker-connection.js'
+import { type DurableEvent, DurableSubscription } from './durable-subscription.js'
+import { type DurableOptions, type DurableSettings, type Durables, durablesOver, specOf } from './durables.js'
 import { checkedJsonText, type Event, type PublishOptions, recordFor } from './event.js'
+import { type LatestOptions, subscribeToLatest } from './latest.js'
 import { LiveSubscriptions } from './live-subscriptions.js'
 import { Publisher, refusal } from './publisher.js'
+import { type Queries, queriesOver } from './queries.js'
+import { type RequestOptions, Requests } from './requests.js'
 import { type Since, stampOf } from './since.js'
 import type { ReadOptions, Subscription } from './subscription.js'
 
 const FILTER_LIMIT = 1_000_000
+const REPLIES_LIMIT = 100_000
 
-export interface SubscribeOptions extends ReadOptions {
+export interface SubscribeOptions extends ReadOptions, LatestOptions, DurableSettings {
+  /** The name of a subscription that outlives the client and the broker. A new reader takes it over. */
+  durable?: string
+  /** The name of a durable subscription whose events are shared among its readers. */
+  group?: string
   /** Replays from then, out of every broker's log, and runs on into live. */
   since?: Since
 }
 
 /** A connection to the network. It reconnects by itself, and its subscriptions go on with no gap or repeat. */
 export class Client {
+  readonly durables: Durables
+  readonly queries: Queries
   private readonly connection: BrokerConnection
+  private readonly members = new Set<DurableSubscription>()
   private readonly publisher: Publisher
   private readonly live: LiveSubscriptions
+  private readonly requests: Requests
   private closing: Promise<void> | undefined
 
   static async connect(options: ConnectionOptions): Promise<Client> {
@@ -37,8 +52,11 @@ export class Client {
 
   private constructor(connection: BrokerConnection) {
     this.connection = connection
+    this.durables = durablesOver(connection)
+    this.queries = queriesOver(connection)
     this.publisher = new Publisher(connection)
     this.live = new LiveSubscriptions(connection)
+    this.requests = new Requests(connection, this.publisher, this.live)
   }
 
   /**
@@ -74,6 +92,16 @@ export class Client {
    *
    * @example for await (const { data } of await client.subscribe('trades', "symbol = 'IBM'")) console.log(data)
    */
+  subscribe<Data = unknown>(
+    types: string | readonly string[],
+    filter: string | undefined,
+    options: SubscribeOptions & DurableOptions,
+  ): Promise<Subscription<DurableEvent<Data>>>
+  subscribe<Data = unknown>(
+    types: string | readonly string[],
+    filter?: string,
+    options?: SubscribeOptions,
+  ): Promise<Subscription<Event<Data>>>
   async subscribe<Data = unknown>(
     types: string | readonly string[],
     filter = '',
@@ -84,9 +112,13 @@ export class Client {
     if (typeof filter !== 'string' || filter.length > FILTER_LIMIT) {
       throw new CovercastError('bad_request', `A filter is text of at most ${FILTER_LIMIT} characters.`)
     }
-    const { clock, clockOffsetMs } = this.connection
-    const since = options.since === undefined ? undefined : stampOf(options.since, clock.now() + clockOffsetMs)
+    const since = options.since === undefined ? undefined : stampOf(options.since, this.connection.brokerNowMs)
     const wanted = { types: checkedTypes([types].flat()), filter, since }
+    const spec = specOf(wanted, options)
+    if (spec) return this.join(spec, options) as Promise<Subscription<Event<Data>>>
+    if (options.snapshot || options.slow !== undefined) {
+      return subscribeToLatest(this.connection, this.live, wanted, options) as Promise<Subscription<Event<Data>>>
+    }
     const subscription = this.live.add(wanted, options)
     await subscription.starting?.promise
     return subscription as Subscription as Subscription<Event<Data>>
@@ -105,6 +137,40 @@ export class Client {
       .value
   }
 
+  /**
+   * Publishes a request to whoever's filter matches it, and resolves with the first reply. Where none does, it rejects
+   * at once and publishes nothing.
+   *
+   * @example const { data } = await client.request('quote', { symbol: 'IBM' })
+   */
+  async request<Data = unknown>(type: string, data: unknown, options: RequestOptions = {}): Promise<Event<Data>> {
+    const [reply] = await this.requestAll<Data>(type, data, { ...options, count: 1 })
+    if (!reply) throw new CovercastError('timeout', `The request of type "${type}" got no reply in time.`)
+    return reply
+  }
+
+  /** As `request`, but resolves with all the replies that come in time, or as soon as there are `count`. */
+  async requestAll<Data = unknown>(
+    type: string,
+    data: unknown,
+    { count = REPLIES_LIMIT, ...options }: RequestOptions & { count?: number } = {},
+  ): Promise<Event<Data>[]> {
+    if (this.closing) throw closedError()
+    if (data === undefined) throw refusal('it has no data')
+    return (await this.requests.ask(type, stringifyJson(data), count, options)) as Event<Data>[]
+  }
+
+  /** @example for await (const request of await client.subscribe('quote')) await client.reply(request, { price: 182 }) */
+  reply({ replyTo }: Pick<Event, 'replyTo'>, data: unknown): Promise<void> {
+    if (replyTo === undefined) return Promise.reject(refusal('it replies to an event that is not a request'))
+    return this.publish(REPLY_TYPE, data, { subject: replyTo })
+  }
+
+  /** Has the broker copy its data, as of one moment, to a new or empty folder, given by its full path on that machine. */
+  async backup(folder: string): Promise<void> {
+    await this.connection.call({ service: 'backup', args: folder }, z.unknown())
+  }
+
   async status(): Promise<Status> {
     return (await this.connection.call({ service: 'status' }, statusSchema)).value
   }
@@ -120,6 +186,22 @@ export class Client {
     return this.closing
   }
 
+  private async join(spec: DurableSpec, options: SubscribeOptions): Promise<Subscription> {
+    if (options.snapshot || options.slow !== undefined) {
+      throw new CovercastError(
+        'bad_request',
+        'A durable subscription gets every event, so it takes no snapshot or slow.',
+      )
+    }
+    await this.connection.reconnected()
+    options.signal?.throwIfAborted()
+    const member = new DurableSubscription(this.connection, spec, options)
+    this.members.add(member)
+    void member.left.promise.then(() => this.members.delete(member))
+    await member.started.promise
+    return member
+  }
+
   private publishRecord(type: string, json: string, options: PublishOptions | undefined): Promise<void> {
     if (this.closing) throw closedError()
     return this.publisher.publish(type, recordFor(type, json, options))
@@ -127,6 +209,7 @@ export class Client {
 
   private async drainAndClose(): Promise<void> {
     await this.publisher.drain()
+    await Promise.all([...this.members].map((member) => member.close()))
     const closed = this.connection.close()
     this.live.closeAll()
     await closed

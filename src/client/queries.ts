@@ -1,5 +1,4 @@
 import { z } from 'zod'
-import { call, type Open } from '../protocol/circuits.js'
 import {
   type Applied,
   appliedSchema,
@@ -8,6 +7,7 @@ import {
   queryDetailsSchema,
   queryInfoSchema,
 } from '../protocol/queries.js'
+import type { BrokerConnection } from './broker-connection.js'
 
 /** The queries and tables of the whole network, from whichever broker the client is connected to. */
 export interface Queries {
@@ -30,9 +30,9 @@ export interface Queries {
   remove(name: string): Promise<void>
 }
 
-export function queriesOver(open: Open): Queries {
+export function queriesOver(connection: BrokerConnection): Queries {
   const ask = async <Value>(verb: string, args: unknown, schema: z.ZodType<Value>) =>
-    (await call(open, { service: `queries.${verb}`, args }, schema)).value
+    (await connection.call({ service: `queries.${verb}`, args }, schema)).value
   const order = (verb: string) => async (name: string) => void (await ask(verb, { name }, z.unknown()))
   return {
     apply: (sql, { dryRun } = {}) => ask('apply', { sql, dryRun }, z.array(appliedSchema)),

@@ -192,6 +192,7 @@ export class QueryHost {
     if (holder !== router.name) {
       throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
     }
+    await router.introductions.before([compiled.name])
     const definition = { ...this.freshDefinition(compiled), claimedAt: router.claims.madeAt(claim)! }
     const query = new HostedQuery(definition, compiled, newStanding(), this.context)
     await query.define(definition).catch(async (error) => {

@@ -7,7 +7,7 @@ import { stringifyJson } from '../../protocol/json.js'
 import { rejectedType } from '../../protocol/queries.js'
 import { type Attributes, EVENT_LIMIT_BYTES, recordOf } from '../../protocol/record.js'
 
-const PENDING_LIMIT_BYTES = 4 * 1024 * 1024
+const PENDING_LIMIT_BYTES = 1024 * 1024
 
 function attributesOf({ timeMs, subject, marks }: Row): Attributes {
   if (marks === 0) return { timeMs, subject }

@@ -18,6 +18,8 @@ export interface Part {
   readonly alias?: string
   /** The alias is only the type's name, so `battery.level` may also mean a field of the object `battery`. */
   readonly aliasIsType?: boolean
+  /** The type, where these are its events as they came. */
+  readonly type?: string
   /** Unknown for raw events, which may have any fields. */
   readonly columns?: readonly string[]
   /** Finds this part in a row of the relation: null on the empty side of an outer join. Absent if it is the row itself. */

@@ -40,7 +40,15 @@ function compilePath(path: Path, { parts }: Relation, context: PlanContext): Eva
   const readings = readingsOf(path, parts)
   if (readings.length === 0) throw unknownColumn(path, parts, context)
   if (readings.some(({ part, steps }) => steps.length === 0 && !part.columns)) context.readsWholeRows()
+  if (readings.every(({ part }) => part.type !== undefined)) {
+    context.readsInput(readings.map(({ part, steps }) => ({ type: part.type!, path: withSteps(path, steps) })))
+  }
   return readings.map(readerOf).reduce((first, second) => (row) => first(row) ?? second(row))
+}
+
+/** The path less any alias, which is taken off its extent too. */
+function withSteps(path: Path, steps: readonly Step[]): Path {
+  return steps.length === path.steps.length ? path : { ...path, steps, start: path.end }
 }
 
 function unknownColumn(path: Path, parts: readonly Part[], { source }: PlanContext): Error {

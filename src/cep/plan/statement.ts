@@ -5,7 +5,7 @@ import { type QueryOptions, readOptions } from '../options.js'
 import { makeRow } from '../row.js'
 import type { Name, Statement } from '../sql/ast.js'
 import { parseStatements } from '../sql/statements.js'
-import type { PlanContext } from './context.js'
+import type { InputRead, PlanContext } from './context.js'
 import { inputsOf, type PlanNode } from './node.js'
 import { type Lookup, planQuery } from './query.js'
 import type { Relation } from './relation.js'
@@ -19,22 +19,30 @@ export interface Plan {
   readonly result: Relation
   /** It passes on events whole, so it needs more than the fields that it names. */
   readonly readsWholeRows: boolean
+  readonly inputReads: readonly InputRead[]
 }
 
 export const querySource = (text: string): Source => ({ text, label: 'Query' })
 
 /** Events of a type, which are changes to a table if its key is given. */
 export function sourceOf(type: string, table?: Pick<Relation, 'keyColumns'>): Relation {
-  return { node: { kind: 'source', type }, parts: [{}], isTable: table !== undefined, keyColumns: table?.keyColumns }
+  return {
+    node: { kind: 'source', type },
+    parts: [{ type }],
+    isTable: table !== undefined,
+    keyColumns: table?.keyColumns,
+  }
 }
 
 export function planStatement(statement: Statement, source: Source, functions: UserFunctions, lookup: Lookup): Plan {
   const options = readOptions(statement.options, source)
   let readsWholeRows = false
+  const inputReads: InputRead[] = []
   const context: PlanContext = {
     source,
     functions,
     timeZone: options.timeZone,
+    readsInput: (read) => inputReads.push(read),
     readsWholeRows() {
       readsWholeRows = true
     },
@@ -47,7 +55,7 @@ export function planStatement(statement: Statement, source: Source, functions: U
   if (isTooLarge(result.node)) {
     throw errorAt(source, statement.start, `the query has over ${MAX_PLAN_STEPS} steps; split it into several`)
   }
-  return { statement, options, result, readsWholeRows }
+  return { statement, options, result, readsWholeRows, inputReads }
 }
 
 function asResult(statement: Statement, relation: Relation, context: PlanContext): Relation {

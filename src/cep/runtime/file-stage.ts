@@ -8,6 +8,8 @@ import { type Timer, Timers } from './timers.js'
 import { keyReader, type Reject, type Stage, unreadableTime } from './wiring.js'
 
 const KEYS_SAMPLED = 32
+/** While there are few keys, an idle one is kept: that costs less than making it again for its next row. */
+const KEYS_KEPT_IDLE = 1024
 
 /** A stage that was taking rows as they came met one out of time order. The run starts again, and that stage sorts. */
 export class OutOfOrder extends Error {
@@ -163,7 +165,7 @@ export class FileStage implements Stage {
   private schedule(key: Key): void {
     const deadline = this.operator.deadline(key.state)
     if (deadline < key.due) this.timers.set(key, deadline)
-    else if (deadline === Infinity && this.operator.isIdle(key.state)) {
+    else if (deadline === Infinity && this.keys.size > KEYS_KEPT_IDLE && this.operator.isIdle(key.state)) {
       this.timers.set(key, Infinity)
       this.keys.delete(key.text)
     }
