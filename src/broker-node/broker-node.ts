@@ -1,6 +1,7 @@
 import { isAbsolute } from 'node:path'
 import { z } from 'zod'
 import type { Functions } from '../cep/functions.js'
+import { Client } from '../client/client.js'
 import { answering } from '../protocol/circuits.js'
 import { type Clock, every, within } from '../protocol/clock.js'
 import type { Connection, ConnectionHandlers, Transport } from '../protocol/connection.js'
@@ -12,6 +13,7 @@ import { Router, TICK_MS } from '../routing/router.js'
 import { Log } from '../storage/log.js'
 import type { RetentionOptions } from '../storage/retention.js'
 import type { Store } from '../storage/store.js'
+import { localTransport } from '../transport/local.js'
 import { BrokerLinks } from './broker-links.js'
 import { Durables } from './durables/durables.js'
 import { offerFieldCheck } from './field-check.js'
@@ -61,6 +63,7 @@ export class BrokerNode {
   /** Resolves once the broker has heard from the network, or given up waiting. Names are claimed only after that. */
   readonly joined: Promise<void> = this.joining.promise
   address = ''
+  private readonly random: () => number
   private readonly transport: Transport
   private readonly links: BrokerLinks
   private readonly parts: BrokerPart[] = []
@@ -84,6 +87,7 @@ export class BrokerNode {
     this.name = name
     this.store = options.store
     this.clock = clock
+    this.random = random
     this.transport = options.transport
     this.log = log
     this.publishing = publishing
@@ -111,6 +115,12 @@ export class BrokerNode {
       position: this.log.head,
       links: this.links.status(),
     }
+  }
+
+  /** A client in this process. Gateways use one for each caller, and so have no routing, storage or rights of their own. */
+  connectLocal(): Promise<Client> {
+    const transport = localTransport((connection) => this.accept(connection))
+    return Client.connect({ addresses: [this.name], transport, clock: this.clock, random: this.random })
   }
 
   /** Stores and acknowledges what has been received, and then closes every connection. */

@@ -12,7 +12,7 @@ import { type BrokerMessage, brokerMessageSchema, type ClientMessage } from '../
 
 export interface ConnectionOptions {
   addresses: readonly string[]
-  transport: Transport
+  transport: Pick<Transport, 'dial' | 'stop'>
   clock: Clock
   random: () => number
   /** How long to keep trying at first. By default each address is tried once. */
@@ -24,6 +24,7 @@ export interface ConnectionOptions {
 export interface ConnectionListener {
   connected?(broker: BrokerHello): void
   disconnected?(): void
+  closed?(): void
   /** No broker has answered for `offlineMs`. It is told again after each further such time. */
   offline?(error: CovercastError): void
   receive?(frame: Frame<BrokerMessage>): void
@@ -38,8 +39,6 @@ export class BrokerConnection {
   readonly clock: Clock
   readonly random: () => number
   readonly listeners = new Set<ConnectionListener>()
-  /** How far the broker's wall clock is ahead of this one. */
-  clockOffsetMs = 0
   readonly nowMs: () => number
   /** When the broker's hello came, on the stopwatch `nowMs`. */
   greetedAtMs = 0
@@ -49,6 +48,7 @@ export class BrokerConnection {
   private readonly circuits: Circuits
   private line: Line | undefined
   private index = 0
+  private clockOffsetMs = 0
   private lastError: unknown
   private online: Deferred<void> = deferred()
   private stopWaiting: (() => void) | undefined
@@ -70,6 +70,15 @@ export class BrokerConnection {
     return this.line !== undefined
   }
 
+  /** The time by the broker's wall clock. */
+  get brokerNowMs(): number {
+    return this.clock.now() + this.clockOffsetMs
+  }
+
+  randomId(): string {
+    return [0, 1].map(() => Math.floor(this.random() * 2 ** 53).toString(36)).join('')
+  }
+
   async connect(): Promise<void> {
     const untilMs = this.clock.monotonic() + (this.options.timeoutMs ?? 0)
     if (!(await this.dialUntil(() => this.clock.monotonic() >= untilMs))) throw this.lastError
@@ -89,9 +98,14 @@ export class BrokerConnection {
 
   /** Asks a service once, after waiting for a broker if need be. */
   async call<Value>(request: Request, schema: z.ZodType<Value>): Promise<Answer<Value>> {
-    if (!this.line && !this.closed) await within(this.clock, this.offlineMs, this.online.promise)
-    if (this.closed) throw closedError()
+    if (!this.line || this.closed) await this.reconnected()
     return call(this.open, request, schema)
+  }
+
+  /** Resolves once there is a broker, or `offlineMs` has passed. */
+  async reconnected(): Promise<void> {
+    await within(this.clock, this.offlineMs, this.online.promise)
+    if (this.closed) throw closedError()
   }
 
   async close(): Promise<void> {
@@ -100,6 +114,7 @@ export class BrokerConnection {
     this.stopOfflineTimer?.()
     this.online.resolve()
     this.circuits.closeAll({ code: 'closed', message: closedError().message })
+    for (const listener of [...this.listeners]) listener.closed?.()
     this.line?.close()
     await this.options.transport.stop()
   }

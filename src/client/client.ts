@@ -15,6 +15,7 @@ import { type Queries, queriesOver } from './queries.js'
 import { type RequestOptions, Requests } from './requests.js'
 import { type Since, stampOf } from './since.js'
 import type { ReadOptions, Subscription } from './subscription.js'
+import { Tables } from './tables.js'
 
 const FILTER_LIMIT = 1_000_000
 const REPLIES_LIMIT = 100_000
@@ -32,6 +33,7 @@ export interface SubscribeOptions extends ReadOptions, LatestOptions, DurableSet
 export class Client {
   readonly durables: Durables
   readonly queries: Queries
+  readonly tables: Tables
   private readonly connection: BrokerConnection
   private readonly members = new Set<DurableSubscription>()
   private readonly publisher: Publisher
@@ -54,6 +56,7 @@ export class Client {
     this.connection = connection
     this.durables = durablesOver(connection)
     this.queries = queriesOver(connection)
+    this.tables = new Tables(this, connection, this.live)
     this.publisher = new Publisher(connection)
     this.live = new LiveSubscriptions(connection)
     this.requests = new Requests(connection, this.publisher, this.live)

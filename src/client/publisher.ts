@@ -40,7 +40,7 @@ class Batch {
 /** Batches a client's publishes: at once when idle, and gathering while a batch is in flight. */
 export class Publisher implements ConnectionListener {
   private readonly connection: BrokerConnection
-  private readonly producer: string
+  readonly producer: string
   private readonly waiting = new Queue<Batch>()
   private readonly inFlight = new Map<number, Batch>()
   private gathering: Batch | undefined
@@ -53,7 +53,7 @@ export class Publisher implements ConnectionListener {
 
   constructor(connection: BrokerConnection) {
     this.connection = connection
-    this.producer = [0, 1].map(() => Math.floor(connection.random() * 2 ** 53).toString(36)).join('')
+    this.producer = connection.randomId()
     connection.listeners.add(this)
   }
 

@@ -49,8 +49,8 @@ export abstract class Inbox<Item> implements Subscription<Item> {
 
   /** Tells the broker. */
   protected abstract leave(): Promise<void>
-  /** The reader has been given these. */
-  protected handed(_items: readonly Item[], _from: number, _to: number): void {}
+  /** The reader has been given these of the last delivery's items. */
+  protected handed(_from: number, _to: number): void {}
   /** The reader has come back for more, and so is done with what it was given. */
   protected returned(): void {}
 
@@ -80,7 +80,7 @@ export abstract class Inbox<Item> implements Subscription<Item> {
 
   [Symbol.asyncIterator](): AsyncIterator<Item> {
     return this.iterator(() => {
-      this.handed(this.items, this.next, this.next + 1)
+      this.handed(this.next, this.next + 1)
       return this.items[this.next++]!
     })
   }
@@ -88,7 +88,7 @@ export abstract class Inbox<Item> implements Subscription<Item> {
   batches(): AsyncIterable<Item[]> {
     const take = (): Item[] => {
       const { items, next } = this
-      this.handed(items, next, items.length)
+      this.handed(next, items.length)
       this.items = NONE
       this.next = 0
       return next === 0 ? items : items.slice(next)

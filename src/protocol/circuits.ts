@@ -75,6 +75,24 @@ export function answering<Args>(schema: z.ZodType<Args>, answer: (args: Args) =>
   }
 }
 
+/** The serving end of a circuit whose service takes a while to find. The caller must say nothing until it is spoken to. */
+export function postponed(caller: Party, found: Promise<(caller: Party) => Party>): Party {
+  let served = deafParty
+  let closed = false
+  found
+    .then((serve) => {
+      if (!closed) served = serve(caller)
+    })
+    .catch((error) => caller.close({ failure: failureOf(error) }))
+  return {
+    data: (value, block) => served.data(value, block),
+    close: (outcome) => {
+      closed = true
+      served.close(outcome)
+    },
+  }
+}
+
 const CIRCUIT_LIMIT = 100_000
 
 /** The circuits on one connection. An id is positive at the end that opened it, and negative at the other. */

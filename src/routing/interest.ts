@@ -1,6 +1,7 @@
 import { CoveringForest } from '../filters/covering/covering-forest.js'
 import { compileFilter, type Filter } from '../filters/filter.js'
 import { FilterIndex } from '../filters/matching/filter-index.js'
+import type { FieldReader } from '../protocol/json-fields.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Announcer } from './announcer.js'
 import type { Neighbour } from './neighbour.js'
@@ -38,6 +39,8 @@ export class Demand {
   readonly covers = new Map<Audience, Cover>()
   /** When the earliest of its subscribers started, on the router's stopwatch. A log found later is read from then. */
   wantedSinceMs = Number.POSITIVE_INFINITY
+  /** The matcher's, with the fields of this index and of `*` that it was made for. */
+  reader: { own: unknown; other: unknown; read: FieldReader | undefined } | undefined
 
   constructor(type: string) {
     this.type = type

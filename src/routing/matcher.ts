@@ -1,7 +1,9 @@
 import type { Filter } from '../filters/filter.js'
+import { fieldsRead } from '../filters/tree.js'
 import type { Block } from '../protocol/block.js'
 import { parserFor } from '../protocol/block-data.js'
 import { BlockEnvelope } from '../protocol/envelope.js'
+import { type FieldReader, fieldReader } from '../protocol/json-fields.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Demand, Interest } from './interest.js'
 import type { Sink } from './sink.js'
@@ -17,16 +19,14 @@ export function matchBlock(interest: Interest, source: string, block: Block): Ma
       matched.set(sink, sink.picks)
     } else if (picks[picks.length - 1] !== envelope.at) picks.push(envelope.at)
   }
-  let parse: ((json: string) => unknown) | undefined
   try {
     for (let at = 0; at < block.count; ) {
       const type = block.types[at]!
       const typed = interest.demands.get(type)
       const wild = isReservedType(type) ? undefined : interest.demands.get(ANY_TYPE)
-      const needsData = readsData(typed) || readsData(wild)
-      if (needsData) parse ??= parserFor(block)
+      const read = (typed ?? wild) && readerFor(typed ?? wild!, typed && wild)
       for (; block.types[at] === type; at++) {
-        const data = needsData ? parse!(block.json(at)) : null
+        const data = read ? read(block.json(at)) : null
         envelope.at = at
         typed?.index.forEachMatch(data, envelope, visit)
         wild?.index.forEachMatch(data, envelope, visit)
@@ -38,18 +38,28 @@ export function matchBlock(interest: Interest, source: string, block: Block): Ma
   return matched
 }
 
-function readsData(demand: Demand | undefined): boolean {
-  return demand !== undefined && demand.index.fields()?.size !== 0
+const NO_FIELDS: ReadonlySet<string> = new Set()
+
+/** What reads just the fields that the filters need, or undefined if they need none. It is kept, since it learns. */
+function readerFor(demand: Demand, wild: Demand | undefined): FieldReader | undefined {
+  const own = demand.index.fields()
+  const other = wild ? wild.index.fields() : NO_FIELDS
+  if (demand.reader === undefined || demand.reader.own !== own || demand.reader.other !== other) {
+    const fields = own && other && [...own, ...other]
+    demand.reader = { own, other, read: fields?.length === 0 ? undefined : fieldReader(fields) }
+  }
+  return demand.reader.read
 }
 
 /** The events that match one filter. */
 export function matchFilter(filter: Filter, source: string, block: Block): number[] {
   const picks: number[] = []
   const envelope = new BlockEnvelope(block, source)
-  const parse = filter.text.trim() === '' ? undefined : parserFor(block)
+  const fields = fieldsRead(filter.expression)
+  const parse = fields?.size === 0 ? undefined : parserFor(block)
   for (let at = 0; at < block.count; at++) {
     envelope.at = at
-    if (!parse || filter.matches(parse(block.json(at)), envelope)) picks.push(at)
+    if (filter.matches(parse ? parse(block.json(at)) : null, envelope)) picks.push(at)
   }
   return picks
 }

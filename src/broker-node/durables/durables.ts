@@ -1,0 +1,252 @@
+import { z } from 'zod'
+import { compileFilter } from '../../filters/filter.js'
+import { Block } from '../../protocol/block.js'
+import { answering, call, errorOf, type Party, postponed } from '../../protocol/circuits.js'
+import { every } from '../../protocol/clock.js'
+import {
+  type DurableInfo,
+  type DurableSpec,
+  durableClaim,
+  durableInfoSchema,
+  type Join,
+  joinSchema,
+} from '../../protocol/durables.js'
+import { CovercastError } from '../../protocol/errors.js'
+import { checked } from '../../protocol/frame.js'
+import { checkedTypes, takesType } from '../../protocol/names.js'
+import type { Store } from '../../storage/store.js'
+import { scanJson } from '../../storage/stored-json.js'
+import { typeFault } from '../publishing-checks.js'
+import { Durable, type DurableContext, type DurableRecord, LEDGER_PREFIX, SPEC_PREFIX, takenOver } from './durable.js'
+import { keyReader } from './durable-run.js'
+import { countService, lagOf } from './lag.js'
+import type { SavedLedger } from './ledger.js'
+
+const DURABLE_LIMIT = 20_000
+const FORWARD_LIMIT = 4
+const TICK_MS = 250
+const CLAIM = /^durable subscription "(.*)"$/s
+
+export interface DurablesContext extends DurableContext {
+  readonly store: Store
+  readonly joined: Promise<void>
+}
+
+/** The durable subscriptions that this broker keeps, and the way to those that others keep. */
+export class Durables {
+  private readonly context: DurablesContext
+  private readonly byName = new Map<string, Durable>()
+  private readonly stopTicking: () => void
+
+  static async open(context: DurablesContext): Promise<Durables> {
+    const ledgers = new Map<string, SavedLedger>()
+    const records: DurableRecord[] = []
+    for await (const [name, saved] of scanJson<SavedLedger>(context.store, LEDGER_PREFIX)) ledgers.set(name, saved)
+    for await (const [, record] of scanJson<DurableRecord>(context.store, SPEC_PREFIX)) records.push(record)
+    const durables = new Durables(context)
+    for (const record of records) {
+      context.router.claims.hold(durableClaim(record.spec.name), record.claimedAt)
+      durables.byName.set(record.spec.name, new Durable(record, ledgers.get(record.spec.name) ?? [], context))
+    }
+    return durables
+  }
+
+  private constructor(context: DurablesContext) {
+    this.context = context
+    const { services, claims, clock } = context.router
+    const named = z.object({ name: z.string() })
+    services.offer('durables.join', (args, caller) => postponed(caller, this.admit(checked(args, joinSchema))))
+    services.offer('durables.count', countService(context.router))
+    services.offer(
+      'durables.here',
+      answering(z.unknown(), async () => ({ value: await this.describeAll() })),
+    )
+    services.offer(
+      'durables.list',
+      answering(z.unknown(), async () => ({ value: await this.list() })),
+    )
+    services.offer(
+      'durables.remove',
+      answering(named, ({ name }) => this.remove(name)),
+    )
+    services.offer(
+      'durables.seek',
+      answering(named.extend({ since: z.number().optional() }), async ({ name, since }) => {
+        await this.named(name).seek(since)
+        return {}
+      }),
+    )
+    claims.onConflict.add((claim, holder) => this.yieldName(claim, holder))
+    this.stopTicking = every(clock, TICK_MS, () => {
+      for (const durable of this.byName.values()) durable.tick()
+    })
+  }
+
+  async stop(): Promise<void> {
+    this.stopTicking()
+    await Promise.all([...this.byName.values()].map((durable) => durable.stop(true)))
+  }
+
+  /** Finds or makes the subscription, and returns what joins a member to it. */
+  private async admit(join: Join): Promise<(caller: Party) => Party> {
+    const { router, joined } = this.context
+    const { spec, again, forwards } = join
+    if (!again && !this.byName.has(spec.name)) {
+      checkSpec(spec)
+      await joined
+      const to = await router.claims.acquire(durableClaim(spec.name))
+      if (to !== router.name) {
+        if (forwards >= FORWARD_LIMIT)
+          throw new CovercastError('unreachable', `The name "${spec.name}" is changing hands.`)
+        const args = { ...join, forwards: forwards + 1 }
+        return (caller) => router.services.open({ service: 'durables.join', to, args }, caller)
+      }
+      if (!this.byName.has(spec.name)) await this.create(spec)
+    }
+    const durable = this.named(spec.name)
+    checkSame(durable.record.spec, spec)
+    await this.checkRightful(durable)
+    if (!again) await this.adopt(durable, join)
+    return (caller) => {
+      if (this.named(spec.name).record.reader !== (spec.shared ? undefined : join.member))
+        throw errorOf(takenOver(spec.name))
+      return this.named(spec.name).join(join, caller)
+    }
+  }
+
+  private async create(spec: DurableSpec): Promise<void> {
+    const { router, log } = this.context
+    const claim = durableClaim(spec.name)
+    if (this.byName.size >= DURABLE_LIMIT) {
+      await router.claims.release(claim)
+      throw new CovercastError('limit', `This broker has reached its limit of ${DURABLE_LIMIT} durable subscriptions.`)
+    }
+    const record = { spec, claimedAt: router.claims.madeAt(claim)!, startedAt: log.now(), run: log.now() }
+    this.byName.set(spec.name, new Durable(record, undefined, this.context))
+  }
+
+  /** A new member's settings replace the old, and it is on disk as the reader before it is told that it has joined. */
+  private async adopt(durable: Durable, { spec, member }: Join): Promise<void> {
+    const kept = durable.record.spec
+    kept.ackTimeoutMs = spec.ackTimeoutMs ?? kept.ackTimeoutMs
+    kept.maxTries = spec.maxTries ?? kept.maxTries
+    kept.deadLetter = spec.deadLetter ?? kept.deadLetter
+    if (!kept.shared) durable.record.reader = member
+    await durable.store()
+  }
+
+  private named(name: string): Durable {
+    const durable = this.byName.get(name)
+    if (!durable)
+      throw new CovercastError('not_found', `There is no ${durableClaim(name)} at "${this.context.router.name}".`)
+    return durable
+  }
+
+  private yieldName(claim: string, holder: string): void {
+    const name = CLAIM.exec(claim)?.[1]
+    const durable = name === undefined ? undefined : this.byName.get(name)
+    if (!durable || durable.yieldsTo === holder) return
+    durable.yieldsTo = holder
+    const message = conflictOf(claim, holder)
+    durable.dismissAll({ code: 'conflict', message })
+    this.context.system.publish('durable', { name, state: 'paused' }, message)
+  }
+
+  private async checkRightful(durable: Durable): Promise<void> {
+    if (durable.yieldsTo === undefined) return
+    const { claims, name } = this.context.router
+    const claim = durableClaim(durable.record.spec.name)
+    const holder = (await claims.survey(claim))[0]?.name ?? name
+    if (holder !== name) throw new CovercastError('conflict', conflictOf(claim, holder))
+    durable.yieldsTo = undefined
+  }
+
+  private async remove(name: string): Promise<object> {
+    const durable = this.named(name)
+    const { log, router } = this.context
+    await durable.stop(false)
+    durable.dismissAll({ code: 'not_found', message: `The ${durableClaim(name)} has been removed.` })
+    this.byName.delete(name)
+    const removed = log.append(
+      Block.empty,
+      [SPEC_PREFIX, LEDGER_PREFIX].map((prefix) => [prefix + name, undefined]),
+    )
+    await Promise.all([removed, router.claims.release(durableClaim(name))])
+    return {}
+  }
+
+  private async describeAll(): Promise<DurableInfo[]> {
+    const { router } = this.context
+    const infos: DurableInfo[] = []
+    for (const { record, run, yieldsTo } of [...this.byName.values()]) {
+      const { name, types, filter, shared, key } = record.spec
+      await run.live.promise
+      const { members } = run.group
+      const { count, exact } = await lagOf(run, router)
+      infos.push({
+        ...{
+          name,
+          host: router.name,
+          types,
+          filter,
+          shared,
+          key,
+          members: members.length,
+          lag: count,
+          lagExact: exact,
+        },
+        state: yieldsTo === undefined ? 'running' : 'paused',
+        reason: yieldsTo === undefined ? undefined : conflictOf(durableClaim(name), yieldsTo),
+        unacknowledged: members.reduce((sum, { entries }) => sum + entries.size, 0),
+      })
+    }
+    return infos
+  }
+
+  private async list(): Promise<DurableInfo[]> {
+    const { claims, services } = this.context.router
+    const lists = (await claims.survey()).map(async ({ name: host, claims: held }) => {
+      const names = held.flatMap((claim) => CLAIM.exec(claim)?.[1] ?? [])
+      if (names.length === 0) return []
+      const answer = await call(
+        services.open,
+        { service: 'durables.here', to: host },
+        z.array(durableInfoSchema),
+      ).catch(() => {})
+      return answer ? answer.value : names.map((name) => outOfReach(name, host))
+    })
+    return (await Promise.all(lists)).flat().sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
+  }
+}
+
+function outOfReach(name: string, host: string): DurableInfo {
+  const unknown = { types: [], filter: '', shared: false, members: 0, lag: 0, lagExact: false, unacknowledged: 0 }
+  return { name, host, state: 'unreachable', ...unknown }
+}
+
+function conflictOf(claim: string, holder: string): string {
+  return `The ${claim} was also made at "${holder}", earlier, during a partition. This copy is paused until one is removed.`
+}
+
+function checkSpec(spec: DurableSpec): void {
+  const { name, types, filter, maxTries, deadLetter = `${name}.dead` } = spec
+  checkedTypes(types)
+  compileFilter(filter)
+  keyReader(spec)
+  if (maxTries === undefined && spec.deadLetter === undefined) return
+  const fault = types.some((type) => takesType(type, deadLetter))
+    ? 'the subscription would get its own dead letters'
+    : typeFault(deadLetter)
+  if (fault) throw new CovercastError('bad_request', `Dead letters cannot be of type "${deadLetter}": ${fault}.`)
+}
+
+function checkSame(kept: DurableSpec, asked: DurableSpec): void {
+  checkSpec(asked)
+  const describe = ({ shared, types, filter, key }: DurableSpec): string =>
+    `${shared ? 'a group on' : 'one reader of'} ${types.toSorted().join(', ')}${filter.trim() && ` where ${filter.trim()}`}${key ? `, by ${key}` : ''}`
+  if (describe(kept) === describe(asked)) return
+  throw new CovercastError(
+    'conflict',
+    `The ${durableClaim(kept.name)} is ${describe(kept)}, not ${describe(asked)}. Use another name, or remove it first.`,
+  )
+}
