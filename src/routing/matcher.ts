@@ -56,7 +56,7 @@ export function matchFilter(filter: Filter, source: string, block: Block): numbe
   const picks: number[] = []
   const envelope = new BlockEnvelope(block, source)
   const fields = fieldsRead(filter.expression)
-  const parse = fields?.size === 0 ? undefined : parserFor(block)
+  const parse = fields?.length === 0 ? undefined : parserFor(block)
   for (let at = 0; at < block.count; at++) {
     envelope.at = at
     if (filter.matches(parse ? parse(block.json(at)) : null, envelope)) picks.push(at)
