@@ -1,7 +1,8 @@
 import type { Term } from '../normal-form/terms.js'
-import type { Outline, Side } from './outlines.js'
-import { type Coordinate, type Limit, PointSearch, withEntry, withoutEntry } from './point-tree.js'
-import { isSubset, type Shape, Shapes } from './shapes.js'
+import { EVERY_BIT, type Outline, type Side } from './outlines.js'
+import { PointSearch } from './point-search.js'
+import type { Leaflet } from './point-tree.js'
+import { type Shape, Shapes } from './shapes.js'
 
 /** An outline, with the term that it is of. */
 export interface Piece {
@@ -10,27 +11,21 @@ export interface Piece {
 }
 
 /** Where one piece of an item is filed. An item's entries form a list. */
-export interface Entry<Item> {
+export interface Entry<Item> extends Leaflet<Entry<Item>> {
   readonly item: Item
   readonly shape: Shape<Entry<Item>>
-  readonly point: readonly Coordinate[]
-  /** For each side, where the outline alone does not tell. */
-  readonly masks: readonly number[] | undefined
   readonly next: Entry<Item> | undefined
 }
 
 /** A stretch of one side that an item must reach into. */
-export type Reach = Pick<Side, 'id' | 'low' | 'high'>
+export type Reach = Pick<Side, 'id' | 'stretch'>
 
-const FIRST_ALLOWANCE = 8
-
-const atLeast = (dimension: number, value: Coordinate): Limit => ({ dimension, value, isLeast: true })
-const atMost = (dimension: number, value: Coordinate): Limit => ({ dimension, value, isLeast: false })
+/** Counted in leaves read and items checked. */
+const FIRST_ALLOWANCE = 32
 
 /** Finds the items that may cover a filter, and those that it may cover. It misses none; the caller checks each. */
 export class CoverIndex<Item> {
   private readonly shapes = new Shapes<Entry<Item>>()
-  private serial = 0
 
   get isEmpty(): boolean {
     return this.shapes.isEmpty
@@ -39,25 +34,19 @@ export class CoverIndex<Item> {
   add(item: Item, pieces: readonly Piece[], witness: Piece): Entry<Item> {
     let next: Entry<Item> | undefined
     for (const piece of pieces) {
-      const { term, outline } = piece
-      const shape = this.shapes.of(term, outline, piece === witness)
-      const point = new Array<Coordinate>(2 * outline.length + 1)
-      for (const [at, { low, high }] of outline.entries()) {
-        point[2 * at] = low
-        point[2 * at + 1] = high
-      }
-      point[2 * outline.length] = this.serial++
-      const masks = term.some(({ intervals }) => intervals.length > 1) ? outline.map(({ mask }) => mask) : undefined
-      next = { item, shape, point, masks, next }
-      shape.tree = withEntry(shape.tree, next)
+      const row: number[] = []
+      for (const { stretch } of piece.outline) for (const coordinate of stretch) row.push(coordinate)
+      for (const { mask } of piece.outline) row.push(mask)
+      next = { item, shape: this.shapes.of(piece.term, piece.outline, piece === witness), leaf: undefined, next }
+      next.shape.add(next, row)
     }
     return next!
   }
 
   remove(entries: Entry<Item>): void {
     for (let entry: Entry<Item> | undefined = entries; entry; entry = entry.next) {
-      entry.shape.tree = withoutEntry(entry.shape.tree!, entry)
-      if (!entry.shape.tree) this.shapes.delete(entry.shape)
+      entry.shape.remove(entry)
+      if (!entry.shape.root) this.shapes.delete(entry.shape)
     }
   }
 
@@ -68,26 +57,19 @@ export class CoverIndex<Item> {
   findCovering(pieces: readonly Piece[], accepts: (item: Item) => boolean): { item: Item } | { witness: Piece } {
     for (let allowance = pieces.length > 1 ? FIRST_ALLOWANCE : Infinity; ; allowance *= 16) {
       for (const piece of pieces) {
-        const found = this.searchAround(piece, accepts, allowance)
+        const found = this.searchFor(piece, accepts, allowance)
         if (found) return found
       }
     }
   }
 
-  private searchAround(piece: Piece, accepts: (item: Item) => boolean, allowance: number) {
+  private searchFor(piece: Piece, accepts: (item: Item) => boolean, allowance: number) {
     let spent = 0
     for (const shape of this.shapes.looserThan(piece.term)) {
-      const sides = shape.sides.map(({ id }) => piece.outline.find((side) => side.id === id)!)
-      const limits: Limit[] = []
-      for (const [at, { low, firstHigh }] of sides.entries())
-        limits.push(atMost(2 * at, low), atLeast(2 * at + 1, firstHigh))
-      const search = new PointSearch(shape.tree!, limits)
+      const search = searchAround(shape, piece.outline)
       for (let entries = search.next(); entries; entries = search.next()) {
-        for (const { item, masks } of entries) {
-          if (masks?.some((mask, at) => sides[at]!.mask & ~mask)) spent += 1 / FIRST_ALLOWANCE
-          else if (accepts(item)) return { item }
-          else spent++
-        }
+        for (const { item } of entries) if (accepts(item)) return { item }
+        spent += 1 + entries.length
         if (spent > allowance) return undefined
       }
     }
@@ -99,27 +81,51 @@ export class CoverIndex<Item> {
    * reach there. The index may change in between, and an item that has left it may still come up.
    */
   *coveredBy({ term, outline }: Piece, reach?: Reach): Generator<Item | undefined> {
-    const ids = term.map(({ id }) => id)
-    for (const shape of this.shapes.sharingWith(term)) {
-      if (!shape.tree || !(shape.holdsWitnesses || reach) || !isSubset(ids, shape.ids)) {
-        yield
-        continue
-      }
-      const places = outline.map(({ id }) => shape.sides.findIndex((side) => side.id === id))
-      const limits: Limit[] = []
-      for (const [at, { id, low, high }] of outline.entries()) {
-        const place = places[at]!
-        // Only the start of a hull is sure to lie in this piece: the rest may lie in others.
-        limits.push(atLeast(2 * place, low), atMost(2 * place + (shape.sides[place]!.isHull ? 0 : 1), high))
-        if (id === reach?.id) limits.push(atMost(2 * place, reach.high), atLeast(2 * place + 1, reach.low))
-      }
-      const search = new PointSearch(shape.tree, limits)
-      for (let entries = search.next(); entries; entries = search.next()) {
-        for (const { item, masks } of entries) {
-          if (!masks || !outline.some(({ mask }, at) => masks[places[at]!]! & ~mask)) yield item
+    for (const shape of this.shapes.stricterThan(term)) {
+      if (shape && (shape.holdsWitnesses || reach)) {
+        const search = searchInside(shape, outline, reach)
+        for (let entries = search.next(); entries; entries = search.next()) {
+          for (const { item } of entries) yield item
+          if (entries.length === 0) yield
         }
-        yield
       }
+      yield
     }
   }
+}
+
+/** The places and the sides are both in order of id. */
+function searchAround<Item>(shape: Shape<Entry<Item>>, outline: Outline): PointSearch<Entry<Item>> {
+  const search = new PointSearch(shape)
+  let side = 0
+  for (const [at, { id, start, length }] of shape.places.entries()) {
+    while (outline[side]!.id !== id) side++
+    const { first, mask } = outline[side]!
+    search.limitBits(shape.dimensions + at, mask, EVERY_BIT)
+    for (let pair = 0; pair < Math.min(length, first.length); pair += 2) {
+      search.limit(start + pair, -Infinity, first[pair]!)
+      search.limit(start + pair + 1, first[pair + 1]!, Infinity)
+    }
+  }
+  return search
+}
+
+function searchInside<Item>(shape: Shape<Entry<Item>>, outline: Outline, reach?: Reach): PointSearch<Entry<Item>> {
+  const search = new PointSearch(shape)
+  let at = 0
+  for (const { id, stretch, mask } of outline) {
+    while (shape.places[at]!.id !== id) at++
+    const { isHull, start, length } = shape.places[at]!
+    search.limitBits(shape.dimensions + at, 0, mask)
+    for (let pair = 0; pair < Math.min(length, stretch.length); pair += 2) {
+      search.limit(start + pair, stretch[pair]!, stretch[pair + 1]!)
+      // Only the start of a hull is sure to lie in this outline: the rest may lie in the term's others.
+      if (!isHull) search.limit(start + pair + 1, stretch[pair]!, stretch[pair + 1]!)
+    }
+    for (let pair = 0; id === reach?.id && pair < Math.min(length, reach.stretch.length); pair += 2) {
+      search.limit(start + pair, -Infinity, reach.stretch[pair + 1]!)
+      search.limit(start + pair + 1, reach.stretch[pair]!, Infinity)
+    }
+  }
+  return search
 }

@@ -7,7 +7,7 @@ import { type Backlog, finishes, STEPS_AT_ONCE, type Task } from './backlog.js'
 import { Hierarchy, type Node, type RootListener } from './hierarchy.js'
 import type { Group, Lane, Regrouping } from './lanes.js'
 import { type Form, formOf, type Member, type RecentForms } from './members.js'
-import { coordinateOf, hullOf } from './outlines.js'
+import { hullOf, stretchOf } from './outlines.js'
 import { RangeLane } from './range-lane.js'
 import { conditionText, type Opening, openingsOf, templateKey, templateText } from './templates.js'
 import { ValueLane } from './value-lane.js'
@@ -164,8 +164,8 @@ export class Merger implements RootListener<Candidate> {
   private *hideNewlyCovered({ spelled }: Form, condition: Condition, gained: Intervals): Task {
     for (const term of spelled) {
       const piece = { term, outline: hullOf(term) }
-      for (const { low, high } of gained) {
-        const reach = { id: condition.id, low: coordinateOf(low, condition), high: coordinateOf(high, condition) }
+      for (const range of gained) {
+        const reach = { id: condition.id, stretch: stretchOf(range) }
         for (const root of this.roots.tagsInside(piece, reach)) {
           if (root?.shown === 'itself' && this.merged.hasCoverFor(root.member)) {
             this.withdraw(root)

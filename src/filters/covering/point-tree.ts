@@ -1,181 +1,172 @@
-import { numberDivider, textDivider } from '../normal-form/dividers.js'
+import { numberDivider } from '../normal-form/dividers.js'
 
-/** In any one dimension they are all numbers or all texts, and `<` orders them. */
-export type Coordinate = number | string
-
-export interface Located {
-  /** No two in a tree are the same. */
-  readonly point: readonly Coordinate[]
+/** What a tree holds. It knows its leaf, so that it is removed without a search. */
+export interface Leaflet<Entry extends Leaflet<Entry>> {
+  leaf: Leaf<Entry> | undefined
 }
 
-/** Keeps points whose coordinate in `dimension` is at least `value`, or at most. */
-export interface Limit {
+export interface Leaf<Entry extends Leaflet<Entry>> {
+  parent: Fork<Entry> | undefined
+  /** The least and the greatest coordinate in each dimension in turn. Empty while the leaf is the whole tree. */
+  extent: number[]
+  readonly entries: Entry[]
+  /** The entries' rows, end to end, so that a search reads one run of memory. */
+  readonly rows: number[]
+}
+
+interface Fork<Entry extends Leaflet<Entry>> {
+  parent: Fork<Entry> | undefined
+  readonly extent: number[]
+  readonly entries: undefined
+  /** ALIKE if all the points under it are the same; they then go to either side in turn. */
   readonly dimension: number
-  readonly value: Coordinate
-  readonly isLeast: boolean
+  readonly divider: number
+  below: TreeNode<Entry>
+  above: TreeNode<Entry>
 }
 
-const MAX_LEAF_ENTRIES = 16
+export type TreeNode<Entry extends Leaflet<Entry>> = Leaf<Entry> | Fork<Entry>
 
-/** `extent` holds the least and the greatest coordinate in each dimension in turn. */
-export type PointTree<Entry> = Leaf<Entry> | Fork<Entry>
+const MAX_LEAF_ENTRIES = 24
+const ALIKE = -1
 
-interface Leaf<Entry> {
-  /** Left out while the leaf is the whole tree, as most are. */
-  extent: Coordinate[] | undefined
-  entries: readonly Entry[]
-}
+/**
+ * A k-d tree whose splits fall on round numbers (see `numberDivider`), so that it needs no rebalancing.
+ * Each entry has a row: the coordinates of its point, and then other numbers up to `width`.
+ */
+export class PointTree<Entry extends Leaflet<Entry>> {
+  root: TreeNode<Entry> | undefined = undefined
 
-interface Fork<Entry> {
-  extent: Coordinate[]
-  entries: undefined
-  readonly dimension: number
-  readonly divider: Coordinate
-  below: PointTree<Entry>
-  above: PointTree<Entry>
-}
+  constructor(
+    readonly dimensions: number,
+    readonly width: number,
+  ) {}
 
-const dividerOf = (least: Coordinate, greatest: Coordinate) =>
-  typeof least === 'string' ? textDivider(least, greatest as string) : numberDivider(least, greatest as number)
+  add(entry: Entry, row: readonly number[]): void {
+    let node = this.root
+    if (!node) {
+      this.root = entry.leaf = { parent: undefined, extent: [], entries: [entry], rows: row.slice() }
+      return
+    }
+    while (!node.entries) {
+      if (this.forksAbove(node, entry, row)) return
+      widen(node.extent, row, 0)
+      if (node.dimension === ALIKE) [node.below, node.above] = [node.above, node.below]
+      node = node.dimension === ALIKE || row[node.dimension]! < node.divider ? node.below : node.above
+    }
+    entry.leaf = node
+    node.entries.push(entry)
+    for (const number of row) node.rows.push(number)
+    widen(node.extent, row, 0)
+    if (node.entries.length > MAX_LEAF_ENTRIES) this.split(node)
+  }
 
-function widen(extent: Coordinate[], point: readonly Coordinate[]): void {
-  for (let at = 0; at < point.length; at++) {
-    if (point[at]! < extent[2 * at]!) extent[2 * at] = point[at]!
-    else if (point[at]! > extent[2 * at + 1]!) extent[2 * at + 1] = point[at]!
+  remove(entry: Entry): void {
+    const leaf = entry.leaf!
+    const { entries, rows, parent } = leaf
+    const at = entries.indexOf(entry)
+    const last = entries.length - 1
+    entries[at] = entries[last]!
+    for (let column = 0; column < this.width; column++)
+      rows[at * this.width + column] = rows[last * this.width + column]!
+    entries.length = last
+    rows.length = last * this.width
+    if (last === 0 && !parent) this.root = undefined
+    if (last === 0 && parent) this.replace(parent, parent.below === leaf ? parent.above : parent.below, parent.parent)
+    if (last > 0 && leaf.extent.length > 0) this.measure(leaf)
+    let fork = last === 0 ? parent?.parent : parent
+    while (fork && refit(fork)) fork = fork.parent
+  }
+
+  /** If a rounder number lies between the point and all that is under `fork`, puts a new fork on it above this one. */
+  private forksAbove(fork: Fork<Entry>, entry: Entry, row: readonly number[]): boolean {
+    const { extent, parent } = fork
+    let { dimension } = fork
+    if (dimension === ALIKE) dimension = row.findIndex((value, at) => at < this.dimensions && value !== extent[2 * at])
+    if (dimension === ALIKE) return false
+    const value = row[dimension]!
+    const least = extent[2 * dimension]!
+    const greatest = extent[2 * dimension + 1]!
+    if (value >= least && value <= greatest) return false
+    const divider = numberDivider(Math.min(value, least), Math.max(value, greatest))
+    if (divider === fork.divider) return false
+    const leaf = this.leafOf([entry], row.slice())
+    const above = value < least ? forkOf(dimension, divider, leaf, fork) : forkOf(dimension, divider, fork, leaf)
+    this.replace(fork, above, parent)
+    return true
+  }
+
+  /** The dimensions take turns. The old leaf is left whole, for any search that has yet to reach it. */
+  private split(leaf: Leaf<Entry>): void {
+    const { width, dimensions } = this
+    const extent = this.measure(leaf)
+    let dimension = ALIKE
+    for (let turn = dimensions; turn >= 1; turn--) {
+      const candidate = ((leaf.parent?.dimension ?? ALIKE) + turn) % dimensions
+      if (extent[2 * candidate] !== extent[2 * candidate + 1]) dimension = candidate
+    }
+    const divider = dimension === ALIKE ? Number.NaN : numberDivider(extent[2 * dimension]!, extent[2 * dimension + 1]!)
+    const isBelow = (at: number) => (dimension === ALIKE ? at % 2 === 0 : leaf.rows[at * width + dimension]! < divider)
+    const half = (below: boolean) =>
+      this.leafOf(
+        leaf.entries.filter((_, at) => isBelow(at) === below),
+        leaf.rows.filter((_, at) => isBelow(Math.floor(at / width)) === below),
+      )
+    this.replace(leaf, forkOf(dimension, divider, half(true), half(false)), leaf.parent)
+  }
+
+  private leafOf(entries: Entry[], rows: number[]): Leaf<Entry> {
+    const leaf: Leaf<Entry> = { parent: undefined, extent: [], entries, rows }
+    for (const entry of entries) entry.leaf = leaf
+    this.measure(leaf)
+    return leaf
+  }
+
+  private measure(leaf: Leaf<Entry>): number[] {
+    if (leaf.extent.length === 0) leaf.extent = new Array(2 * this.dimensions)
+    const { extent, rows } = leaf
+    for (let at = 0; at < extent.length; at++) extent[at] = rows[at >> 1]!
+    for (let row = this.width; row < rows.length; row += this.width) widen(extent, rows, row)
+    return extent
+  }
+
+  private replace(old: TreeNode<Entry>, node: TreeNode<Entry>, parent: Fork<Entry> | undefined): void {
+    node.parent = parent
+    if (!parent) this.root = node
+    else if (parent.below === old) parent.below = node
+    else parent.above = node
   }
 }
 
-function extentOf(entries: readonly Located[]): Coordinate[] {
-  const { point } = entries[0]!
-  const extent = point.concat(point)
-  for (let at = 0; at < extent.length; at++) extent[at] = point[at >> 1]!
-  for (const entry of entries) widen(extent, entry.point)
-  return extent
+function widen(extent: number[], rows: readonly number[], row: number): void {
+  for (let at = 0; at < extent.length; at += 2) {
+    const value = rows[row + (at >> 1)]!
+    if (value < extent[at]!) extent[at] = value
+    else if (value > extent[at + 1]!) extent[at + 1] = value
+  }
 }
 
-const leafOf = <Entry extends Located>(entries: readonly Entry[]): Leaf<Entry> => ({
-  extent: extentOf(entries),
-  entries,
-})
-
-function forkOf<Entry>(dimension: number, divider: Coordinate, below: PointTree<Entry>, above: PointTree<Entry>) {
-  const fork: Fork<Entry> = { extent: below.extent!.slice(), entries: undefined, dimension, divider, below, above }
+function forkOf<Entry extends Leaflet<Entry>>(
+  dimension: number,
+  divider: number,
+  below: TreeNode<Entry>,
+  above: TreeNode<Entry>,
+): Fork<Entry> {
+  const fork = { parent: undefined, extent: below.extent.slice(), entries: undefined, dimension, divider, below, above }
+  below.parent = above.parent = fork
   refit(fork)
   return fork
 }
 
-function refit({ extent, below, above }: Fork<unknown>): void {
-  for (let at = 0; at < extent.length; at++) {
-    const isFurther = at % 2 === 0 ? above.extent![at]! < below.extent![at]! : above.extent![at]! > below.extent![at]!
-    extent[at] = (isFurther ? above : below).extent![at]!
+/** Says whether the extent changed. */
+function refit<Entry extends Leaflet<Entry>>({ extent, below, above }: Fork<Entry>): boolean {
+  let changed = false
+  for (let at = 0; at < extent.length; at += 2) {
+    const least = Math.min(below.extent[at]!, above.extent[at]!)
+    const greatest = Math.max(below.extent[at + 1]!, above.extent[at + 1]!)
+    changed ||= least !== extent[at] || greatest !== extent[at + 1]
+    extent[at] = least
+    extent[at + 1] = greatest
   }
-}
-
-/**
- * Adds to a k-d tree whose splits fall on round values, so that it needs no rebalancing. Dimensions take turns,
- * but for the last, which is there only to tell equal points apart.
- */
-export function withEntry<Entry extends Located>(
-  tree: PointTree<Entry> | undefined,
-  entry: Entry,
-  lastSplit = -1,
-): PointTree<Entry> {
-  if (!tree) return { extent: undefined, entries: [entry] }
-  if (tree.entries) {
-    tree.entries = tree.entries.concat(entry)
-    if (tree.extent) widen(tree.extent, entry.point)
-    return tree.entries.length > MAX_LEAF_ENTRIES ? split(tree.entries, lastSplit) : tree
-  }
-  const { dimension, divider, extent } = tree
-  const value = entry.point[dimension]!
-  const [least, greatest] = [extent[2 * dimension]!, extent[2 * dimension + 1]!]
-  const widened = value < least ? dividerOf(value, greatest) : value > greatest ? dividerOf(least, value) : divider
-  // A rounder value lies between the entry and all that is here, so its fork belongs above this one.
-  if (widened !== divider) {
-    const leaf = leafOf([entry])
-    return value < least ? forkOf(dimension, widened, leaf, tree) : forkOf(dimension, widened, tree, leaf)
-  }
-  widen(extent, entry.point)
-  if (value < divider) tree.below = withEntry(tree.below, entry, dimension)
-  else tree.above = withEntry(tree.above, entry, dimension)
-  return tree
-}
-
-function split<Entry extends Located>(entries: readonly Entry[], lastSplit: number): PointTree<Entry> {
-  const extent = extentOf(entries)
-  const last = extent.length / 2 - 1
-  let dimension = last
-  for (let turn = last; turn >= 1; turn--) {
-    const candidate = (lastSplit + turn) % last
-    if (extent[2 * candidate] !== extent[2 * candidate + 1]) dimension = candidate
-  }
-  const divider = dividerOf(extent[2 * dimension]!, extent[2 * dimension + 1]!)
-  const below = entries.filter(({ point }) => point[dimension]! < divider)
-  const above = entries.filter(({ point }) => point[dimension]! >= divider)
-  return forkOf(dimension, divider, leafOf(below), leafOf(above))
-}
-
-export function withoutEntry<Entry extends Located>(
-  tree: PointTree<Entry>,
-  entry: Entry,
-): PointTree<Entry> | undefined {
-  if (tree.entries) {
-    tree.entries = tree.entries.toSpliced(tree.entries.indexOf(entry), 1)
-    if (tree.entries.length === 0) return undefined
-    if (tree.extent && touchesEdge(tree.extent, entry)) tree.extent = extentOf(tree.entries)
-    return tree
-  }
-  const isBelow = entry.point[tree.dimension]! < tree.divider
-  const child = withoutEntry(isBelow ? tree.below : tree.above, entry)
-  if (!child) return isBelow ? tree.above : tree.below
-  if (isBelow) tree.below = child
-  else tree.above = child
-  if (touchesEdge(tree.extent, entry)) refit(tree)
-  return tree
-}
-
-function touchesEdge(extent: readonly Coordinate[], { point }: Located): boolean {
-  for (let at = 0; at < point.length; at++) {
-    if (point[at] === extent[2 * at] || point[at] === extent[2 * at + 1]) return true
-  }
-  return false
-}
-
-/**
- * Goes through the entries within some limits, a leaf at a time. The tree may change between leaves: every entry
- * that is there throughout is still found, and one that has been removed may be.
- */
-export class PointSearch<Entry extends Located> {
-  private readonly pending: PointTree<Entry>[]
-
-  constructor(
-    tree: PointTree<Entry>,
-    private readonly limits: readonly Limit[],
-  ) {
-    this.pending = [tree]
-  }
-
-  /** What the next leaf has to offer, perhaps nothing; undefined at the end. */
-  next(): Entry[] | undefined {
-    for (let tree = this.pending.pop(); tree; tree = this.pending.pop()) {
-      if (tree.extent && !this.admitsSome(tree.extent)) continue
-      if (tree.entries) return tree.entries.filter(({ point }) => this.admits(point))
-      this.pending.push(tree.above, tree.below)
-    }
-    return undefined
-  }
-
-  private admitsSome(extent: readonly Coordinate[]): boolean {
-    for (const { dimension, value, isLeast } of this.limits) {
-      if (isLeast ? extent[2 * dimension + 1]! < value : extent[2 * dimension]! > value) return false
-    }
-    return true
-  }
-
-  private admits(point: readonly Coordinate[]): boolean {
-    for (const { dimension, value, isLeast } of this.limits) {
-      if (isLeast ? point[dimension]! < value : point[dimension]! > value) return false
-    }
-    return true
-  }
+  return changed
 }

@@ -1,20 +1,48 @@
+import { HASH_BITS, hashOf } from '../normal-form/hash.js'
 import { HashTable } from '../normal-form/hash-table.js'
 import type { Term } from '../normal-form/terms.js'
 import type { Outline } from './outlines.js'
-import type { PointTree } from './point-tree.js'
+import { type Leaflet, PointTree } from './point-tree.js'
 
-/** The terms that have conditions with just these ids. Their outlines are points in one tree. */
-export interface Shape<Entry> {
-  readonly key: string
-  readonly ids: readonly string[]
-  /** The ids that have sides. Side n gives a point its coordinates 2n and 2n + 1. */
-  readonly sides: readonly { readonly id: string; readonly isHull: boolean }[]
-  /** Whatever covers an item covers all its pieces, so one of them, its witness, is enough to find it by. */
-  readonly holdsWitnesses: boolean
-  /** The one of its ids under which it is found as a subset. */
-  readonly anchor: string
-  tree: PointTree<Entry> | undefined
+/** Where a side lies in a row: its stretch among the coordinates, and its mask after them. */
+export interface Place {
+  readonly id: string
+  readonly isHull: boolean
+  readonly start: number
+  readonly length: number
 }
+
+/** The terms that have conditions with just these ids, and outlines of one build. Each outline is a row in its tree. */
+export class Shape<Entry extends Leaflet<Entry>> extends PointTree<Entry> {
+  readonly ids: readonly string[]
+  /** A bit for each id, which rules out most shapes without a look at their ids. */
+  readonly idBits: number
+  readonly places: readonly Place[]
+
+  /**
+   * It is found as a subset under `anchor`, which is one of its ids. Whatever covers an item covers all its outlines,
+   * so one of them, its witness, is enough to find it by; those are kept apart from the rest.
+   */
+  constructor(
+    readonly key: string,
+    readonly anchor: string,
+    readonly holdsWitnesses: boolean,
+    term: Term,
+    outline: Outline,
+  ) {
+    let dimensions = 0
+    const places = outline.map(({ id, isHull, stretch: { length } }) => {
+      dimensions += length
+      return { id, isHull, start: dimensions - length, length }
+    })
+    super(dimensions, dimensions + outline.length)
+    this.ids = term.map(({ id }) => id)
+    this.idBits = idBitsOf(term)
+    this.places = places
+  }
+}
+
+const idBitsOf = (term: Term) => term.reduce((bits, { id }) => bits | (1 << (hashOf(id) % HASH_BITS)), 0)
 
 /** Most ids belong to one shape, and do without a Set. */
 class Postings<Item extends object> {
@@ -45,9 +73,10 @@ class Postings<Item extends object> {
 
 /** Every shape has this id, besides its own. */
 const ANY = ''
+const SHAPES_A_STEP = 64
 
 /** Finds the shapes that could cover a term, or be covered by it, without going through the rest. */
-export class Shapes<Entry> {
+export class Shapes<Entry extends Leaflet<Entry>> {
   private readonly byKey = new HashTable<string, Shape<Entry>>()
   private readonly byId = new Postings<Shape<Entry>>()
   private readonly byAnchor = new Postings<Shape<Entry>>()
@@ -60,15 +89,13 @@ export class Shapes<Entry> {
   of(term: Term, outline: Outline, holdsWitnesses: boolean): Shape<Entry> {
     let key = holdsWitnesses ? '!' : ''
     for (const { id } of term) key += `${id.length}:${id}`
-    for (const { isHull } of outline) key += isHull ? '~' : '-'
+    for (const { isHull, stretch } of outline) key += `${isHull ? '~' : '-'}${stretch.length}`
     const known = this.byKey.get(key)
     if (known) return known
-    const ids = term.map(({ id }) => id)
-    const sides = outline.map(({ id, isHull }) => ({ id, isHull }))
-    const shape = { key, ids, sides, holdsWitnesses, anchor: this.rarestOf(term), tree: undefined }
+    const shape = new Shape<Entry>(key, this.rarestOf(term), holdsWitnesses, term, outline)
     this.byKey.set(key, shape)
     this.byAnchor.add(shape.anchor, shape)
-    for (const id of [ANY, ...ids]) this.byId.add(id, shape)
+    for (const id of [ANY, ...shape.ids]) this.byId.add(id, shape)
     return shape
   }
 
@@ -82,13 +109,24 @@ export class Shapes<Entry> {
   looserThan(term: Term): Shape<Entry>[] {
     const ids = term.map(({ id }) => id)
     const looser = [...this.byAnchor.get(ANY)]
-    for (const id of ids) for (const shape of this.byAnchor.get(id)) if (isSubset(shape.ids, ids)) looser.push(shape)
+    const bits = idBitsOf(term)
+    for (const id of ids) {
+      for (const shape of this.byAnchor.get(id)) {
+        if ((shape.idBits & ~bits) === 0 && isSubset(shape.ids, ids)) looser.push(shape)
+      }
+    }
     return looser
   }
 
-  /** Among these are all that ask about everything `term` asks about. They may be gone through while they change. */
-  sharingWith(term: Term): Iterable<Shape<Entry>> {
-    return this.byId.get(this.rarestOf(term))
+  /** Those that ask about all that `term` asks about, with an undefined now and then. They may change meanwhile. */
+  *stricterThan(term: Term): Generator<Shape<Entry> | undefined> {
+    const ids = term.map(({ id }) => id)
+    const bits = idBitsOf(term)
+    let passed = 0
+    for (const shape of this.byId.get(this.rarestOf(term))) {
+      if ((bits & ~shape.idBits) === 0 && isSubset(ids, shape.ids)) yield shape
+      else if (++passed % SHAPES_A_STEP === 0) yield
+    }
   }
 
   private rarestOf(term: Term): string {
@@ -105,7 +143,7 @@ export class Shapes<Entry> {
 }
 
 /** Both lists are in order. */
-export function isSubset(ids: readonly string[], of: readonly string[]): boolean {
+function isSubset(ids: readonly string[], of: readonly string[]): boolean {
   let at = 0
   for (const id of ids) {
     at = of.indexOf(id, at)

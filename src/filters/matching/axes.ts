@@ -3,6 +3,7 @@ import { compileValue, type EventReader } from '../filter.js'
 import type { View } from '../normal-form/conditions.js'
 import { HashTable } from '../normal-form/hash-table.js'
 import type { Point } from '../normal-form/intervals.js'
+import { CHUNK_DIGITS, chunkOf, digitsOf } from '../normal-form/text-digits.js'
 import { toNumber, toNumeric, toText, type Value } from '../values.js'
 import { wordsOf } from '../words.js'
 import type { Probe } from './probe.js'
@@ -88,19 +89,8 @@ class PositionAxis implements Axis<Float64Array> {
   }
 }
 
-const ORDINAL_CHARACTERS = 7
-const LAST_ASCII = 127
-
-/** A number that never falls as the text from `offset` rises, so that ranges of text can be indexed as numbers. */
-export function ordinalOf(text: string, offset: number): number {
-  let ordinal = 0
-  let digit = 0
-  for (let at = offset; at < offset + ORDINAL_CHARACTERS; at++) {
-    if (digit < LAST_ASCII) digit = at < text.length ? Math.min(text.charCodeAt(at), LAST_ASCII) : 0
-    ordinal = ordinal * (LAST_ASCII + 1) + digit
-  }
-  return ordinal
-}
+/** A number that never falls as the text from `offset` rises. */
+export const ordinalOf = (text: string, offset: number): number => chunkOf(digitsOf(text, offset, CHUNK_DIGITS), 0, 0)
 
 /** The same meridian, between -180 and 180. */
 export const wrapLongitude = (degrees: number): number => degrees - 360 * Math.round(degrees / 360)

@@ -1,5 +1,5 @@
 import { type Condition, isField, isMembership } from '../normal-form/conditions.js'
-import { nextDown, nextUp, sharedPrefixLength } from '../normal-form/dividers.js'
+import { nextDown, nextUp } from '../normal-form/dividers.js'
 import { type Interval, isPoint, isPrefix, type Point } from '../normal-form/intervals.js'
 import type { Term } from '../normal-form/terms.js'
 import { compareText } from '../values.js'
@@ -98,6 +98,12 @@ function numberSteps(condition: Condition, { low, high, lowOpen, highOpen }: Int
     highOpen && typeof high === 'number' ? nextDown(high) : Number(high),
   )
   return typeof low === 'number' && typeof high === 'number' ? [range] : [range, evaluate(condition)]
+}
+
+function sharedPrefixLength(a: string, b: string): number {
+  let length = 0
+  while (length < a.length && a.charCodeAt(length) === b.charCodeAt(length)) length++
+  return length
 }
 
 /** A range of text is looked up by what its ends have in common and by the next few characters, and then evaluated. */

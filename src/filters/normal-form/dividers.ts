@@ -29,16 +29,3 @@ export function numberDivider(low: number, high: number): number {
   }
   return bits.getFloat64(8)
 }
-
-export function sharedPrefixLength(a: string, b: string): number {
-  let length = 0
-  while (length < a.length && a.charCodeAt(length) === b.charCodeAt(length)) length++
-  return length
-}
-
-/** As `numberDivider`, for texts in the order of `<`. */
-export function textDivider(low: string, high: string): string {
-  const at = sharedPrefixLength(low, high)
-  const unit = at === low.length ? 0 : roundDownTowards(low.charCodeAt(at), high.charCodeAt(at))
-  return high.slice(0, at) + String.fromCharCode(unit)
-}

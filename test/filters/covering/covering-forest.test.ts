@@ -167,3 +167,20 @@ test.each(Object.keys(SHAPES))('the same holds where many filters merge and hide
   const events = times(128, (x) => times(11, (y) => ({ data: { x: x / 2, y: y / 2 } }))).flat()
   churn(times(200, SHAPES[shape]), events, SEED)
 })
+
+test('the same holds for long texts, their prefixes and their ranges, in any script', () => {
+  const path = () => `plant/${times(roll(5), () => ['a', 'b/', 'é', '😀', '\uffff', 'line-00'][roll(6)]).join('')}`
+  const kinds = [
+    () => `s = '${path()}'`,
+    () => `s IN ('${path()}', '${path()}') AND t IN ('${path()}', 'x', 'y')`,
+    () => `s IN ('${path()}', '${path()}', '${path()}') AND t IN ('x', 'y')`,
+    () => `s LIKE '${path()}a%'`,
+    (low = path()) => `s >= '${low}a' AND s ${roll(2) ? '<' : '<='} '${low}b/'`,
+  ]
+  const events = times(600, () => ({ data: { s: path(), t: roll(2) ? 'x' : path() } }))
+  churn(
+    times(250, () => kinds[roll(kinds.length)]()),
+    events,
+    SEED,
+  )
+})
