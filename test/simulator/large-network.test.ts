@@ -1,11 +1,8 @@
 import { expect, test } from 'vitest'
-import { measureNetwork } from './large-network.js'
-import { withoutCovering } from './without-covering.js'
+import { compareCovering } from './large-network.js'
 
 test('in a mesh with leaves, each link carries the fewest events possible, and covering saves filters', async () => {
-  const size = { peers: 8, leaves: 40 }
-  const covered = await measureNetwork(size)
-  const plain = await withoutCovering(() => measureNetwork(size))
+  const { covered, plain } = await compareCovering({ peers: 8, leaves: 40 })
   for (const figures of [covered, plain]) {
     expect(figures.expectedDeliveries).toBeGreaterThan(100)
     expect(figures.deliveries).toBe(figures.expectedDeliveries)

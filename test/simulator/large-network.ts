@@ -5,6 +5,7 @@ import { watchCrossings } from './crossings.js'
 import { Dice } from './dice.js'
 import { Reader } from './reader.js'
 import { type Simulation, simulate } from './simulation.js'
+import { withoutCovering } from './without-covering.js'
 
 export interface Size {
   peers: number
@@ -42,8 +43,13 @@ const SYMBOLS = 5
 const SUBSCRIPTIONS_PER_LEAF = 10
 const EVENTS_PER_LEAF = 4
 
+/** The same network and the same work, with covering and without. */
+export async function compareCovering(size: Size): Promise<{ covered: Figures; plain: Figures }> {
+  return { covered: await measureNetwork(size), plain: await withoutCovering(() => measureNetwork(size)) }
+}
+
 /** Peers in a random mesh, with leaves two deep. Each leaf publishes one type, and wants prices of another. */
-export async function measureNetwork({ peers, leaves }: Size): Promise<Figures> {
+async function measureNetwork({ peers, leaves }: Size): Promise<Figures> {
   const dice = new Dice(1)
   const net = await simulate(topologyOf({ peers, leaves }, dice))
   const names = [...net.sites.keys()].filter((name) => name.startsWith('leaf'))

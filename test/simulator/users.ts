@@ -83,7 +83,9 @@ export class Users {
     const count = dice.pick([1, 1, 3, 12])
     // Enough, now and then, to use up a link's credit and a subscriber's.
     const paddingBytes = dice.chance(0.06) ? dice.pick([3000, 40_000, 150_000]) : 0
-    for (let made = 0; made < count; made++) this.publish(application, dice.pick(TYPES), paddingBytes)
+    // Mostly one type, so that a log's first event of another can come late, in the midst of faults.
+    const types = dice.chance(0.7) ? [TYPES[this.applications.indexOf(application) % TYPES.length]!] : TYPES
+    for (let made = 0; made < count; made++) this.publish(application, dice.pick(types), paddingBytes)
     this.note(`${application.name} publishes #${first} to #${first + count - 1}, padded by ${paddingBytes}`)
   }
 

@@ -36,8 +36,8 @@ export function randomSelection(dice: Dice): Selection {
 export function randomEvent(dice: Dice, paddingBytes = 0): { data: Data; json: string } {
   const data = { x: dice.between(0, 9), key: dice.pick(KEYS) }
   const extra = dice.pick(['', '', ' ', ', "n": 12345678901234567890123', ',"é":"\\u00e9 😀"'])
-  const padding = paddingBytes > 0 ? `,"padding":"${'.'.repeat(paddingBytes)}"` : ''
-  return { data, json: `{"x":${data.x}${dice.pick(['', '.0'])},"key":"${data.key}"${padding}${extra}}` }
+  const rest = paddingBytes > 0 ? `,"padding":"${'.'.repeat(paddingBytes)}"` : extra
+  return { data, json: `{"x":${data.x}${dice.pick(['', '.0'])},"key":"${data.key}"${rest}}` }
 }
 
 /** A connected mesh, often with cycles, and trees of leaves on it, some with a second hub. */
