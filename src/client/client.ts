@@ -56,9 +56,9 @@ export class Client {
     this.connection = connection
     this.durables = durablesOver(connection)
     this.queries = queriesOver(connection)
-    this.tables = new Tables(this, connection, this.live)
     this.publisher = new Publisher(connection)
     this.live = new LiveSubscriptions(connection)
+    this.tables = new Tables(this, connection, this.live)
     this.requests = new Requests(connection, this.publisher, this.live)
   }
 

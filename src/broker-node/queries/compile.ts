@@ -1,4 +1,5 @@
 import type { UserFunctions } from '../../cep/functions.js'
+import { publishedTable } from '../../cep/joins/changes.js'
 import { type Plan, planStatement, querySource, sourceOf } from '../../cep/plan/statement.js'
 import { typesOf } from '../../cep/runtime/wiring.js'
 import type { Name, Statement } from '../../cep/sql/ast.js'
@@ -38,7 +39,7 @@ export function compile(sql: string, knownTables: readonly [string, TableShape][
   const plan = planStatement(statement, source, functions, ({ text, start }) => {
     if (text === ANY_TYPE) throw errorAt(source, start, 'a query must name the types that it reads')
     const table = known.get(text)
-    return sourceOf(text, table && { keyColumns: table.keyColumns ?? undefined })
+    return table ? publishedTable(text, table.keyColumns ?? undefined) : sourceOf(text)
   })
   const { result, options } = plan
   const inputs = typesOf(result.node)

@@ -17,6 +17,8 @@ import { ProgressAsker } from './progress.js'
 import { Scheduler } from './scheduler.js'
 import { offerQueryServices } from './services.js'
 import { DEFINITIONS, type Definition, newStanding, type Standing, standingKey, stateRemovals } from './stored.js'
+import { resetTable } from './table-log.js'
+import { offerTableReads } from './table-reads.js'
 
 /** After a start, links get this long to come up before their logs count as cut off. */
 const GRACE_MS = 5000
@@ -41,7 +43,7 @@ export class QueryHost {
   private readonly functions: UserFunctions
   private stopRefreshing = () => {}
   private turn: Promise<unknown> = Promise.resolve()
-  private isClosed = false
+  isClosed = false
 
   static async open(options: QueryHostOptions): Promise<QueryHost> {
     const host = new QueryHost(options)
@@ -51,6 +53,7 @@ export class QueryHost {
       for (const query of host.queries.values()) query.refresh()
     })
     offerQueryServices(host, options.router, options.joined)
+    offerTableReads(host, options)
     return host
   }
 
@@ -124,7 +127,7 @@ export class QueryHost {
       })
       query.compiled = undefined
       this.queries.delete(name)
-      await router.claims.release(queryClaim(name))
+      await resetTable(log, name, false).finally(() => router.claims.release(queryClaim(name)))
     })
   }
 

@@ -11,6 +11,7 @@ import type { Compiled } from './compile.js'
 import { type RunningContext, RunningQuery } from './running-query.js'
 import type { Scheduler, Task } from './scheduler.js'
 import { DEFINITIONS, type Definition, type Pause, readState, type Standing } from './stored.js'
+import { resetTable } from './table-log.js'
 
 const RETRY_MS = 1000
 
@@ -84,6 +85,7 @@ export class HostedQuery implements Task {
     const { definition, compiled, context } = this
     if (this.running || definition.paused || !compiled) return {}
     try {
+      if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
       const state = isNew ? new Map() : await readState(context.store, definition.name)
       const wake = () => context.scheduler.wake(this)
       this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake })

@@ -1,6 +1,7 @@
 import type { Expression } from '../../filters/ast.js'
 import { groupKey, type Value, valueKey } from '../../filters/values.js'
-import type { KeyedOperator } from '../operator.js'
+import { CovercastError } from '../../protocol/errors.js'
+import type { Emit, KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
 import type { KeyedInput } from '../plan/node.js'
 import type { Relation } from '../plan/relation.js'
@@ -21,6 +22,16 @@ export function subjectOf(key: readonly unknown[]): string {
 /** A change to a table, brought about by `cause`. */
 export function changeOf(data: unknown, subject: string, cause: Row, deletes: boolean): Row {
   return makeRow(data, { subject, timeMs: cause.timeMs }, (cause.marks & PARTIAL) | (deletes ? DELETED : 0))
+}
+
+/** A table as other queries read it in a broker: its changes are events, and anyone can publish under its name. */
+export function publishedTable(type: string, keyColumns: readonly string[] | undefined): Relation {
+  const apply = (row: Row, emit: Emit) => {
+    if (row.subject !== undefined) return emit(row)
+    throw new CovercastError('bad-row', `"${type}" is a table; to change it, publish to the type that it is made from`)
+  }
+  const node = { kind: 'step', label: `Table ${type}`, input: { kind: 'source', type }, apply } as const
+  return { node, parts: [{}], isTable: true, keyColumns }
 }
 
 /** For operators that answer each row at once and never wait on the clock. */

@@ -24,15 +24,7 @@ export interface Plan {
 
 export const querySource = (text: string): Source => ({ text, label: 'Query' })
 
-/** Events of a type, which are changes to a table if its key is given. */
-export function sourceOf(type: string, table?: Pick<Relation, 'keyColumns'>): Relation {
-  return {
-    node: { kind: 'source', type },
-    parts: [{ type }],
-    isTable: table !== undefined,
-    keyColumns: table?.keyColumns,
-  }
-}
+export const sourceOf = (type: string): Relation => ({ node: { kind: 'source', type }, parts: [{}], isTable: false })
 
 export function planStatement(statement: Statement, source: Source, functions: UserFunctions, lookup: Lookup): Plan {
   const options = readOptions(statement.options, source)

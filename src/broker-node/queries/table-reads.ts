@@ -1,0 +1,64 @@
+import { compileFilter } from '../../filters/filter.js'
+import { answering, call, type Outcome } from '../../protocol/circuits.js'
+import { CovercastError } from '../../protocol/errors.js'
+import { queryClaim } from '../../protocol/queries.js'
+import { type TablePage, type TableRead, tablePageSchema, tableReadSchema } from '../../protocol/tables.js'
+import { matchFilter } from '../../routing/matcher.js'
+import type { QueryHost, QueryHostOptions } from './host.js'
+import type { HostedQuery } from './hosted-query.js'
+import { readChanges } from './table-log.js'
+
+/** A table that is further behind its input than this can mend is read as it stands. */
+const CATCH_UP_MS = 10_000
+const LONGEST_PAUSE_MS = 50
+
+/** `tables.read` is what clients ask of any broker, and `table.read` what that asks of the table's own. */
+export function offerTableReads(host: QueryHost, options: QueryHostOptions): void {
+  const { services } = options.router
+  services.offer(
+    'table.read',
+    answering(tableReadSchema, (read) => pageOf(host, read, options)),
+  )
+  services.offer(
+    'tables.read',
+    answering(tableReadSchema, async (args) => {
+      await options.joined
+      const request = { service: 'table.read', claim: queryClaim(args.name), args }
+      return call(services.open, request, tablePageSchema).catch((error) => {
+        if (error.code !== 'not_found') throw error
+        throw new CovercastError('not_found', `There is no table "${args.name}" in this network.`)
+      })
+    }),
+  )
+}
+
+async function pageOf(host: QueryHost, read: TableRead, options: QueryHostOptions): Promise<Outcome> {
+  const { name, after } = read
+  const { log, router } = options
+  const query = host.named(name)
+  const filter = compileFilter(read.filter)
+  if (!query.compiled?.table && !log.keepsLatest(name)) {
+    throw new CovercastError('bad_request', `"${name}" is a query, not a table; subscribe to it for its results.`)
+  }
+  if (!after) await caughtUp(query, host, options)
+  const { block, latest, loss, to, more } = await readChanges(log, name, after)
+  if (loss) {
+    const wayOut = 'remove the table and apply it again to rebuild it'
+    throw new CovercastError('gap', `Some rows of the table "${name}" are gone (${loss.reason}); ${wayOut}.`)
+  }
+  const standing = [...latest.values()].filter((at) => at !== undefined).sort((a, b) => a - b)
+  const picks = new Set(matchFilter(filter, router.name, block.select(standing)).map((index) => standing[index]!))
+  const gone = after ? [...latest].flatMap(([subject, at]) => (picks.has(at!) ? [] : [subject])) : []
+  return { value: { host: router.name, to, more, gone } satisfies TablePage, block: block.select([...picks]) }
+}
+
+/** Waits until the table has stored the effect of all that was published before now, so that one reads what one wrote. */
+async function caughtUp(query: HostedQuery, host: QueryHost, { log, clock }: QueryHostOptions): Promise<void> {
+  const askedAt = log.now()
+  const giveUpMs = clock.monotonic() + CATCH_UP_MS
+  for (let pauseMs = 1; query.resultsThrough() <= askedAt; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+    const { state, waitingFor } = query.info
+    if (host.isClosed || state === 'paused' || waitingFor.some(({ up }) => !up) || clock.monotonic() >= giveUpMs) return
+    await new Promise<void>((resolve) => clock.after(pauseMs, resolve))
+  }
+}

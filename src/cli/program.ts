@@ -1,0 +1,130 @@
+import { createRequire } from 'node:module'
+import { Argument, Command, Option } from 'commander'
+import {
+  collect,
+  commaList,
+  examples,
+  lazy,
+  positiveNumber,
+  wholeNumber,
+  withBroker,
+  withOutput,
+  withReading,
+} from './options.js'
+import { addQuery } from './query-program.js'
+import { addTable } from './table-program.js'
+
+const FUNCTIONS = ['--functions <module>', 'a JavaScript module whose exports queries may call'] as const
+
+export function program(): Command {
+  const covercast = new Command('covercast')
+    .description('Content-based publish/subscribe with complex event processing')
+    .version(createRequire(import.meta.url)('../../../package.json').version)
+    .addHelpText('after', examples('demo stocks', 'serve', `sub trades "price > 100"`, `pub trades '{"price":182}'`))
+  for (const add of [addServe, addPub, addSub, addQuery, addTable, addRun, addTools]) add(covercast)
+  return covercast
+}
+
+function addServe(covercast: Command): void {
+  covercast
+    .command('serve')
+    .description('run a broker')
+    .option('--name <name>', 'what other brokers and subscribers call it')
+    .option('--data <folder>', 'where it keeps its log and identity')
+    .addOption(new Option('--memory', 'keep nothing on disk').conflicts('data'))
+    .option('--listen <host:port>', 'where it listens (default: 127.0.0.1:7420)')
+    .option('--peer <address>', 'a broker to link with; may be repeated', collect)
+    .option('--hub <address>', 'be a leaf of this broker; repeat it for failover', collect)
+    .option(...FUNCTIONS)
+    .addOption(
+      new Option('--log <level>', 'what to log to standard error (default: info)').choices(['info', 'warn', 'silent']),
+    )
+    .option('--config <file>', 'settings in YAML, which flags override')
+    .addHelpText(
+      'after',
+      examples('serve', 'serve --name b --data b-data --listen 127.0.0.1:7430 --peer 127.0.0.1:7420'),
+    )
+    .action(lazy(() => import('./commands/serve.js'), 'serve'))
+}
+
+function addPub(covercast: Command): void {
+  const pub = covercast
+    .command('pub')
+    .description('publish one event, a file, or standard input')
+    .argument('<type>', "the events' type")
+    .argument('[json]', "one event's data")
+    .option('-f, --file <file>', 'CSV, TSV, JSON Lines or a JSON array, gzipped or not')
+    .option('--columns <a,b,c>', 'names for the columns of a CSV file with no header', commaList)
+    .option('--time <field>', "take each event's time from this field or expression, and send a file in time order")
+    .option('--time-zone <zone>', 'the zone of times that name none (default: UTC)')
+    .option('--speed <times>', 'replay at this multiple of real time', positiveNumber)
+    .option('--subject <subject>', 'the subject of every event')
+    .addOption(new Option('--subject-field <field>', 'take each subject from this field').conflicts('subject'))
+    .option('--id <id>', "the event's id; the broker drops a repeat")
+    .addOption(new Option('--id-field <field>', 'take each id from this field').conflicts('id'))
+    .option('--deleted', "remove each event's key from a compacted type")
+  withReading(withBroker(pub))
+    .addHelpText('after', examples(`pub trades '{"symbol":"IBM","price":182}'`, 'pub bars --file bars.csv --time Date'))
+    .action(lazy(() => import('./commands/pub.js'), 'pub'))
+}
+
+function addSub(covercast: Command): void {
+  const sub = covercast
+    .command('sub')
+    .description('print the events that match a filter')
+    .argument('<type>', "a type, several between commas, or '*'")
+    .argument('[filter]', 'an SQL condition on the data')
+    .option('--since <when>', 'replay from a time (ISO 8601), from so long ago (1h), or from "start"')
+    .option('--durable <name>', 'go on from where this name last stopped')
+    .option('-n, --count <n>', 'stop after this many', wholeNumber)
+    .option('--envelope', 'print type, subject, id, time, source and position with the data')
+  withBroker(withOutput(sub))
+    .addHelpText(
+      'after',
+      examples(`sub trades "symbol = 'IBM' AND price > 180"`, 'sub alerts --since 1h --format table'),
+    )
+    .action(lazy(() => import('./commands/sub.js'), 'sub'))
+}
+
+function addRun(covercast: Command): void {
+  const run = covercast
+    .command('run')
+    .description('run a query over files, with no broker')
+    .argument('<sql>', 'statements, or a file of them')
+    .option('-i, --input <type=file>', 'the file for a type, or - for standard input; may be repeated', collect)
+    .option('--columns <type=a,b,c>', 'names for the columns of a CSV file with no header', collect)
+    .option(...FUNCTIONS)
+  withReading(withOutput(run))
+    .addHelpText(
+      'after',
+      examples(
+        `run "SELECT * FROM t WHERE price > 100" --input t=trades.csv`,
+        'run dips.sql --input trades=trades.jsonl.gz --format table',
+      ),
+    )
+    .action(lazy(() => import('./commands/run.js'), 'run'))
+}
+
+function addTools(covercast: Command): void {
+  covercast
+    .command('explain')
+    .description('show how a filter is indexed and why it matches or not, or the plan of a query')
+    .argument('<filter|sql>', 'a filter, statements, or a file of statements')
+    .option('--event <json>', "an event's data, to try the filter on")
+    .option('--type <type>', "that event's $type")
+    .option('--subject <subject>', "that event's $subject")
+    .option(...FUNCTIONS)
+    .addHelpText('after', examples(`explain "price > 10 AND size < 5" --event '{"price":11}'`, 'explain dips.sql'))
+    .action(lazy(() => import('./commands/explain.js'), 'explain'))
+  withBroker(covercast.command('status').option('--json', 'print it as JSON'))
+    .description("show a broker's links, subscriptions and neighbours")
+    .action(lazy(() => import('./commands/operate.js'), 'status'))
+  withBroker(covercast.command('forget').argument('<broker>', "the broker's name"))
+    .description('stop waiting for a broker that is gone for good')
+    .action(lazy(() => import('./commands/operate.js'), 'forget'))
+  covercast
+    .command('demo')
+    .description('run a small network on simulated data, and show what it found and what it saved')
+    .addArgument(new Argument('<name>').choices(['iot', 'stocks']))
+    .action(async (name: string) => void (await import(`../../examples/${name}.js`)))
+}
