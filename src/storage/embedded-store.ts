@@ -7,14 +7,12 @@ import { CovercastError, messageOf } from '../protocol/errors.js'
 import { backUp } from './backup.js'
 import { BatchTables } from './batch-tables.js'
 import { DATA_FILE, FOLDER_MODE, openDatabaseFile, syncFolder } from './database-file.js'
-import { DiskRoom, diskFull, freeBytesIn } from './disk-room.js'
+import { DiskRoom, diskFull, freeBytesIn, OPENING_BYTES } from './disk-room.js'
 import { EmbeddedValues, embeddedTable } from './embedded-tables.js'
 import { lockFolder } from './folder-lock.js'
 import type { BatchHeader, Commit, Range, Store } from './store.js'
 
 const FORMAT = 'covercast-store-1'
-/** LMDB maps its lock files as it makes them, and on a full disk that kills the process. */
-const NEW_FOLDER_BYTES = 256 * 1024
 
 interface LmdbError extends Error {
   code?: number
@@ -36,8 +34,9 @@ export async function openEmbeddedStore(dataDir: string, holder = 'another broke
   let root: RootDatabase<Buffer, Buffer> | undefined
   try {
     mkdirSync(folder, { recursive: true, mode: FOLDER_MODE })
+    // LMDB maps its lock files as it makes them, and on a full disk that kills the process.
     const isNew = !existsSync(join(folder, `${DATA_FILE}-lock`))
-    if (isNew && freeBytesIn(folder) < NEW_FOLDER_BYTES) throw diskFull(folder)
+    if (isNew && freeBytesIn(folder) < OPENING_BYTES) throw diskFull(folder)
     unlock = await lockFolder(folder, holder)
     root = openDatabaseFile(join(folder, DATA_FILE))
     await syncFolder(folder)
@@ -93,9 +92,13 @@ class EmbeddedStore implements Store {
     if (!room) throw diskFull(this.folder)
     // Pages that one commit frees can be used only from the second commit after it.
     if (room === 'file' && this.justTrimmed) await this.write(() => this.meta.put('format', FORMAT, this.boot))
-    await this.write(() => {
+    const queue = (): void => {
       this.tables.apply(commit)
       this.values.apply(commit.changes ?? [])
+    }
+    await this.write(queue).catch((error) => {
+      if (error.code !== 'disk_full' || !commit.trims?.length || !this.room.dropBallast()) throw error
+      return this.write(queue)
     })
     this.justTrimmed = Boolean(commit.trims?.length)
   }

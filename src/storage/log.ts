@@ -7,7 +7,7 @@ import { batchesOf, joinSmall } from './batch.js'
 import { Catalog } from './catalog.js'
 import { Draft } from './draft.js'
 import { type Boot, resume, withBoot } from './history.js'
-import { LogReader } from './log-reader.js'
+import { Replay } from './replay.js'
 import { Retention, type RetentionOptions } from './retention.js'
 import { StampClock, type Steps } from './stamp-clock.js'
 import type { Change, Store } from './store.js'
@@ -56,7 +56,7 @@ export class Log implements OriginLog {
   private readonly name: string
   private readonly boots: Boot[]
   private readonly stamps: StampClock
-  private readonly reader: LogReader
+  private readonly replay: Replay
   private readonly upkeep: Upkeep
   private readonly wakeSoon: () => void
   private readonly listeners: LogListener[] = []
@@ -94,7 +94,7 @@ export class Log implements OriginLog {
     this.name = name
     this.boots = boots
     this.stamps = stamps
-    this.reader = new LogReader(store, catalog, name)
+    this.replay = new Replay(store, catalog, name)
     this.wakeSoon = coalesced(clock, () => this.wake())
     this.upkeep = new Upkeep({ store, clock, stamps, catalog, retention, wake: () => this.wake(), onError })
   }
@@ -260,7 +260,7 @@ export class Log implements OriginLog {
   async read(start: Start, types: readonly string[], limitBytes: number): Promise<Stretch> {
     const { after, gaps: lost = [] } = await this.find(start)
     const { head, epoch } = this
-    const { block, to, gaps } = await this.reader.read(after, head, types, limitBytes)
+    const { block, to, gaps } = await this.replay.read(after, head, types, limitBytes)
     const stretch: Stretch = { epoch, after, to, block, reading: this.reading() }
     if (lost.length + gaps.length > 0) stretch.gaps = [...lost, ...gaps]
     if (to < head) stretch.more = true
@@ -269,7 +269,7 @@ export class Log implements OriginLog {
 
   private async find(start: Start): Promise<{ after: number; gaps?: Gap[] }> {
     if (start === 'head') return { after: this.head }
-    if ('stamp' in start) return { after: Math.min(await this.reader.positionBefore(start.stamp), this.head) }
+    if ('stamp' in start) return { after: Math.min(await this.replay.positionBefore(start.stamp), this.head) }
     const { after, parted } = resume(this.boots, this.head, start)
     if (!parted) return { after }
     const to = Math.max(start.position, after + 1)

@@ -3,20 +3,13 @@ import { once } from 'node:events'
 import { readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
-import { openDatabaseFile } from '../../src/storage/database-file.js'
 import { openEmbeddedStore } from '../../src/storage/embedded-store.js'
-import { numbers, openLog, range, readAll, scratchFolder } from './fixtures.js'
+import { numbers, openLog, range, readAll, scratchFolder, setFormat } from './fixtures.js'
 
 async function open(folder, holder) {
   const store = await openEmbeddedStore(folder, holder)
   onTestFinished(() => store.close())
   return store
-}
-
-async function setFormat(folder, format) {
-  const root = openDatabaseFile(join(folder, 'log.mdb'))
-  await root.openDB('meta', { encoding: 'string', useVersions: true }).put('format', format, 1)
-  await root.close()
 }
 
 test('a folder in use is refused, naming its holder, until that one closes', async () => {

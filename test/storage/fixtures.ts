@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { Block } from '../../src/protocol/block.js'
 import { recordOf } from '../../src/protocol/record.js'
+import { openDatabaseFile } from '../../src/storage/database-file.js'
 import { Log } from '../../src/storage/log.js'
 import { MemoryStore } from '../../src/storage/memory-store.js'
 
@@ -11,6 +12,12 @@ export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'covercast-'))
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
   return folder
+}
+
+export async function setFormat(folder, format) {
+  const root = openDatabaseFile(join(folder, 'log.mdb'))
+  await root.openDB('meta', { encoding: 'string', useVersions: true }).put('format', format, 1)
+  await root.close()
 }
 
 const nextTurn = () => new Promise((resolve) => setImmediate(resolve))

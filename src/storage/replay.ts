@@ -6,7 +6,7 @@ import type { Catalog, TypeEntry } from './catalog.js'
 import type { Store, StoredBatch } from './store.js'
 
 /** Reads events back from the store, and says which are gone. */
-export class LogReader {
+export class Replay {
   private readonly store: Store
   private readonly catalog: Catalog
   private readonly source: string
