@@ -41,7 +41,10 @@ export async function receive(total: number): Promise<{ received: number; volume
     let before = received
     awaited = { count: total, resolve }
     if (received >= total) resolve()
-    stalled = setInterval(() => (received === before ? resolve() : (before = received)), 10_000)
+    stalled = setInterval(() => {
+      if (received === before) resolve()
+      before = received
+    }, 10_000)
   })
   clearInterval(stalled)
   return { received, volume }

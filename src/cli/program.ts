@@ -1,8 +1,10 @@
 import { createRequire } from 'node:module'
 import { Argument, Command, Option } from 'commander'
+import { addDurable } from './durable-program.js'
 import {
   collect,
   commaList,
+  duration,
   examples,
   lazy,
   positiveNumber,
@@ -21,7 +23,8 @@ export function program(): Command {
     .description('Content-based publish/subscribe with complex event processing')
     .version(createRequire(import.meta.url)('../../../package.json').version)
     .addHelpText('after', examples('demo stocks', 'serve', `sub trades "price > 100"`, `pub trades '{"price":182}'`))
-  for (const add of [addServe, addPub, addSub, addQuery, addTable, addRun, addTools]) add(covercast)
+  for (const add of [addServe, addPub, addSub, addRequest, addQuery, addTable, addDurable, addRun, addTools])
+    add(covercast)
   return covercast
 }
 
@@ -75,7 +78,21 @@ function addSub(covercast: Command): void {
     .argument('<type>', "a type, several between commas, or '*'")
     .argument('[filter]', 'an SQL condition on the data')
     .option('--since <when>', 'replay from a time (ISO 8601), from so long ago (1h), or from "start"')
+    .option('--snapshot', 'start with the latest event of each key')
     .option('--durable <name>', 'go on from where this name last stopped')
+    .option('--group <name>', 'as --durable, sharing the events among all readers of the name')
+    .option('--key <field>', 'the key for --snapshot and --slow latest (default: $subject), or by which a group shares')
+    .option('--ack-timeout <duration>', 'deliver again what a reader has held this long', duration)
+    .option('--max-tries <n>', 'give an event up as a dead letter after this many tries', wholeNumber)
+    .option('--dead-letter <type>', 'the type of dead letters (default: NAME.dead)')
+    .addOption(
+      new Option('--slow <policy>', 'what a reader that falls behind gets (default: all)').choices([
+        'all',
+        'latest',
+        'drop',
+      ]),
+    )
+    .option('--keep <n>', 'how many events --slow drop holds (default: 1000)', wholeNumber)
     .option('-n, --count <n>', 'stop after this many', wholeNumber)
     .option('--envelope', 'print type, subject, id, time, source and position with the data')
   withBroker(withOutput(sub))
@@ -84,6 +101,21 @@ function addSub(covercast: Command): void {
       examples(`sub trades "symbol = 'IBM' AND price > 180"`, 'sub alerts --since 1h --format table'),
     )
     .action(lazy(() => import('./commands/sub.js'), 'sub'))
+}
+
+function addRequest(covercast: Command): void {
+  const load = () => import('./commands/request.js')
+  withBroker(covercast.command('request <type> <json>'))
+    .description('publish a request to whoever listens, and print the first reply')
+    .option('--all', 'print every reply that comes in time')
+    .option('--timeout <duration>', 'how long to wait (default: 5s)', duration)
+    .option('--subject <subject>', "the request's subject")
+    .option('--envelope', "print each reply's envelope with its data")
+    .action(lazy(load, 'request'))
+  withBroker(covercast.command('reply <type> <json>'))
+    .description('print each request, and answer it with this data')
+    .option('--filter <filter>', 'answer only the requests that match')
+    .action(lazy(load, 'reply'))
 }
 
 function addRun(covercast: Command): void {
@@ -119,6 +151,9 @@ function addTools(covercast: Command): void {
   withBroker(covercast.command('status').option('--json', 'print it as JSON'))
     .description("show a broker's links, subscriptions and neighbours")
     .action(lazy(() => import('./commands/operate.js'), 'status'))
+  withBroker(covercast.command('backup').argument('<folder>', 'a new or empty folder'))
+    .description("copy a running broker's data, as of one moment")
+    .action(lazy(() => import('./commands/operate.js'), 'backup'))
   withBroker(covercast.command('forget').argument('<broker>', "the broker's name"))
     .description('stop waiting for a broker that is gone for good')
     .action(lazy(() => import('./commands/operate.js'), 'forget'))

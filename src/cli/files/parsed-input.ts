@@ -1,7 +1,9 @@
 import { messageOf } from '../../protocol/errors.js'
 import { type Json, parseJson } from '../../protocol/json.js'
+import { type FieldReader, fieldReader } from '../../protocol/json-fields.js'
 import { counted, say, showProgress } from '../terminal.js'
 import type { InputFile } from './input-file.js'
+import type { GoodRow } from './row.js'
 
 const MAX_SHIFTS = 1_000_000
 
@@ -14,7 +16,18 @@ export class ParsedInput {
   /** Each place where a good row's line stops following from its index. Most files have one. */
   private shifts: { index: number; line: number }[] = []
 
-  constructor(private readonly file: InputFile) {
+  private readonly parse: FieldReader
+
+  /** The first row, with every field, from which to suggest names. */
+  private whole: Json | undefined
+
+  /** Rows may lack all but `fields`, if that is given. `onRows` sees each batch. */
+  constructor(
+    private readonly file: InputFile,
+    fields: readonly string[] | undefined,
+    private readonly onRows: (rows: Json[]) => void,
+  ) {
+    this.parse = fieldReader(fields)
     this.live = file.live
   }
 
@@ -26,9 +39,10 @@ export class ParsedInput {
       const values: Json[] = []
       for (const row of rows) {
         const isNew = ++seen > this.rowsSeen
-        const fault = row.fault ?? parseInto(values, row.json)
+        const fault = row.fault ?? parseInto(values, this.parse, row.json)
         if (fault === undefined) {
           if (isNew && row.line !== nextLine) this.shifts.push({ index, line: row.line })
+          this.whole ??= parseJson((row as GoodRow).json)
           index++
           nextLine = row.line + 1
         } else if (isNew) {
@@ -36,6 +50,7 @@ export class ParsedInput {
           say(`${this.file.name}: line ${row.line}: ${fault}`)
         }
       }
+      this.onRows(values)
       this.rowsSeen = Math.max(this.rowsSeen, seen)
       if (this.shifts.length > MAX_SHIFTS) this.shifts = this.shifts.slice(MAX_SHIFTS / 2)
       if (!this.live) {
@@ -44,6 +59,7 @@ export class ParsedInput {
       yield values
     }
     if (seen === 0) say(`${this.file.name} has no rows.`)
+    if (this.whole !== undefined) this.onRows([this.whole])
   }
 
   /** Where in the file the good row with this index is. */
@@ -55,9 +71,9 @@ export class ParsedInput {
 }
 
 /** Returns the reason if the text is not JSON. */
-function parseInto(values: Json[], json: string): string | undefined {
+function parseInto(values: Json[], parse: FieldReader, json: string): string | undefined {
   try {
-    values.push(parseJson(json))
+    values.push(parse(json))
   } catch (error) {
     return `not JSON: ${messageOf(error)}`
   }

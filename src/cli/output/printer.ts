@@ -8,11 +8,10 @@ export interface OutputOptions {
 /** Turns one batch of rows after another into text. It puts any header before the first. */
 export type Printer = (rows: readonly unknown[]) => string
 
-/** `known` names the rows' fields, where the query fixes them. */
-export async function printers(options: OutputOptions, known?: readonly string[]): Promise<() => Printer> {
+export async function printers(options: OutputOptions): Promise<() => Printer> {
   if (options.format === 'csv' || options.format === 'table') {
     const { csvPrinter, tablePrinter } = await import('./tabular.js')
-    return () => (options.format === 'csv' ? csvPrinter : tablePrinter)(options.fields ?? known)
+    return () => (options.format === 'csv' ? csvPrinter : tablePrinter)(options.fields)
   }
   const { fields } = options
   const shown = (row: unknown) => (fields ? Object.fromEntries(fields.map((name) => [name, fieldOf(row, name)])) : row)

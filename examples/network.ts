@@ -1,0 +1,87 @@
+import { setTimeout } from 'node:timers/promises'
+import { type Broker, type Client, connect, startBroker } from 'covercast'
+
+const PATIENCE_MS = 30_000
+
+/** Brokers in this process, linked over loopback as they would be between machines, each with a client. */
+export class Network {
+  private readonly members = new Map<string, { broker: Broker; client: Client }>()
+  private readonly links: { from: string; to: string }[] = []
+  private published = 0
+
+  /** Starts a broker, linked to an earlier one as its peer or as its leaf. */
+  async start(name: string, { peer, hub }: { peer?: string; hub?: string } = {}): Promise<Client> {
+    const addressOf = (other: string) => this.members.get(other)!.broker.address
+    const broker = await startBroker({
+      name,
+      memory: true,
+      listen: '127.0.0.1:0',
+      peers: peer ? [addressOf(peer)] : [],
+      hub: hub ? addressOf(hub) : undefined,
+    })
+    const client = await connect(broker.address)
+    this.members.set(name, { broker, client })
+    const other = peer ?? hub
+    if (other) {
+      this.links.push({ from: other, to: name })
+      await until(`${name} is linked to ${other}`, async () => (await client.status()).links.some(({ up }) => up))
+    }
+    return client
+  }
+
+  async publish(at: string, type: string, events: readonly object[]): Promise<void> {
+    const { client } = this.members.get(at)!
+    this.published += events.length
+    await Promise.all(events.map((data) => client.publish(type, data)))
+  }
+
+  async printCovering(name: string): Promise<void> {
+    const { subscriptions, announced } = await this.members.get(name)!.client.status()
+    console.log(
+      `  ${name}: ${subscriptions} subscriptions, ${announced} announced, ${subscriptions - announced} kept at home`,
+    )
+  }
+
+  /** The links form a tree, so flooding would have sent every event over every link once. */
+  async printTraffic(): Promise<void> {
+    for (const { from, to } of this.links) {
+      const { links } = await this.members.get(from)!.client.status()
+      const { eventsIn, eventsOut } = links.find(({ name }) => name === to)!
+      const events = eventsIn + eventsOut
+      const share = ((100 * events) / this.published).toFixed(1)
+      const link = `${from} - ${to}`.padEnd(22)
+      console.log(
+        `  ${link}${String(events).padStart(6)} events; flooding would have sent ${this.published} (${share}%)`,
+      )
+    }
+  }
+
+  async stop(): Promise<void> {
+    const members = [...this.members.values()]
+    await Promise.all(members.map(({ client }) => client.close()))
+    await Promise.all(members.map(({ broker }) => broker.stop()))
+  }
+}
+
+/** Subscribes, and returns a list that fills with the data of events as they come. */
+export async function collect<Data>(client: Client, types: string | string[], filter?: string): Promise<Data[]> {
+  const received: Data[] = []
+  for (const type of [types].flat()) {
+    const subscription = await client.subscribe<Data>(type, filter)
+    void (async () => {
+      for await (const event of subscription) received.push(event.data)
+    })()
+  }
+  return received
+}
+
+export async function until(what: string, holds: () => boolean | Promise<boolean>): Promise<void> {
+  const deadline = Date.now() + PATIENCE_MS
+  while (!(await holds())) {
+    if (Date.now() > deadline) throw new Error(`Gave up waiting until ${what}`)
+    await setTimeout(20)
+  }
+}
+
+/** The hours and minutes of a time, in UTC. */
+export const clock = (time: string | number): string => new Date(time).toISOString().slice(11, 16)

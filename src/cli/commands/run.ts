@@ -1,0 +1,95 @@
+import { prepareRun, type Run } from '../../cep/run.js'
+import { didYouMean } from '../../filters/source.js'
+import { FieldCheck } from '../files/field-check.js'
+import { openInput } from '../files/input-file.js'
+import { ParsedInput } from '../files/parsed-input.js'
+import type { ReadOptions } from '../files/row.js'
+import { commaList } from '../options.js'
+import { type OutputOptions, printers } from '../output/printer.js'
+import { Spool } from '../spool.js'
+import { clearProgress, counted, harmless, say, write } from '../terminal.js'
+import { UsageError } from '../usage-error.js'
+import { loadFunctions, sqlIn } from '../user-code.js'
+
+interface RunOptions extends Omit<ReadOptions, 'columns'>, OutputOptions {
+  readonly input?: string[]
+  readonly columns?: string[]
+  readonly functions?: string
+}
+
+export async function run(sql: string, options: RunOptions): Promise<void> {
+  const job = prepareRun(await sqlIn(sql), { functions: await loadFunctions(options.functions) })
+  const fieldCheck = new FieldCheck(job.inputReads)
+  const files = await openInputs(job, options, fieldCheck)
+  const inputs = Object.fromEntries(files)
+  const newPrinter = await printers(options)
+
+  // A row out of time order makes the job start again, and what it has given by then is void.
+  const held = job.mayRestart(inputs) ? { results: new Spool(), rejects: new Spool() } : undefined
+  let print = newPrinter()
+  let rejected = 0
+  const batches = job.batches(inputs, {
+    onReject(type, index, reason) {
+      rejected++
+      const message = `${(type && files.get(type)?.placeOf(index)) ?? 'A derived row'}: ${reason}`
+      if (held) held.rejects.add(`${harmless(message)}\n`)
+      else say(message)
+    },
+    onRestart() {
+      held?.results.clear()
+      held?.rejects.clear()
+      print = newPrinter()
+      rejected = 0
+    },
+  })
+  for await (const rows of batches) {
+    if (held) held.results.add(print(rows))
+    else await write(print(rows))
+  }
+  clearProgress()
+  if (held) {
+    for await (const text of held.results.contents()) await write(text)
+    for await (const text of held.rejects.contents()) process.stderr.write(text)
+  }
+
+  for (const warning of fieldCheck.warnings()) say(`Warning: ${warning}`)
+  for (const file of files.values()) rejected += file.badRows
+  if (rejected > 0) throw new UsageError(`${counted(rejected, 'row')} could not be used; the results leave them out.`)
+}
+
+async function openInputs(
+  { types, fields }: Run,
+  options: RunOptions,
+  check: FieldCheck,
+): Promise<Map<string, ParsedInput>> {
+  const paths = byType('--input', 'FILE', options.input, types)
+  const columns = byType('--columns', 'a,b,c', options.columns, types)
+  const missing = types.find((type) => !paths.has(type))
+  if (missing !== undefined) {
+    const hint = didYouMean(missing, paths.keys())
+    throw new UsageError(`The query reads "${missing}", which has no --input ${missing}=FILE${hint || '.'}`)
+  }
+  if ([...paths.values()].filter((path) => path === '-').length > 1) {
+    throw new UsageError('Only one --input can be standard input.')
+  }
+  const files = new Map<string, ParsedInput>()
+  for (const type of types) {
+    const names = columns.get(type)
+    const reading = { ...options, columns: names ? commaList(names) : undefined }
+    const file = await openInput(paths.get(type)!, reading, say)
+    files.set(type, new ParsedInput(file, fields, (rows) => check.see(type, rows)))
+  }
+  return files
+}
+
+/** Reads flags of the form TYPE=VALUE. If the query reads one type, `TYPE=` may be left out. */
+function byType(flag: string, form: string, given: string[] = [], types: readonly string[]): Map<string, string> {
+  const values = new Map<string, string>()
+  for (const argument of given) {
+    const [, type = types.length === 1 ? types[0] : undefined, value] = /^(?:([^=]+)=)?(.*)$/s.exec(argument)!
+    if (type === undefined || !value) throw new UsageError(`Write ${flag} TYPE=${form}, not ${flag} ${argument}.`)
+    if (values.has(type)) throw new UsageError(`${flag} is given twice for "${type}".`)
+    values.set(type, value)
+  }
+  return values
+}

@@ -1,0 +1,52 @@
+import { dirname, resolve } from 'node:path'
+import { startBroker } from '../../app/start-broker.js'
+import { messageOf } from '../../protocol/errors.js'
+import { aborted, stopRequested } from '../signals.js'
+import { say } from '../terminal.js'
+import { UsageError } from '../usage-error.js'
+import { loadFunctions, readSmallFile } from '../user-code.js'
+
+interface ServeOptions {
+  readonly name?: string
+  readonly data?: string
+  readonly memory?: boolean
+  readonly listen?: string
+  readonly peer?: string[]
+  readonly hub?: string[]
+  readonly functions?: string
+  readonly log?: 'info' | 'warn' | 'silent'
+  readonly config?: string
+}
+
+export async function serve({ config: path, data, peer, functions, ...flags }: ServeOptions): Promise<void> {
+  const stop = stopRequested()
+  const config = path ? await readConfig(path) : {}
+  if (data || flags.memory) Object.assign(config, { dataDir: data, memory: flags.memory })
+  if (peer) config.peers = peer
+  const module = functions ?? (config.functions as string | undefined)
+  const broker = await startBroker({ log: 'info', ...config, ...flags, functions: await loadFunctions(module) })
+  say(`Broker ${broker.name} is listening on ${broker.address}`)
+  await aborted(stop)
+  await broker.stop()
+}
+
+/** The settings in a YAML file, which `startBroker` checks. Paths in it are relative to the file. */
+async function readConfig(path: string): Promise<Record<string, unknown>> {
+  const [{ parse }, text] = await Promise.all([import('yaml'), readSmallFile(path)])
+  let config: unknown
+  try {
+    config = parse(text) ?? {}
+  } catch (error) {
+    throw new UsageError(`${path}: ${messageOf(error).trimEnd()}`, { cause: error })
+  }
+  if (typeof config !== 'object' || Array.isArray(config)) {
+    throw new UsageError(`${path} must hold settings, one to a line, such as "name: plant1".`)
+  }
+  const settings: Record<string, unknown> = { ...config }
+  for (const key of ['dataDir', 'functions']) {
+    const value = settings[key]
+    if (typeof value === 'string') settings[key] = resolve(dirname(path), value)
+    else if (value !== undefined) throw new UsageError(`${path}: ${key} must be a path.`)
+  }
+  return settings
+}

@@ -1,0 +1,28 @@
+import type { InputRead } from '../../cep/plan/context.js'
+import { FieldWatch } from '../../filters/unseen-fields.js'
+import type { Json } from '../../protocol/json.js'
+
+/** Finds the fields that a query reads and no row of its inputs has, which are most likely misspelt. */
+export class FieldCheck {
+  /** For each path, the places where it may be found. It is dropped once it has turned up in any. */
+  private unseen: { readonly type: string; readonly watch: FieldWatch }[][]
+
+  constructor(reads: readonly InputRead[]) {
+    this.unseen = reads.map((read) => read.map(({ type, path }) => ({ type, watch: new FieldWatch(path) })))
+  }
+
+  see(type: string, rows: readonly Json[]): void {
+    if (rows.length === 0) return
+    const turnsUp = (watch: FieldWatch) => {
+      for (const row of rows) watch.see(row)
+      return watch.unseen().length === 0
+    }
+    this.unseen = this.unseen.filter((places) => !places.some((place) => place.type === type && turnsUp(place.watch)))
+  }
+
+  warnings(): Set<string> {
+    const warnings = this.unseen.map((places) => places.map(({ watch }) => watch.unseen()[0]?.warning))
+    // An empty input says nothing of its fields.
+    return new Set(warnings.filter((each) => each.every(Boolean)).map(([first]) => first!))
+  }
+}

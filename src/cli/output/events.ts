@@ -1,0 +1,30 @@
+import type { Event } from '../../client/event.js'
+import { parseJson } from '../../protocol/json.js'
+import { type OutputOptions, printers } from './printer.js'
+
+export interface EventOutputOptions extends OutputOptions {
+  readonly envelope?: boolean
+}
+
+/** In JSON Lines, each event's data is printed as it was published. */
+export async function eventPrinter(options: EventOutputOptions): Promise<(events: readonly Event[]) => string> {
+  const textOf = options.envelope ? enveloped : (event: Event) => event.json
+  if (options.format === 'csv' || options.format === 'table' || options.fields) {
+    const print = (await printers(options))()
+    return (events) => print(events.map((event) => parseJson(textOf(event))))
+  }
+  return (events) => {
+    let text = ''
+    for (const event of events) text += `${onOneLine(textOf(event))}\n`
+    return text
+  }
+}
+
+function enveloped({ json, data: _data, timeMs: _timeMs, ...envelope }: Event): string {
+  return `${JSON.stringify(envelope).slice(0, -1)},"data":${json}}`
+}
+
+/** In JSON a line break can only be space between tokens. */
+function onOneLine(json: string): string {
+  return json.includes('\n') || json.includes('\r') ? json.replace(/[\r\n]\s*/g, '') : json
+}

@@ -1,0 +1,73 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { fileURLToPath } from 'node:url'
+import { afterAll, expect, vi } from 'vitest'
+import { newFolder } from './scratch.js'
+
+const main = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url))
+const running = new Set()
+afterAll(() => {
+  for (const child of running) child.kill('SIGKILL')
+})
+
+export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 })
+
+/** Starts the built command in an empty folder. `stdout` and `stderr` grow as it writes. */
+export function start(args, env = {}) {
+  const child = spawn(process.execPath, [main, ...args], { cwd: newFolder(), env: { ...process.env, ...env } })
+  running.add(child)
+  const command = {
+    child,
+    stdout: '',
+    stderr: '',
+    status: undefined,
+    get rows() {
+      return this.stdout
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line))
+    },
+    ended: once(child, 'close').then(([status]) => {
+      running.delete(child)
+      return Object.assign(command, { status })
+    }),
+    async says(text) {
+      await eventually(() => expect(command.stderr).toMatch(text))
+      return command
+    },
+    stop(signal = 'SIGTERM') {
+      child.kill(signal)
+      return command.ended
+    },
+  }
+  for (const stream of ['stdout', 'stderr']) {
+    child[stream].setEncoding('utf8').on('data', (text) => {
+      command[stream] += text
+    })
+  }
+  return command
+}
+
+/** Runs the command to its end. */
+export function covercast(args, input = '', env = {}) {
+  const command = start(args, env)
+  command.child.stdin.on('error', () => {}).end(input)
+  return command.ended
+}
+
+/** A broker in a process of its own, and the commands that speak to it. */
+export async function serve(...args) {
+  const broker = await start(['serve', '--listen', '127.0.0.1:0', ...args]).says(/listening on \S+\n/)
+  const address = broker.stderr.match(/listening on (\S+)/)[1]
+  const env = { COVERCAST_BROKER: address }
+  return {
+    address,
+    stop: broker.stop,
+    run: (args, input) => covercast(args, input, env),
+    start: (args) => start(args, env),
+    sub: (...args) => start(['sub', ...args], env).says(/^subscribed$/m),
+    status: async () => JSON.parse((await covercast(['status', '--json'], '', env)).stdout),
+  }
+}
+
+export type Served = Awaited<ReturnType<typeof serve>>
