@@ -48,13 +48,19 @@ export type Applied = z.infer<typeof appliedSchema>
 export const applyRequestSchema = z.object({ sql: z.string(), dryRun: z.boolean().optional() })
 export const queryNameSchema = z.object({ name: z.string() })
 
-/** One statement for the broker that is to run it, with the tables among the names that it may read. */
+/** One statement for the broker that is to run it, with the queries and tables among the names that it may read. */
 export const putRequestSchema = z.object({
   sql: z.string(),
   tables: z.array(z.tuple([z.string(), tableSchema])),
+  queries: z.array(z.string()),
   dryRun: z.boolean(),
 })
 export type PutRequest = z.infer<typeof putRequestSchema>
+
+export const horizonSchema = z.object({
+  stamp: z.number(),
+  lagging: z.array(z.tuple([z.string(), z.number()])).optional(),
+})
 
 const CLAIM_PREFIX = 'query '
 

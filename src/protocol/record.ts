@@ -1,3 +1,17 @@
+/** How far a query's results are complete: up to `stamp`, except for what stems from the logs that lag. */
+export interface Horizon {
+  stamp: number
+  lagging?: [feeder: string, stamp: number][]
+}
+
+/** Where a result stands in its query's input. Queries that read it go by this, and not by when it was stored. */
+export interface Cause extends Horizon {
+  /** The stamp of the event or deadline that decided it, if that was before `stamp`. */
+  decided?: number
+  /** The logs that feed its key, unless the key is shared. */
+  feeders?: string[]
+}
+
 /** What an event may carry beside its data. Most carry none of it. */
 export interface Attributes {
   subject?: string
@@ -11,6 +25,7 @@ export interface Attributes {
   partial?: boolean
   /** A query's result that replaces an earlier one. */
   revision?: boolean
+  cause?: Cause
   /** A query's update on a window that is still open. */
   early?: boolean
 }

@@ -169,6 +169,22 @@ describe('a live query', () => {
     expect(results.data).toEqual([{ k: 'd1' }])
   })
 
+  test('calls no device silent while the query that it reads is cut off from that device', async () => {
+    const sql = `CREATE QUERY t AS SELECT k FROM raw; ${silence('')}`
+    const { net, results, at, show } = await withQuery('site - hub', 'hub', sql)
+    await net.site.publishAll('raw', [{ k: 'steady' }, { k: 'dead' }])
+    await net.hub.publish('raw', { k: 'near' })
+    await at(1)
+    net.link('site', 'hub').cut()
+    for (let second = 20; second <= 200; second += 20)
+      await at(second).then(() => net.site.publish('raw', { k: 'steady' }))
+    expect(results.data).toEqual([{ k: 'near' }])
+    expect((await show('silent')).waitingFor).toMatchObject([{ broker: 'site', up: false }])
+    net.heal()
+    await at(225)
+    expect(results.data).toEqual([{ k: 'near' }, { k: 'dead' }])
+  })
+
   test('publishes what it rejects, with the reason, and goes on', async () => {
     const functions = { risky: (v) => (v === 2 ? JSON.parse('{') : v) }
     const { net, results, show } = await withQuery('a', 'a', SUMS.replace('sum(v)', 'sum(risky(v))'), { functions })

@@ -56,7 +56,7 @@ export function live(sql, { start = 0, restoring = false, functions } = {}) {
     },
     /** `time` is the event's own `$time`; `stamp` is for the backlog of a lagging log. */
     push(type, data, { log = 'here', stamp = now - start, time = start + stamp } = {}) {
-      return step(() => query.push(makeRow(data, { type, timeMs: time }, 0), start + stamp, log))
+      return step(() => query.push(makeRow(data, { type, timeMs: time }, 0), start + stamp, new Set([log])))
     },
     /** Sets which logs are behind, and the stamp up to which each has been read. */
     lagging(stamps) {
@@ -78,6 +78,7 @@ export function live(sql, { start = 0, restoring = false, functions } = {}) {
     restart() {
       handle.save()
       query = new LiveQuery(plan, output, records)
+      query.now = now
       query.setLagging(lagging)
       return handle
     },

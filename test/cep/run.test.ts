@@ -24,7 +24,7 @@ test('files in time order are read once, side by side, with results coming as th
   const read = { a: 0, b: 0 }
   const file = (type, stepMs) => ({
     *open() {
-      for (let ts = 0; ts < 1000; ts += stepMs) yield [{ ts: (read[type] = ts) }]
+      for (read[type] = 0; read[type] < 1000; read[type] += stepMs) yield [{ ts: read[type] }]
     },
   })
   const job = prepareRun('SELECT a.ts FROM a ASOF JOIN b ON a.ts >= b.ts')

@@ -27,11 +27,15 @@ export async function applyStatements(
   const byRight = existing.toSorted((a, b) => Number(a.state !== 'paused') - Number(b.state !== 'paused'))
   const catalog: Catalog = new Map(byRight.map((info) => [info.name, info]))
   const checked = new Map<string, Checked>()
-  for (const statement of parseStatements(source)) {
+  const statements = parseStatements(source)
+  const names = new Set([...catalog.keys(), ...statements.map((statement) => publishedName(statement, source).text)])
+  for (const statement of statements) {
     const name = publishedName(statement, source)
     if (checked.has(name.text)) throw errorAt(source, name.start, `"${name.text}" is created twice`)
     const to = catalog.get(name.text)?.host ?? router.name
-    const args = { sql: placeKeeping(sql, statement.start) + statement.sql, tables: tablesOf(catalog) }
+    const queries = [...names].filter((other) => statement.sql.includes(other.split('"', 1)[0]!))
+    const tables = queries.flatMap((other) => (catalog.get(other)?.table ? [[other, catalog.get(other)!.table]] : []))
+    const args = { sql: placeKeeping(sql, statement.start) + statement.sql, tables, queries }
     const put = async (dryRun: boolean) =>
       (await call(router.services.open, { service: 'query.put', to, args: { ...args, dryRun } }, appliedSchema)).value
     const outcome = await put(true)
@@ -56,12 +60,6 @@ function placeKeeping(sql: string, start: number): string {
     lineStart = at + 1
   }
   return '\n'.repeat(lines) + ' '.repeat(start - lineStart)
-}
-
-function tablesOf(catalog: Catalog) {
-  const tables = []
-  for (const [name, { table }] of catalog) if (table) tables.push([name, table])
-  return tables
 }
 
 /** A table is joined otherwise than a stream, so it must be known which an input is. */

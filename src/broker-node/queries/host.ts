@@ -68,7 +68,7 @@ export class QueryHost {
       inTurn: (change) => this.inTurn(change),
     }
     router.heldBack = (types) =>
-      types.flatMap((type) => (this.queries.has(type) ? [[type, this.queries.get(type)!.resultsThrough()]] : []))
+      types.flatMap((type) => (this.queries.has(type) ? [[type, this.queries.get(type)!.horizon()]] : []))
     router.onRoute.add((name) => {
       for (const query of this.queries.values()) query.routeChanged(name)
     })
@@ -76,14 +76,16 @@ export class QueryHost {
   }
 
   /** Creates or changes one query, and resolves once it gets every event from now on. */
-  async put({ sql, tables, dryRun }: PutRequest): Promise<Applied> {
+  async put({ sql, tables, queries, dryRun }: PutRequest): Promise<Applied> {
     const compiled = compile(sql, tables, this.functions)
     if (dryRun) return { ...this.outcomeOf(compiled), plan: explainPlan(compiled.plan) }
     const { outcome, query, live } = await this.inTurn(async () => {
       const outcome = this.outcomeOf(compiled)
       const known = this.queries.get(compiled.name)
       if (outcome.action === 'unchanged') return { outcome, query: undefined, live: undefined }
-      const query = known ? await this.change(known, compiled, outcome.action) : await this.create(compiled)
+      const query = known
+        ? await this.change(known, compiled, queries, outcome.action)
+        : await this.create(compiled, queries)
       return { outcome, query, ...(await query.start(!known)) }
     })
     await live
@@ -185,7 +187,7 @@ export class QueryHost {
     }
   }
 
-  private async create(compiled: Compiled): Promise<HostedQuery> {
+  private async create(compiled: Compiled, queries: string[]): Promise<HostedQuery> {
     const { router } = this.context
     if (this.queries.size >= QUERIES_LIMIT) {
       throw new CovercastError('limit', `This broker has its limit of ${QUERIES_LIMIT} queries; apply more at another.`)
@@ -196,7 +198,7 @@ export class QueryHost {
       throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
     }
     await router.introductions.before([compiled.name])
-    const definition = { ...this.freshDefinition(compiled), claimedAt: router.claims.madeAt(claim)! }
+    const definition = { ...this.freshDefinition(compiled, queries), claimedAt: router.claims.madeAt(claim)! }
     const query = new HostedQuery(definition, compiled, newStanding(), this.context)
     await query.define(definition).catch(async (error) => {
       await router.claims.release(claim)
@@ -206,7 +208,12 @@ export class QueryHost {
     return query
   }
 
-  private async change(query: HostedQuery, compiled: Compiled, action: Applied['action']): Promise<HostedQuery> {
+  private async change(
+    query: HostedQuery,
+    compiled: Compiled,
+    queries: string[],
+    action: Applied['action'],
+  ): Promise<HostedQuery> {
     await query.stop()
     const { name, plan } = compiled
     const { claimedAt, paused, skipped } = query.definition
@@ -215,9 +222,11 @@ export class QueryHost {
     try {
       if (action === 'updated') await query.define({ ...query.definition, ...kept, sql: plan.statement.sql })
       else {
-        const definition = { ...this.freshDefinition(compiled), ...kept }
+        const definition = { ...this.freshDefinition(compiled, queries), ...kept }
         const goesOn = definition.since === undefined
-        const bookmarks = query.standing.bookmarks.filter(({ ofTables }) => goesOn && !ofTables)
+        const bookmarks = query.standing.bookmarks.filter(
+          ({ results }) => goesOn && !compiled.tables.some(([table]) => table === results),
+        )
         const standing = { ...newStanding(), bookmarks }
         const changes = await stateRemovals(this.context.store, name)
         changes.push(jsonChange(standingKey(name), standing))
@@ -232,11 +241,12 @@ export class QueryHost {
     return query
   }
 
-  private freshDefinition({ name, plan, tables }: Compiled): Omit<Definition, 'claimedAt'> {
+  private freshDefinition({ name, plan, inputs, tables }: Compiled, known: string[]): Omit<Definition, 'claimedAt'> {
     const startedAt = this.context.log.now()
     const from = replaysFrom(plan)
     const since = from === undefined ? undefined : stampOf(from, startedAt)
-    return { name, sql: plan.statement.sql, tables, startedAt, since }
+    const queries = inputs.filter((type) => known.includes(type))
+    return { name, sql: plan.statement.sql, tables, queries, startedAt, since }
   }
 
   private async yieldTo(holder: string, name: string | undefined): Promise<void> {

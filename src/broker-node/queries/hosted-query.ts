@@ -3,11 +3,13 @@ import { Block } from '../../protocol/block.js'
 import { messageOf } from '../../protocol/errors.js'
 import type { Gap } from '../../protocol/position.js'
 import type { QueryDetails, QueryInfo } from '../../protocol/queries.js'
+import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
 import type { SystemEvents } from '../system-events.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
+import { sharedStampOf } from './horizon.js'
 import { type RunningContext, RunningQuery } from './running-query.js'
 import type { Scheduler, Task } from './scheduler.js'
 import { DEFINITIONS, type Definition, type Pause, readState, type Standing } from './stored.js'
@@ -72,12 +74,17 @@ export class HostedQuery implements Task {
     return { ...this.info, sql: this.definition.sql, plan: this.compiled ? explainPlan(this.compiled.plan) : '' }
   }
 
-  /** The stamp up to which its results are all in the log. Asking makes it find out more. */
-  resultsThrough(): number {
+  /** How far its results are all in the log. Asking makes it find out more. */
+  horizon(): Horizon {
     const { running } = this
     running?.want(this.context.log.now())
-    if (!running || this.committing || running.results.count > 0) return this.standing.throughStamp
-    return running.throughStamp
+    if (!running || this.committing || running.results.count > 0) return this.standing.horizon
+    return running.horizon
+  }
+
+  /** The stamp up to which its results are all in the log, waiting no more than `max_wait` for a lagging log. */
+  resultsThrough(): number {
+    return sharedStampOf(this.horizon())
   }
 
   /** Loads its state and subscribes. `live` resolves once it gets every event from now on. */

@@ -1,6 +1,9 @@
+import { type Feeders, feederOf, relayFeeder } from '../../cep/runtime/feeders.js'
 import type { Block } from '../../protocol/block.js'
 import type { Gap, Place, Span } from '../../protocol/position.js'
 import { Queue } from '../../protocol/queue.js'
+import type { Cause, Horizon } from '../../protocol/record.js'
+import { SHARED } from './horizon.js'
 
 const QUEUE_LIMIT_BYTES = 4 * 1024 * 1024
 
@@ -10,20 +13,34 @@ export interface Delivery {
   readonly gaps: Gap[] | undefined
   readonly block: Block
   readonly picks: readonly number[]
+  /** For each pick, if they are a query's results. */
+  readonly causes: readonly (Cause | undefined)[] | undefined
   /** How many of the picks have been read. */
   taken: number
   parse?: (json: string) => unknown
 }
 
+/** The stamp by which the delivery's pick number `at` is merged. */
+export const stampAt = ({ block, picks, causes }: Delivery, at: number): number =>
+  causes?.[at]?.stamp ?? block.stamps[picks[at]!]!
+
+/** What a subscription takes: published events, or the results of one query or table. */
+export interface Source {
+  readonly results?: string
+  readonly isTable?: boolean
+}
+
 /** One log as one of a query's subscriptions sees it: what has come, and how far it is known to be complete. */
 export class InputLog {
-  /** Tells a log's streams from its tables, which are read apart. */
+  /** What it is called as a feeder. */
   readonly id: string
   readonly deliveries = new Queue<Delivery>()
   /** Everything up to here has been read by the query. */
   place: Place | undefined
   /** No event that is yet to be delivered has an earlier stamp. */
   stamp = 0
+  /** The logs that the query whose results these are was waiting for, as of `stamp`. */
+  lagging: Horizon['lagging']
   /** How far its clock seems to be ahead of this broker's. */
   offsetMs = 0
   /** The merge waits for it. One that is cut off, or has kept the merge waiting too long, only holds its own keys. */
@@ -36,12 +53,15 @@ export class InputLog {
   /** How often it has been asked for progress without giving enough. */
   timesAsked = 0
   private queuedBytes = 0
+  private readonly feeders: Feeders
+  private readonly upstreamFeeders = new Map<string, Feeders>()
 
   constructor(
     readonly name: string,
-    readonly ofTables: boolean,
+    readonly source: Source,
   ) {
-    this.id = `${ofTables ? 't' : 's'}:${name}`
+    this.id = source.results === undefined ? name : relayFeeder(feederOf(source.results, name))
+    this.feeders = new Set([this.id])
   }
 
   get hasRoom(): boolean {
@@ -52,7 +72,7 @@ export class InputLog {
   get nextStamp(): number | undefined {
     const first = this.deliveries.first
     if (!first) return undefined
-    return first.taken < first.picks.length && !first.gaps ? first.block.stamps[first.picks[first.taken]!] : 0
+    return first.taken < first.picks.length && !first.gaps ? stampAt(first, first.taken) : 0
   }
 
   /** The query has read every event stamped before this. */
@@ -60,12 +80,33 @@ export class InputLog {
     return this.nextStamp ?? this.stamp
   }
 
+  /** As `lagging`, but as of `progress`. */
+  get upstreamLagging(): Horizon['lagging'] {
+    const first = this.deliveries.first
+    return first ? first.causes?.[first.taken]?.lagging : this.lagging
+  }
+
+  feedersOf(cause: Cause | undefined): Feeders {
+    if (!cause) return this.feeders
+    const { feeders = [SHARED] } = cause
+    const key = feeders.join()
+    if (!this.upstreamFeeders.has(key)) {
+      this.upstreamFeeders.set(key, new Set([this.id, ...feeders.map((each) => feederOf(this.source.results!, each))]))
+    }
+    return this.upstreamFeeders.get(key)!
+  }
+
   add({ epoch, to, gaps, reading }: Span, block: Block, picks: readonly number[], localStamp: number): void {
-    const last = picks.length > 0 ? block.stamps[picks[picks.length - 1]!]! : undefined
-    this.stamp = Math.max(this.stamp, last ?? 0)
-    const clock = reading?.stamp ?? last
+    const causes = this.source.results === undefined ? undefined : picks.map((at) => block.attributes(at)?.cause)
+    const delivery = { end: { epoch, position: to }, gaps, block, picks, causes, taken: 0 }
+    const last = picks.length - 1
+    if (last >= 0) {
+      this.stamp = Math.max(this.stamp, stampAt(delivery, last))
+      this.lagging = causes?.[last]?.lagging
+    }
+    const clock = reading?.stamp ?? block.stamps[picks[last]!]
     if (clock !== undefined) this.offsetMs = clock - localStamp
-    this.deliveries.push({ end: { epoch, position: to }, gaps, block, picks, taken: 0 })
+    this.deliveries.push(delivery)
     // The whole block stays in memory for as long as one of its events waits.
     this.queuedBytes += block.payload.length
     this.dropRead()

@@ -5,12 +5,14 @@ import { printExpression } from '../../filters/printer.js'
 import type { Block } from '../../protocol/block.js'
 import type { Progress } from '../../protocol/link-messages.js'
 import type { Gap, Place, Span } from '../../protocol/position.js'
+import { horizonSchema } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
 import { Subscriber } from '../../routing/sink.js'
-import { InputLog } from './input-log.js'
+import type { Compiled } from './compile.js'
+import { InputLog, type Source } from './input-log.js'
 import type { Bookmark, Definition } from './stored.js'
 
-export interface IntakeListener {
+interface IntakeListener {
   /** There may be something to do. */
   wake(): void
   localStamp(): number
@@ -29,7 +31,22 @@ function filterOn(types: readonly string[], plan: Plan): string {
   return types.map(clause).join(' OR ')
 }
 
-/** A query's subscription to its streams, or to its tables, which are always read from their beginning. */
+/** Published events share a subscription, which keeps their order. Each query's results have a pace of their own. */
+export function intakesOf(
+  { plan, inputs, tables }: Compiled,
+  definition: Definition,
+  router: Router,
+  listener: IntakeListener,
+): Intake[] {
+  const published = inputs.filter((type) => !definition.queries.includes(type))
+  const sources = definition.queries.map((results): [string[], Source] => {
+    return [[results], { results, isTable: tables.some(([table]) => table === results) }]
+  })
+  if (published.length > 0) sources.push([published, {}])
+  return sources.map(([types, source]) => new Intake(types, source, plan, definition, router, listener))
+}
+
+/** One of a query's subscriptions. A table is always read from its beginning. */
 export class Intake extends Subscriber {
   readonly logs = new Map<string, InputLog>()
   /** Resolves when it gets every event from now on, or has been closed. */
@@ -38,13 +55,13 @@ export class Intake extends Subscriber {
 
   constructor(
     types: readonly string[],
-    private readonly ofTables: boolean,
+    private readonly source: Source,
     plan: Plan,
     private readonly definition: Definition,
     private readonly router: Router,
     private readonly listener: IntakeListener,
   ) {
-    super({ types, filter: filterOn(types, plan), since: ofTables ? 0 : definition.since })
+    super({ types, filter: filterOn(types, plan), since: source.isTable ? 0 : definition.since })
     this.live = new Promise((resolve) => {
       this.isLive = resolve
     })
@@ -52,8 +69,8 @@ export class Intake extends Subscriber {
 
   /** `ageMs` is for how long the query has existed; undefined for one that starts now. */
   open(bookmarks: readonly Bookmark[], ageMs: number | undefined): void {
-    const own = bookmarks.filter(({ ofTables }) => ofTables === this.ofTables)
-    for (const { log, place, stamp } of own) Object.assign(this.logOf(log), { place, stamp })
+    const own = bookmarks.filter(({ results }) => results === this.source.results)
+    for (const { log, place, stamp, lagging } of own) Object.assign(this.logOf(log), { place, stamp, lagging })
     this.router.subscribe(this, { cursor: own.map(({ log, place }) => [log, place]), ageMs })
   }
 
@@ -90,8 +107,9 @@ export class Intake extends Subscriber {
     const log = this.logOf(name)
     const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))
     log.add({ ...span, gaps: gaps?.length ? gaps : undefined }, block, picks, this.listener.localStamp())
-    // A log that is being read back is not slow to answer: it has much to say.
-    if (span.reading && log.wait) log.wait.sinceMs = this.router.clock.monotonic()
+    // A log that is being read back, or a query that is catching up, is not slow to answer: it has much to say.
+    const isCatchingUp = span.reading || (picks.length > 0 && this.source.results !== undefined)
+    if (isCatchingUp && log.wait) log.wait.sinceMs = this.router.clock.monotonic()
     this.listener.wake()
   }
 
@@ -100,15 +118,19 @@ export class Intake extends Subscriber {
     log.offsetMs = reading.stamp - this.listener.localStamp()
     const delivered = this.deliveredTo(log)
     if (delivered?.epoch !== place.epoch || delivered.position < place.position) return
-    const results = held.filter(([type]) => this.types.includes(type)).map(([, stamp]) => Number(stamp))
-    log.stamp = Math.max(log.stamp, Math.min(watermark, ...results))
+    const horizon = horizonSchema.safeParse(held.find(([type]) => type === this.source.results)?.[1]).data
+    log.stamp = Math.max(log.stamp, horizon?.stamp ?? watermark)
+    log.lagging = horizon?.lagging
   }
 
   /** Places move on even where nothing matched, so that retention raises no false gap. */
   bookmarks(): Bookmark[] {
     return [...this.logs.values()].flatMap((log) => {
       const place = (log.deliveries.length === 0 && this.deliveredTo(log)) || log.place
-      return place ? [{ log: log.name, ofTables: this.ofTables, place, stamp: log.progress }] : []
+      const { name, progress, upstreamLagging } = log
+      return place
+        ? [{ log: name, results: this.source.results, place, stamp: progress, lagging: upstreamLagging }]
+        : []
     })
   }
 
@@ -126,7 +148,7 @@ export class Intake extends Subscriber {
   }
 
   private logOf(name: string): InputLog {
-    const log = this.logs.get(name) ?? new InputLog(name, this.ofTables)
+    const log = this.logs.get(name) ?? new InputLog(name, this.source)
     this.logs.set(name, log)
     return log
   }

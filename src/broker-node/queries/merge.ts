@@ -1,10 +1,11 @@
 import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
+import { feederOf } from '../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../cep/runtime/live-query.js'
 import { parserFor } from '../../protocol/block-data.js'
 import type { Clock } from '../../protocol/clock.js'
 import type { Gap } from '../../protocol/position.js'
 import type { Attributes } from '../../protocol/record.js'
-import type { Delivery, InputLog } from './input-log.js'
+import { type Delivery, type InputLog, stampAt } from './input-log.js'
 
 const ROWS_PER_CLOCK_CHECK = 16
 const TIMERS_PER_CLOCK_CHECK = 64
@@ -25,6 +26,8 @@ export class Merge {
 
   constructor(
     private readonly query: LiveQuery,
+    /** The logs for which deadlines may be yet to fire, each with the stamp up to which all have. */
+    public unsettled: ReadonlyMap<string, number>,
     private readonly clock: Clock,
     /** True while the results in hand should be stored before any more are made. */
     private readonly isFull: () => boolean,
@@ -39,7 +42,7 @@ export class Merge {
       if (stamp >= query.now) {
         const reached = Math.min(stamp, frontierOf(logs) ?? (log ? stamp : localStamp))
         if (!this.advance(logs, reached, untilMs)) return 'busy'
-        if (!log || (reached < stamp && query.isStateful)) return 'waiting'
+        if (!log || reached < stamp) return 'waiting'
       } else if (!this.lagging.has(log!.id)) this.noteLagging(logs)
       const delivery = log!.deliveries.first!
       if (delivery.gaps) return delivery.gaps
@@ -58,16 +61,21 @@ export class Merge {
     this.noteLagging(logs)
     if (query.nextDue <= Math.max(stamp, query.now)) this.hasWorked = true
     while (!query.advance(stamp, TIMERS_PER_CLOCK_CHECK)) if (this.mustStop(untilMs)) return false
+    this.unsettled = this.lagging
     return true
   }
 
   private noteLagging(logs: readonly InputLog[]): void {
-    const behind = logs.filter((log) => !log.isAwaited || log.progress < this.query.now)
-    const isSame =
-      behind.length === this.lagging.size && behind.every((log) => this.lagging.get(log.id) === log.progress)
-    if (isSame) return
-    this.lagging = new Map(behind.map((log) => [log.id, log.progress]))
-    this.query.setLagging(this.lagging)
+    const lagging = new Map<string, number>()
+    for (const log of logs) {
+      if (!log.isAwaited || log.progress < this.query.now) lagging.set(log.id, log.progress)
+      for (const [feeder, stamp] of log.upstreamLagging ?? []) lagging.set(feederOf(log.source.results!, feeder), stamp)
+    }
+    const isKnown = ([feeder, stamp]: [string, number]) => this.lagging.get(feeder) === stamp
+    if (lagging.size === this.lagging.size && [...lagging].every(isKnown)) return
+    this.lagging = lagging
+    this.unsettled = new Map([...lagging, ...this.unsettled])
+    this.query.setLagging(lagging)
   }
 
   /** Reads the events that share `stamp`, unless time runs out first. */
@@ -78,18 +86,19 @@ export class Merge {
     this.hasWorked = true
     while (delivery.taken < picks.length) {
       const at = picks[delivery.taken]!
-      if (block.stamps[at] !== stamp) break
+      if (stampAt(delivery, delivery.taken) !== stamp) break
       const attributes = block.attributes(at)
+      const cause = delivery.causes?.[delivery.taken]
       const row: Row = {
         data: parse(block.json(at)),
         marks: attributes ? marksOf(attributes) : 0,
-        timeMs: attributes?.timeMs ?? stamp,
+        timeMs: attributes?.timeMs ?? block.stamps[at],
         type: block.types[at],
         subject: attributes?.subject,
         source: log.name,
         id: attributes?.id ?? block.positions[at],
       }
-      this.query.push(row, stamp, log.id)
+      this.query.push(row, cause?.decided ?? stamp, log.feedersOf(cause))
       delivery.taken++
       if (++this.rowsIn % ROWS_PER_CLOCK_CHECK === 0 && this.mustStop(untilMs)) return false
     }
@@ -103,7 +112,7 @@ function earliestOf(logs: readonly InputLog[]): InputLog | undefined {
   let earliestStamp = Infinity
   for (const log of logs) {
     const stamp = log.nextStamp
-    if (stamp === undefined || stamp > earliestStamp || (stamp === earliestStamp && !log.ofTables)) continue
+    if (stamp === undefined || stamp > earliestStamp || (stamp === earliestStamp && !log.source.isTable)) continue
     earliest = log
     earliestStamp = stamp
   }

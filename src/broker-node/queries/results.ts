@@ -5,14 +5,22 @@ import { Block } from '../../protocol/block.js'
 import { CovercastError } from '../../protocol/errors.js'
 import { stringifyJson } from '../../protocol/json.js'
 import { rejectedType } from '../../protocol/queries.js'
-import { type Attributes, EVENT_LIMIT_BYTES, recordOf } from '../../protocol/record.js'
+import { type Attributes, type Cause, EVENT_LIMIT_BYTES, recordOf } from '../../protocol/record.js'
 
 const PENDING_LIMIT_BYTES = 1024 * 1024
 
-function attributesOf({ timeMs, subject, marks }: Row): Attributes {
-  if (marks === 0) return { timeMs, subject }
+function attributesOf({ timeMs, subject, marks }: Row, cause: Cause): Attributes {
+  if (marks === 0) return { timeMs, subject, cause }
   const has = (mark: number) => (marks & mark ? true : undefined)
-  return { timeMs, subject, revision: has(REVISION), partial: has(PARTIAL), early: has(EARLY), deleted: has(DELETED) }
+  return {
+    timeMs,
+    subject,
+    cause,
+    revision: has(REVISION),
+    partial: has(PARTIAL),
+    early: has(EARLY),
+    deleted: has(DELETED),
+  }
 }
 
 const isTooLarge = (json: string): boolean =>
@@ -26,7 +34,10 @@ export class Results implements LiveOutput {
   private records: string[] = []
   private sizeBytes = 0
 
-  constructor(private readonly name: string) {}
+  constructor(
+    private readonly name: string,
+    private readonly cause: () => Cause,
+  ) {}
 
   get count(): number {
     return this.records.length
@@ -41,7 +52,7 @@ export class Results implements LiveOutput {
     if (isTooLarge(json)) {
       throw new CovercastError('too_large', `the result is larger than an event may be (${EVENT_LIMIT_BYTES} bytes)`)
     }
-    this.add(this.name, recordOf(json, attributesOf(row)))
+    this.add(this.name, recordOf(json, attributesOf(row, this.cause())))
     this.rowsOut++
   }
 

@@ -1,14 +1,17 @@
+import { brokerOf } from '../../cep/runtime/feeders.js'
 import { LiveQuery } from '../../cep/runtime/live-query.js'
 import type { Block } from '../../protocol/block.js'
 import type { QueryInfo } from '../../protocol/queries.js'
+import type { Cause, Horizon } from '../../protocol/record.js'
 import type { Router } from '../../routing/router.js'
 import type { Log } from '../../storage/log.js'
 import type { Change } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
+import { horizonOf, SHARED, sharedStampOf } from './horizon.js'
 import type { InputLog } from './input-log.js'
-import { Intake } from './intake.js'
+import { type Intake, intakesOf } from './intake.js'
 import { Merge, type Stop } from './merge.js'
 import type { ProgressAsker } from './progress.js'
 import { Results } from './results.js'
@@ -55,16 +58,17 @@ export class RunningQuery {
     state: ReadonlyMap<string, Uint8Array>,
     private readonly context: RunningContext,
   ) {
-    const { name, plan, inputs, tables } = compiled
+    const { name, plan } = compiled
     this.startedAt = definition.startedAt
     this.alarm = new Alarm(context.router.clock, this.wake)
-    this.results = new Results(name)
+    this.results = new Results(name, () => this.causeOfResult())
     this.query = new LiveQuery(plan, this.results, state)
-    this.merge = new Merge(this.query, context.router.clock, () => this.results.isFull)
-    const listener = { wake: this.wake, localStamp: () => context.log.now() }
-    this.intakes = [false, true].flatMap((ofTables) => {
-      const types = inputs.filter((type) => tables.some(([table]) => table === type) === ofTables)
-      return types.length > 0 ? [new Intake(types, ofTables, plan, definition, context.router, listener)] : []
+    this.query.now = standing.horizon.stamp
+    const unsettled = new Map(standing.horizon.lagging?.filter(([feeder]) => feeder !== SHARED))
+    this.merge = new Merge(this.query, unsettled, context.router.clock, () => this.results.isFull)
+    this.intakes = intakesOf(compiled, definition, context.router, {
+      wake: this.wake,
+      localStamp: () => context.log.now(),
     })
     this.live = Promise.all(this.intakes.map(({ live }) => live))
   }
@@ -75,13 +79,8 @@ export class RunningQuery {
     return this.merge.hasWorked
   }
 
-  /** Its results so far are all that the input up to this stamp gives. It waits `max_wait` for a lagging log. */
-  get throughStamp(): number {
-    const { now } = this.query
-    const waited = now - this.compiled.plan.options.maxWaitMs
-    let stamp = now
-    for (const progress of this.merge.lagging.values()) stamp = Math.min(stamp, Math.max(progress, waited))
-    return Math.max(stamp, this.standing.throughStamp)
+  get horizon(): Horizon {
+    return horizonOf(this.query.now, this.merge.unsettled, this.compiled.plan.options.maxWaitMs)
   }
 
   get counts(): Pick<Standing, 'rowsIn' | 'rowsOut' | 'rowsRejected' | 'stateKeys' | 'stateBytes'> {
@@ -98,12 +97,16 @@ export class RunningQuery {
 
   get waitingFor(): QueryInfo['waitingFor'] {
     const now = this.context.log.now()
-    const holding = this.logs().filter((log) => !this.isReachable(log) || log.wait || this.merge.lagging.has(log.id))
-    return holding.map((log) => ({
-      broker: log.name,
-      up: this.isReachable(log),
-      behindMs: Math.max(0, now - Math.max(log.progress, this.startedAt)),
-    }))
+    const behind = new Map<string, number>()
+    for (const log of this.logs()) {
+      if (!this.isReachable(log.name) || log.wait || this.merge.lagging.has(log.id)) behind.set(log.name, log.progress)
+      for (const [feeder, stamp] of log.upstreamLagging ?? [])
+        if (feeder !== SHARED) behind.set(brokerOf(feeder), stamp)
+    }
+    behind.delete(SHARED)
+    return [...behind].map(([broker, stamp]) => {
+      return { broker, up: this.isReachable(broker), behindMs: Math.max(0, now - Math.max(stamp, this.startedAt)) }
+    })
   }
 
   /** `ageMs` is for how long the query has existed; undefined for one that starts now. */
@@ -132,7 +135,7 @@ export class RunningQuery {
     const { router, log } = this.context
     const logs = this.logs()
     const full = logs.filter(({ hasRoom }) => !hasRoom)
-    for (const input of logs) this.review(input)
+    for (const input of logs) this.review(input, logs.length === 1)
     const stop = this.merge.run(logs, log.now(), untilMs)
     if (full.some(({ hasRoom }) => hasRoom)) for (const intake of this.intakes) router.resume(intake)
     if (stop === 'waiting') this.waitFor(logs)
@@ -145,7 +148,7 @@ export class RunningQuery {
     const prefix = statePrefix(name)
     const changes = this.query.save().map(([record, bytes]): Change => [prefix + record, bytes])
     const bookmarks = this.intakes.flatMap((intake) => intake.bookmarks())
-    const standing = { bookmarks, throughStamp: this.throughStamp, ...this.counts }
+    const standing = { bookmarks, horizon: this.horizon, ...this.counts }
     changes.push(jsonChange(standingKey(name), standing))
     this.merge.hasWorked = false
     return { block: this.results.take(), changes, standing }
@@ -157,25 +160,33 @@ export class RunningQuery {
     return places(this.intakes.flatMap((intake) => intake.bookmarks())) !== places(stored.bookmarks)
   }
 
+  private causeOfResult(): Cause {
+    const { stamp, feeders } = this.query.cause
+    const cause: Cause = this.horizon
+    if (stamp < cause.stamp) cause.decided = stamp
+    if (feeders) cause.feeders = [...feeders]
+    return cause
+  }
+
   private logs(): InputLog[] {
     return this.intakes.flatMap(({ logs }) => [...logs.values()])
   }
 
-  private isReachable({ name }: InputLog): boolean {
+  private isReachable(name: string): boolean {
     return this.context.router.directory.routes.get(name)?.reachable ?? false
   }
 
   /** Decides whether the merge waits for a log. */
-  private review(log: InputLog): void {
+  private review(log: InputLog, isAlone: boolean): void {
     const nowMs = this.context.router.clock.monotonic()
     if (log.wait && log.progress >= log.wait.forStamp) {
       log.wait = undefined
       log.timesAsked = 0
     }
-    const hasTimedOut = log.wait !== undefined && nowMs >= log.wait.sinceMs + PATIENCE_MS
+    const hasTimedOut = !isAlone && log.wait !== undefined && nowMs >= log.wait.sinceMs + PATIENCE_MS
     if (log.deliveries.length > 0 && log.isAwaited) return
     if (nowMs < this.context.graceUntilMs && log.place && log.givenUpAt < 0) return
-    if (!this.isReachable(log) || (log.isAwaited && hasTimedOut)) {
+    if (!this.isReachable(log.name) || (log.isAwaited && hasTimedOut)) {
       log.isAwaited = false
       log.givenUpAt = log.progress
       log.wait = undefined
@@ -191,17 +202,19 @@ export class RunningQuery {
     const dueInMs = query.nextDue - (context.log.now() + offsetMs)
     let needed = logs.reduce((least, log) => Math.min(least, log.nextStamp ?? Infinity), Infinity)
     if (dueInMs <= 0) needed = Math.min(needed, query.nextDue)
-    if (this.wantedStamp > this.throughStamp) needed = Math.min(needed, this.wantedStamp + Math.min(offsetMs, 0))
+    if (this.wantedStamp > sharedStampOf(this.horizon))
+      needed = Math.min(needed, this.wantedStamp + Math.min(offsetMs, 0))
     let alarmInMs = dueInMs > 0 ? dueInMs : Infinity
     for (const intake of this.intakes) {
       for (const log of intake.logs.values()) {
         const isNeeded = log.isAwaited && log.progress < needed && needed < Infinity
-        const isBehind = query.isStateful && this.merge.lagging.has(log.id)
+        const isBehind = this.merge.lagging.has(log.id) || log.upstreamLagging !== undefined
         if (isNeeded) {
           log.wait ??= { forStamp: needed, sinceMs: nowMs }
-          alarmInMs = Math.min(alarmInMs, Math.max(log.wait.sinceMs + PATIENCE_MS, context.graceUntilMs) - nowMs)
+          const patienceMs = Math.max(log.wait.sinceMs + PATIENCE_MS, context.graceUntilMs) - nowMs
+          if (patienceMs > 0) alarmInMs = Math.min(alarmInMs, patienceMs)
         }
-        if ((isNeeded || isBehind) && this.isReachable(log)) context.asker.ask(intake, log, this.wake)
+        if ((isNeeded || isBehind) && this.isReachable(log.name)) context.asker.ask(intake, log, this.wake)
       }
     }
     this.alarm.ringBy(nowMs + alarmInMs)

@@ -1,5 +1,6 @@
 import type { Gap, Place } from '../../protocol/position.js'
 import type { TableShape } from '../../protocol/queries.js'
+import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
 
 /** What was asked for. It changes only when someone applies, pauses or resumes the query, or a fault pauses it. */
@@ -8,6 +9,8 @@ export interface Definition {
   readonly sql: string
   /** The tables among its inputs. */
   readonly tables: [string, TableShape][]
+  /** The inputs that are results, tables included. */
+  readonly queries: string[]
   readonly claimedAt: number
   /** The stamp at which it began to take events, and the one from which it replays history. */
   readonly startedAt: number
@@ -23,10 +26,11 @@ export interface Pause {
   readonly gaps?: Gap[]
 }
 
-/** How far a query has read one log, for its streams or for its tables. */
+/** How far a query has read one log, for published events or for the results of one query or table. */
 export interface Bookmark {
   readonly log: string
-  readonly ofTables: boolean
+  readonly results?: string
+  readonly lagging?: Horizon['lagging']
   readonly place: Place
   readonly stamp: number
 }
@@ -34,8 +38,7 @@ export interface Bookmark {
 /** How far it has got. This is written with its results and its changed state, in one commit. */
 export interface Standing {
   bookmarks: Bookmark[]
-  /** It has published all that it ever will for the input up to this stamp. */
-  throughStamp: number
+  horizon: Horizon
   rowsIn: number
   rowsOut: number
   rowsRejected: number
@@ -45,7 +48,7 @@ export interface Standing {
 
 export const newStanding = (): Standing => ({
   bookmarks: [],
-  throughStamp: 0,
+  horizon: { stamp: 0 },
   rowsIn: 0,
   rowsOut: 0,
   rowsRejected: 0,

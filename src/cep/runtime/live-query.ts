@@ -4,12 +4,11 @@ import type { Emit } from '../operator.js'
 import { DEFAULT_MAX_STATE_BYTES } from '../options.js'
 import type { Plan } from '../plan/statement.js'
 import type { Row } from '../row.js'
-import { decode, encode } from './encoding.js'
+import { type Feeders, isShared } from './feeders.js'
 import { LiveStage, type Moment } from './live-stage.js'
 import type { StateChange } from './saved-keys.js'
 import { wire } from './wiring.js'
 
-const NOW_RECORD = 'now'
 /** The part of `max_state` that resting keys may take, on top of it. */
 const RESTING_SHARE = 1 / 4
 
@@ -23,12 +22,11 @@ export interface LiveOutput {
  * more use, and the query goes on from its saved records.
  */
 export class LiveQuery {
-  /** No row with an earlier stamp will come, except from a lagging log. */
+  /** No row with an earlier stamp will come, except from a lagging log. Whoever restores the query restores this. */
   now = -Infinity
   private readonly entries: Map<string, Emit>
   private readonly stages: LiveStage[]
   private readonly moment: Moment = { stamp: 0, feeders: new Set(), lagging: new Map(), isEnding: false }
-  private readonly feeders = new Map<string, ReadonlySet<string>>()
   private readonly maxStateBytes: number
 
   constructor(plan: Plan, output: LiveOutput, records: ReadonlyMap<string, Uint8Array> = new Map()) {
@@ -46,8 +44,6 @@ export class LiveQuery {
     this.entries = entries
     this.stages = stages
     this.maxStateBytes = plan.options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES
-    const now = records.get(NOW_RECORD)
-    if (now) this.now = decode(now)
     for (const stage of stages) stage.load(records)
   }
 
@@ -58,11 +54,6 @@ export class LiveQuery {
     return due
   }
 
-  /** If not, the order of its rows does not matter. */
-  get isStateful(): boolean {
-    return this.stages.length > 0
-  }
-
   /** As of the last save. */
   get size(): { keys: number; bytes: number } {
     return {
@@ -71,13 +62,20 @@ export class LiveQuery {
     }
   }
 
+  /** The stamp of the row or deadline in hand, and the logs that feed its key unless others may hold it too. */
+  get cause(): { stamp: number; feeders: Feeders | undefined } {
+    const { stamp, feeders } = this.moment
+    const mixesTypes = this.stages.length > 0 && this.entries.size > 1
+    return { stamp, feeders: mixesTypes || isShared(feeders) ? undefined : feeders }
+  }
+
   /** Rows of all logs that are not lagging must come in order of stamp. */
-  push(row: Row, stamp: number, log: string): void {
+  push(row: Row, stamp: number, feeders: Feeders): void {
     const { moment } = this
-    const isLagging = moment.lagging.size > 0 && moment.lagging.has(log)
+    const isLagging = moment.lagging.size > 0 && [...feeders].some((log) => moment.lagging.has(log))
     if (!isLagging) this.advance(stamp)
     moment.stamp = isLagging ? stamp : this.now
-    moment.feeders = this.feeders.get(log) ?? this.feeders.set(log, new Set([log])).get(log)!
+    moment.feeders = feeders
     this.entries.get(row.type!)?.(row)
   }
 
@@ -117,8 +115,7 @@ export class LiveQuery {
 
   /** The records that have changed since the last save. Throws if the state is past its limit. */
   save(): StateChange[] {
-    if (!this.isStateful) return []
-    const changes: StateChange[] = [[NOW_RECORD, encode(this.now)]]
+    const changes: StateChange[] = []
     for (const stage of this.stages) {
       stage.forget(this.now, (this.maxStateBytes * RESTING_SHARE) / this.stages.length)
       stage.save(changes)

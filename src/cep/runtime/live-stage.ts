@@ -5,6 +5,7 @@ import { upstreamDelayMs } from '../plan/delay.js'
 import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
 import { DELETED, EARLY, makeRow, PARTIAL, REVISION, type Row } from '../row.js'
 import { decode, encode } from './encoding.js'
+import { type Feeders, isShared } from './feeders.js'
 import { inTimeOrder } from './file-stage.js'
 import { peek } from './queue.js'
 import { type LiveKey, newKey, SavedKeys, type StateChange } from './saved-keys.js'
@@ -28,7 +29,7 @@ const REVISION_IS_LATE = 'late: it revises a result that this query has already 
 /** What the stages of a live query share: where the row or deadline in hand stands, and which logs are behind. */
 export interface Moment {
   stamp: number
-  feeders: ReadonlySet<string>
+  feeders: Feeders
   /** Logs that are cut off or catching up, each with the stamp up to which it has been read. */
   lagging: ReadonlyMap<string, number>
   isEnding: boolean
@@ -202,7 +203,7 @@ export class LiveStage implements Stage {
     this.schedule(key, false)
   }
 
-  private addFeeders(key: LiveKey, feeders: ReadonlySet<string>): void {
+  private addFeeders(key: LiveKey, feeders: Feeders): void {
     const before = key.feeders.size
     for (const log of feeders) key.feeders.add(log)
     if (key.feeders.size > before) this.saved.changed(key)
@@ -251,7 +252,7 @@ export class LiveStage implements Stage {
     if (followsData !== key.followsData) this.timersOf(key).set(key, Infinity)
     key.followsData = followsData
     let due = followsData ? clockMs : Math.min(stampOf(clockMs, timeline, timeline.lastStamp), heldStamp(key))
-    if (due > heldAt) due += this.hasSeveralTypes || key.feeders.size > 1 ? this.options.maxWaitMs : Infinity
+    if (due > heldAt) due += this.hasSeveralTypes || isShared(key.feeders) ? this.options.maxWaitMs : Infinity
     if (exactly || due < key.due) this.timersOf(key).set(key, due)
     if (clockMs === Infinity && !timeline.held && this.node.operator.isIdle(timeline.state)) this.rest(key)
   }

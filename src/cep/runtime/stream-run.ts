@@ -21,12 +21,14 @@ export async function* runOverStreams(
   })
   const types = typesOf(plan.result.node)
   const counts = new Map(types.map((type) => [type, 0]))
+  const feeders = new Set<string>()
   let checkedAt = now()
   for (const live of [false, true]) {
     const chosen = types.filter((type) => Boolean(inputs[type]!.live) === live)
     for await (const { type, batch } of interleave(chosen, inputs, () => query.nextDue - now())) {
       const stamp = Math.max(now(), query.now)
-      for (const [at, data] of batch.entries()) query.push(runRow(data, type, counts.get(type)! + at, stamp), stamp, '')
+      for (const [at, data] of batch.entries())
+        query.push(runRow(data, type, counts.get(type)! + at, stamp), stamp, feeders)
       counts.set(type, counts.get(type)! + batch.length)
       query.advance(stamp)
       if (stamp >= checkedAt + SIZE_CHECK_MS) {

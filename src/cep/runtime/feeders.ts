@@ -1,0 +1,24 @@
+/** The logs from which a row stems, or a key's rows have. While one of them lags, it holds that key. */
+export type Feeders = ReadonlySet<string>
+
+/** No log's name has a control character. */
+const RELAY = '\n'
+
+/** A log that only passes on what others fed, as that of a query whose results are read. It holds a key but does not share it. */
+export const relayFeeder = (name: string): string => RELAY + name
+
+const isRelay = (feeder: string): boolean => feeder.startsWith(RELAY)
+
+/** One of another query's feeders, as the readers of its `results` know it. */
+export const feederOf = (results: string, feeder: string): string =>
+  `${isRelay(feeder) ? RELAY : ''}${results}${RELAY}${feeder}`
+
+/** The broker behind a feeder; empty for the one that stands for all who share a key. */
+export const brokerOf = (feeder: string): string => feeder.slice(feeder.lastIndexOf(RELAY) + 1)
+
+/** A key that one log feeds alone waits for it for ever; one that is shared waits `max_wait`. */
+export function isShared(feeders: Feeders): boolean {
+  let origins = 0
+  for (const feeder of feeders) if (!isRelay(feeder) && ++origins > 1) return true
+  return false
+}
