@@ -14,6 +14,7 @@ export interface CatchUpContext {
   readonly interest: Interest
   readonly reader: LogReader
   nowMs(): number
+  announce(): void
   /** A read has ended, well or not. */
   finished(tap: Tap, error?: unknown): void
 }
@@ -58,7 +59,7 @@ export class CatchUp {
     const { revision } = interest
     const alone = !crowded && sink instanceof Subscriber
     // In a crowd, a feed first only finds its place, and then goes on with the others.
-    const limitBytes = crowded && feed.place?.epoch !== tap.place?.epoch ? 0 : READ_BYTES
+    const limitBytes = crowded && feed.place?.epoch !== tap.place?.epoch ? 0 : Math.min(READ_BYTES, sink.windowBytes)
     const read: Read = { log: tap.name, start, limitBytes }
     if (alone) read.selector = { types: [...sink.types], filter: sink.filter }
     tap.due.delete(feed)
@@ -69,6 +70,8 @@ export class CatchUp {
     let failure: unknown
     try {
       const stretch = await reader.read(tap, read, crowded ? [...interest.demands.keys()] : sink.wantedTypes())
+      // News of the log's types must reach a neighbour before any place that lies past their first events.
+      if (!(sink instanceof Subscriber)) this.context.announce()
       const { block } = stretch
       const matched: Map<Sink, number[]> = alone
         ? new Map([[sink, block.starts.map((_, at) => at)]])

@@ -48,7 +48,8 @@ export class Demand {
 
   /** Undefined where nobody wants the type that this neighbour could serve. */
   audienceOf(neighbour: Neighbour): Audience | undefined {
-    const audience = neighbour.role !== 'leaf' ? 'up' : this.neighbours.has(neighbour) ? neighbour : 'down'
+    const wants = this.neighbours.has(neighbour) || neighbour.wishes.has(ANY_TYPE)
+    const audience = neighbour.role !== 'leaf' ? 'up' : wants ? neighbour : 'down'
     if (this.subscribers.size > 0) return audience
     for (const other of this.neighbours) if (hears(audience, other)) return audience
   }
@@ -89,7 +90,8 @@ export class Interest {
 
   addWish(type: string, neighbour: Neighbour): void {
     this.demandOf(type).neighbours.add(neighbour)
-    this.changedTypes.add(type)
+    // Its filters on `*` are lent to every type, and must not come back to it in a cover that leaves share.
+    for (const changed of type === ANY_TYPE ? this.demands.keys() : [type]) this.changedTypes.add(changed)
     this.revision++
   }
 

@@ -60,6 +60,10 @@ export class Neighbour extends Sink {
     this.wishes = new Wishes(this, context.interest, context.chores)
   }
 
+  override get windowBytes(): number {
+    return this.channel.windowBytes
+  }
+
   hasRoom(): boolean {
     return this.channel.hasRoom
   }
@@ -120,6 +124,7 @@ export class Neighbour extends Sink {
     feed.open = this.mayRead(tap)
     tap.settle(feed)
     this.report(feed)
+    if (feed.place) this.reported.set(log, feed.place)
   }
 
   unfollow(tap: Tap): void {
@@ -140,13 +145,13 @@ export class Neighbour extends Sink {
     tap.settle(feed)
   }
 
-  /** Says how far a live feed has got with nothing matching, so that retention raises no false gap. */
-  report(feed: Feed, leastPositions = 1): void {
-    if (!feed.live) return
-    const { epoch, position } = feed.tap.place!
-    const reported = this.reported.get(feed.tap.name)
+  /** Says how far a feed has got with nothing matching, so that retention raises no false gap. */
+  report({ tap, place, live }: Feed, leastPositions = 1): void {
+    const reported = this.reported.get(tap.name)
+    if (!place || !(live || reported)) return
+    const { epoch, position } = place
     if (reported?.epoch === epoch && position - reported.position < leastPositions) return
-    this.deliver(feed.tap.name, { epoch, after: position, to: position }, Block.empty, [])
+    this.deliver(tap.name, { epoch, after: position, to: position, more: live ? undefined : true }, Block.empty, [])
     this.flush()
   }
 
@@ -159,7 +164,11 @@ export class Neighbour extends Sink {
       const confirm = confirms.get(ask) ?? { kind: 'confirm', version: ask.version, logs: [], listed: false }
       confirms.set(ask, confirm)
       if (key === 'directory') confirm.listed = true
-      else confirm.logs.push(key.tap.name)
+      else {
+        // What the feed has passed over in silence was not matched against this version.
+        this.report(key)
+        confirm.logs.push(key.tap.name)
+      }
       if (ask === this.latest) this.unconfirmed.delete(key)
       else this.unconfirmed.set(key, this.latest!)
     }

@@ -11,6 +11,11 @@ export abstract class Sink {
   /** The matcher's scratch space. */
   picks: number[] | undefined = undefined
 
+  /** How much is worth reading for it at once. */
+  get windowBytes(): number {
+    return Number.POSITIVE_INFINITY
+  }
+
   /** When this says no, the sink falls behind, and is served from the log once `Router.resume` is called for it. */
   abstract hasRoom(log: string): boolean
   /** Whether to read the log back for it now. */

@@ -110,9 +110,10 @@ export class Subscribers {
     if (subscriber.since !== undefined) taps.replaying.add(subscriber)
     for (const [name, place] of new Map(cursor)) taps.tapOf(name).addFeed(subscriber, place, revision)
     for (const tap of hasPast ? taps.values() : unsettled) {
-      if (!tap.offersTo(subscriber)) continue
+      // A log that has not confirmed may have taken up the type, with the news still on its way.
+      if (!tap.offersTo(subscriber) && tap.complete >= revision) continue
       // Wherever the head is when that request arrives, it may be past events that this subscriber is now owed.
-      if (!tap.place && tap.following?.fromHead) taps.unfollow(tap)
+      if (!tap.place && tap.following?.sinceMs === Number.POSITIVE_INFINITY) taps.unfollow(tap)
       if (subscriber.feeds?.has(tap) || (!hasPast && tap.complete >= revision)) continue
       if (!hasPast && tap.place) tap.detach(subscriber, tap.place, revision)
       else tap.addFeed(subscriber, subscriber, revision)

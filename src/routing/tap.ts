@@ -20,7 +20,8 @@ export interface TapContext {
 export interface Following {
   readonly via: Neighbour
   readonly id: number
-  readonly fromHead: boolean
+  /** The tap's `wantedSinceMs` when it asked. With no place and nobody waiting, it asks for the head. */
+  readonly sinceMs: number
   /** Until the neighbour answers, events that come belong to an earlier request. */
   answered: boolean
   confirmed: number

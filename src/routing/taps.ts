@@ -48,7 +48,10 @@ export class Taps extends Map<string, Tap> {
     if (!tap) return
     tap.route = this.context.directory.routes.get(name)
     tap.entry = tap.route ?? tap.entry
-    if (tap.following?.via !== tap.route?.via) this.unfollow(tap)
+    const { following } = tap
+    // A first request that crossed with news of a type may start past events that an older subscriber is owed.
+    const startsLate = following && !tap.place && tap.wantedSinceMs < following.sinceMs
+    if (startsLate || following?.via !== tap.route?.via) this.unfollow(tap)
     if (!tap.reachable) tap.fallBehind()
     for (const feed of [...tap.feeds]) if (feed.sink instanceof Neighbour) feed.sink.review(feed)
     this.context.attend(tap)
@@ -61,7 +64,7 @@ export class Taps extends Map<string, Tap> {
     const start = tap.place ?? this.firstStart(tap)
     if (!start) return
     const id = ++this.lastFollowId
-    tap.following = { via, id, fromHead: start === 'head', answered: false, confirmed: via.announcer.version }
+    tap.following = { via, id, sinceMs: tap.wantedSinceMs, answered: false, confirmed: via.announcer.version }
     via.channel.send({ kind: 'follow', log: tap.name, id, start })
   }
 

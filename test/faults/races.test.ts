@@ -1,0 +1,58 @@
+import { expect, test } from 'vitest'
+import { simulate } from '../simulator/simulation.js'
+
+test('a subscriber that comes back gets what its broker was not asking for meanwhile', async () => {
+  const net = await simulate('a - b')
+  await net.b.subscribe('t', 'n > 100')
+  const application = await net.connect('b')
+  const reader = await application.subscribe('t')
+  await net.a.publish('t', { n: 1 })
+  await net.advance(1500)
+  net.link(application.name, 'b').cut()
+  await net.advance(20)
+  await net.a.publish('t', { n: 2 })
+  net.heal()
+  await net.settle()
+  expect(reader.data).toEqual([{ n: 1 }, { n: 2 }])
+})
+
+test('a leaf’s filter on every type does not come back to it from its hub', async () => {
+  const net = await simulate('leaf > hub')
+  await net.leaf.publish('t', { n: 1 })
+  await net.hub.subscribe('t', 'n > 100')
+  await net.leaf.subscribe('*')
+  await net.settle()
+  await net.leaf.publish('t', { n: 2 })
+  await net.settle()
+  expect(net.leaf.linkTo('hub')!.eventsOut).toBe(0)
+})
+
+test('a new log’s first events arrive, whenever they are published while it is being greeted', async () => {
+  for (let delayMs = 0; delayMs < 1500; delayMs += 100) {
+    const net = await simulate('a - b', { memory: true })
+    const reader = await net.b.subscribe('t', '', { since: 'start' })
+    const live = await net.b.subscribe('t')
+    await net.a.publish('t', { n: 1 })
+    await net.advance(100)
+    net.link('a', 'b').shape({ latencyMs: 100 })
+    await net.a.restart()
+    await net.advance(delayMs)
+    await (await net.connect('a')).publish('t', { n: 2 })
+    await net.advance(3000)
+    expect([reader.data, live.data]).toEqual(Array(2).fill([{ n: 1 }, { n: 2 }]))
+  }
+})
+
+test('a subscriber that begins during a stall gets a type that the far log takes up meanwhile', async () => {
+  const net = await simulate('a - b')
+  await net.b.subscribe('old')
+  await net.a.publish('old', {})
+  await net.settle()
+  net.link('a', 'b').drop()
+  const reader = await net.b.subscribe('new')
+  await net.a.publish('new', { n: 1 })
+  await net.a.publish('old', {})
+  net.heal()
+  await net.settle()
+  expect(reader.data).toEqual([{ n: 1 }])
+})
