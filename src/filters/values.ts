@@ -49,7 +49,8 @@ export function compareText(a: string, b: string): number {
   return a.length - b.length
 }
 
-function codePointRank(unit: number): number {
+/** Orders UTF-16 units as the characters that they are part of. */
+export function codePointRank(unit: number): number {
   return unit >= FIRST_SURROGATE && unit < 0xe000 ? unit + 0x10000 : unit
 }
 
