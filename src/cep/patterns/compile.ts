@@ -2,7 +2,6 @@ import { errorAt } from '../../filters/source.js'
 import { QueryRunError } from '../errors.js'
 import type { PlanContext } from '../plan/context.js'
 import type { Relation } from '../plan/relation.js'
-import { scopeOf } from '../plan/scope.js'
 import { Automaton } from './automaton.js'
 import type { MatchClause } from './clause.js'
 import { Cursor } from './cursor.js'
@@ -49,7 +48,7 @@ export function compilePattern(clause: MatchClause, input: Relation, context: Pl
   checkClauses(clause, context)
   const variables = new Variables(clause, context.source)
   const program = compileProgram(clause.pattern, variables, context.source)
-  const rowExpressions = new RowExpressions(variables, scopeOf(input, context), context)
+  const rowExpressions = new RowExpressions(variables, input, context)
   const language = { variables, rowExpressions, context, skipsRows: kinds.has('gap') || kinds.has('absence') }
 
   const cursor = new Cursor()
@@ -62,6 +61,7 @@ export function compilePattern(clause: MatchClause, input: Relation, context: Pl
   const automaton = new Automaton(
     program,
     definitions.map(({ reads }) => reads),
+    (reason) => errorAt(context.source, clause.pattern.at, reason),
   )
 
   const { lookbacks, readsMatchNumber } = rowExpressions

@@ -73,7 +73,11 @@ class Measures {
 }
 
 function columnNames({ partitionBy, measures }: MatchClause, { source }: PlanContext): string[] {
-  const keyName = (key: Expression) => ({ name: ownName(key) ?? source.text.slice(key.start, key.end), at: key.start })
+  const keyName = (key: Expression) => {
+    const own = ownName(key)
+    const isShared = partitionBy.some((other) => other !== key && ownName(other) === own)
+    return { name: own === undefined || isShared ? source.text.slice(key.start, key.end) : own, at: key.start }
+  }
   const names: string[] = []
   for (const { name, at } of [...partitionBy.map(keyName), ...measures]) {
     if (names.includes(name)) throw errorAt(source, at, `the pattern's result already has a column called "${name}"`)

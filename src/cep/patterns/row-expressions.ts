@@ -4,7 +4,8 @@ import { errorAt, nearMiss } from '../../filters/source.js'
 import { mapChildren, nodesOf } from '../../filters/tree.js'
 import { isAggregate } from '../aggregates/catalog.js'
 import type { PlanContext } from '../plan/context.js'
-import { userScalar } from '../plan/scope.js'
+import type { Relation } from '../plan/relation.js'
+import { scopeOf, userScalar } from '../plan/scope.js'
 import type { Row } from '../row.js'
 import type { Cursor } from './cursor.js'
 import type { VariableSet, Variables } from './variables.js'
@@ -22,11 +23,13 @@ export class RowExpressions {
   readsMatchNumber = false
   readonly input: Scope<Row>
   private readonly variables: Variables
+  private readonly aliases: readonly (string | undefined)[]
   private readonly context: PlanContext
 
-  constructor(variables: Variables, input: Scope<Row>, context: PlanContext) {
+  constructor(variables: Variables, input: Relation, context: PlanContext) {
     this.variables = variables
-    this.input = input
+    this.input = scopeOf(input, context)
+    this.aliases = input.parts.map(({ alias }) => alias)
     this.context = context
     this.lookbacks = variables.names.map(() => 0)
   }
@@ -58,7 +61,9 @@ export class RowExpressions {
     const { variables } = this
     if (node.kind === 'path') return this.pathQualifier(node)
     if (node.kind === 'envelope' || node.kind === 'star') {
-      return node.qualifier === undefined ? undefined : variables.setOf({ name: node.qualifier, at: node.start })
+      const name = node.qualifier
+      if (name === undefined) return undefined
+      return this.aliases.includes(name) ? variables.find(name) : variables.setOf({ name, at: node.start })
     }
     if (node.kind !== 'call' || node.name !== 'classifier' || node.args.length === 0) return undefined
     const [argument] = node.args
@@ -75,7 +80,7 @@ export class RowExpressions {
     if (!isQualified || typeof first !== 'string') return undefined
     const set = this.variables.find(first)
     const isSlip = /^[A-Z]$/.test(first) || (/^[A-Z]/.test(first) && nearMiss(first, this.variables.names))
-    if (set !== undefined || !isSlip) return set
+    if (set !== undefined || !isSlip || this.aliases.includes(first)) return set
     const hint = this.variables.suggestFor(first) || '.'
     throw this.error(path, `${first} is not in PATTERN${hint} For a field of that name, write $data.${first}`)
   }
@@ -96,9 +101,9 @@ export class RowExpressions {
 
   /** `node` with no variables in its names. */
   unqualified(node: Expression): Expression {
-    if (node.kind === 'envelope' || node.kind === 'star') return { ...node, qualifier: undefined }
-    if (node.kind !== 'path') return mapChildren(node, (child) => this.unqualified(child))
-    if (this.pathQualifier(node) === undefined) return node
+    if (node.kind === 'call' || this.qualifierOf(node) === undefined)
+      return mapChildren(node, (child) => this.unqualified(child))
+    if (node.kind !== 'path') return { ...node, qualifier: undefined } as Expression
     return { ...node, steps: node.steps.slice(1), dataAt: node.dataAt === 1 ? 0 : undefined }
   }
 

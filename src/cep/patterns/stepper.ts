@@ -27,7 +27,6 @@ export function checkPartialMatches(count: number): void {
 
 /** Moves a run past the cursor's row. */
 export class Stepper {
-  private readonly automaton: Automaton
   private readonly definitions: readonly Definition[]
   private readonly registers: readonly Register[]
   private readonly merger: RunMerger
@@ -45,7 +44,6 @@ export class Stepper {
     merger: RunMerger,
     cursor: Cursor,
   ) {
-    this.automaton = automaton
     this.definitions = definitions
     this.registers = registers
     this.merger = merger
@@ -54,8 +52,8 @@ export class Stepper {
       [...registers.keys()].filter((register) => registers[register]!.members.includes(variable)),
     )
     const cells = registers.map(() => undefined)
-    this.starts = [0, 1].map((position) => [
-      { state: automaton.startAt(position), cells, origin: 0, end: NO_ROW, timeMs: Number.NaN },
+    this.starts = [automaton.atFirstRow, automaton.atLaterRow].map((state) => [
+      { state, cells, origin: 0, end: NO_ROW, timeMs: Number.NaN },
     ])
   }
 
@@ -114,7 +112,7 @@ export class Stepper {
 
   private skip(thread: Thread, edge: Edge): Thread | undefined {
     for (const variable of edge.unless) if (this.fits(variable)) return undefined
-    const state = this.automaton.targetOf(edge)
+    const state = edge.target
     const { cells, origin, end, timeMs } = thread
     return state === thread.state ? thread : { state, cells, origin, end, timeMs }
   }
@@ -134,7 +132,7 @@ export class Stepper {
       cells = changed
     }
     const { position, rows } = cursor
-    const state = this.automaton.targetOf(edge)
+    const state = edge.target
     return { state, cells, origin: thread.origin, end: position + 1, timeMs: rows.timeAt(position) }
   }
 

@@ -21,6 +21,7 @@ test.each([
   ['PATTERN (A (B{1000})▸{1000})', 'over 100000 steps'],
   ['PATTERN (()▸{99999999999999999999})', 'over 100000 steps'],
   ['PATTERN (▸PERMUTE(A+, B+, C+, D+, E+, F+, G+, H+, I+))', 'over 100000 steps'],
+  ['PATTERN (▸S (A?){5000} B)', 'too many ways'],
   ['PATTERN (A ▸NOT B)', 'NOT must follow'],
   ['PATTERN (A -> NOT B ▸C)', 'after a NOT step'],
   ['PATTERN (A -> NOT (B ▸C) -> D)', 'NOT takes single rows'],

@@ -165,6 +165,13 @@ describe('names', () => {
     expect(await run(sql, { t })).toEqual([{ low: 10, later: [t[1]] }])
   })
 
+  test("the input's alias can be used, and keys that end alike keep their whole names", async () => {
+    const t = [{ ts: 1, site: { id: 1 }, device: { id: 2 } }]
+    const sql = `SELECT * FROM t I MATCH_RECOGNIZE (PARTITION BY site.id, device.id ORDER BY I.ts
+      MEASURES I.$type AS type, max(I.ts) AS ts PATTERN (A))`
+    expect(await run(sql, { t })).toEqual([{ 'site.id': 1, 'device.id': 2, type: 't', ts: 1 }])
+  })
+
   test('a column may be called __proto__', async () => {
     const t = [JSON.parse('{"ts":1,"__proto__":5}')]
     const sql = 'SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts ALL ROWS PER MATCH PATTERN (A))'
