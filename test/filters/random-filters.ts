@@ -56,6 +56,15 @@ const atom = fc.oneof(
   fc.constantFrom('red', 'CAR red', 'ab', '7', '').map((words) => `contains_words(a, '${words}')`),
   spaced(circle, operator, fc.constantFrom('0', '120000', '250000', '3e7')),
   spaced(fc.constantFrom('$time', 'c', 'CAST(c AS TIMESTAMP)'), operator, time),
+  spaced(
+    fc.constantFrom('$time', 'c'),
+    not,
+    'BETWEEN',
+    fc.oneof(time, fc.constantFrom('b', '1704067200')),
+    'AND',
+    time,
+  ),
+  spaced(time, operator, field),
   spaced('$time', operator, fc.constantFrom("'2024-01-01'", '1704067200', '1704153600000')),
   fc.constantFrom('TRUE', 'FALSE', 'NULL', "regexp_like(b, '^a')", 'any_match(tags, t -> t > 2)'),
 )

@@ -12,8 +12,8 @@ import { RangeLane } from './range-lane.js'
 import { conditionText, type Opening, openingsOf, templateKey, templateText } from './templates.js'
 import { ValueLane } from './value-lane.js'
 
-/** Longer filters are not merged, so that a change to a merged filter never costs many bytes. */
-const MAX_MERGED_TEXT = 1024
+/** Longer filters are not merged, so that a merged filter is cheap to send, and far from the limit on nesting. */
+const MAX_MERGED_TEXT = 512
 
 /** A root of the forest, on its way to being announced. */
 export class Candidate {

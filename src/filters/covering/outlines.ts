@@ -29,6 +29,9 @@ export const EVERY_BIT = 2 ** HASH_BITS - 1
 /** Texts that differ only after this many characters are told apart by their masks alone. */
 const MAX_DIGITS = 32 * CHUNK_DIGITS
 
+/** A term whose outlines would have more sides than this in all makes do with its hull. */
+const MAX_SIDES = 100_000
+
 export function stretchOf({ low, high, highOpen }: Interval): Stretch {
   if (typeof low !== 'string') return [Number(low), Number(high)]
   const least = digitsOf(low, 0, MAX_DIGITS)
@@ -64,6 +67,7 @@ export function outlinesOf(term: Term): Outline[] {
   const hull = hullOf(term)
   if (!hull.some(({ isHull }) => isHull)) return [hull]
   const { id, intervals } = term.reduce((a, b) => (b.intervals.length > a.intervals.length ? b : a))
+  if (intervals.length * hull.length > MAX_SIDES) return [hull]
   const at = hull.findIndex((side) => side.id === id)
   const { mask } = hull[at]!
   return intervals.map(stretchOf).map((stretch) => hull.with(at, { id, stretch, isHull: false, first: stretch, mask }))

@@ -1,3 +1,4 @@
+import { readTime } from '../../protocol/time.js'
 import type { Expression, Step } from '../ast.js'
 import { compileValue, type EventReader } from '../filter.js'
 import type { View } from '../normal-form/conditions.js'
@@ -27,6 +28,12 @@ export interface Axis<Read = unknown> {
   valueIn(probe: Probe): Read | null
 }
 
+function timeReader(operand: Expression): EventReader<number | null> {
+  if (operand.kind === 'envelope' && operand.name === 'time') return (_data, envelope) => envelope?.timeMs ?? null
+  const read = compileValue(operand)
+  return (data, envelope) => readTime(read(data, envelope))
+}
+
 class OperandAxis implements Axis {
   readonly path: readonly Step[]
   users = 0
@@ -41,7 +48,7 @@ class OperandAxis implements Axis {
     { operand, view, offset = 0 }: Reading,
   ) {
     this.path = operand.kind === 'path' && view !== 'absent' ? operand.steps : []
-    this.read = compileValue(operand)
+    this.read = view === 'time' ? timeReader(operand) : compileValue(operand)
     this.convert = VIEWS[view]
     this.offset = offset
   }
@@ -101,6 +108,7 @@ const elements = (value: Value, convert: (element: Value) => Point | null) =>
 const VIEWS: Record<AxisView, (value: Value, offset: number) => unknown> = {
   number: toNumeric,
   coordinate: toNumber,
+  time: toNumber,
   text: toText,
   prefix: toText,
   boolean: (value) => (typeof value === 'boolean' ? Number(value) : null),

@@ -43,7 +43,7 @@ function boxCheck(ranges: readonly RangeStep[], axes: Axes, next: Slot): Slot {
 function checkFor(step: Exclude<Step, { kind: 'range' | 'evaluate' }>, axes: Axes, next: Slot): Slot {
   switch (step.kind) {
     case 'key':
-      return new KeyCheck(axes.of(step.reading), step.keys.length === 1 ? step.keys[0]! : step.keys, next)
+      return new KeyCheck(axes.of(step.reading), step.keys.length === 1 ? step.keys[0]! : new Set(step.keys), next)
     case 'prefix':
       return new PrefixCheck(axes.of(step.reading), step.prefix, next)
     case 'member':

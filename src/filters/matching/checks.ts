@@ -16,7 +16,7 @@ export abstract class Check implements Slot {
 export class KeyCheck extends Check {
   constructor(
     readonly axis: Axis<Point>,
-    readonly keys: Point | readonly Point[],
+    readonly keys: Point | ReadonlySet<Point>,
     readonly next: Slot,
   ) {
     super()
@@ -24,7 +24,7 @@ export class KeyCheck extends Check {
 
   collect(probe: Probe): void {
     const value = this.axis.valueIn(probe)
-    if (typeof this.keys === 'object' ? this.keys.includes(value!) : this.keys === value) this.next.collect(probe)
+    if (typeof this.keys === 'object' ? this.keys.has(value!) : this.keys === value) this.next.collect(probe)
   }
 }
 

@@ -28,6 +28,8 @@ export type Plan = readonly Step[]
 
 /** A term is filed once for each combination of its values. Conditions that would take it past this are evaluated. */
 const MAX_PLACES = 64
+/** The first such condition may have any number of values, or ranges until its plans have this many steps in all. */
+const MAX_STEPS = 100_000
 /** Look-ups nest, so this bounds the depth of the index and the size of its boxes. */
 const MAX_LOOKUPS = 16
 
@@ -39,7 +41,8 @@ export function plansOf(term: Term): Plan[] {
   const choices = term.map((condition) => ({ condition, ways: waysToMeet(condition) }))
   for (const { condition, ways } of choices.sort((a, b) => placesFor(a.ways) - placesFor(b.ways))) {
     const needed = placesFor(ways)
-    const fits = needed === 1 || places === 1 || places * needed <= MAX_PLACES
+    const fits =
+      needed === 1 || places * needed <= MAX_PLACES || (places === 1 && ways.length * term.length <= MAX_STEPS)
     const taken = fits && lookups < MAX_LOOKUPS ? ways : [[evaluate(condition)]]
     if (taken === ways && ways[0]![0]!.kind !== 'evaluate') {
       places *= needed
@@ -62,7 +65,7 @@ const RANKS = { key: 0, prefix: 1, member: 3, range: 4, circle: 5, evaluate: 6 }
 /** Cheap and telling steps come first. The order is fixed, so that filters alike in all but spelling share branches. */
 function rankOf(step: Step): number {
   const { view } = step.reading
-  return step.kind === 'key' && view !== 'text' && view !== 'number' ? 2 : RANKS[step.kind]
+  return step.kind === 'key' && (view === 'boolean' || view === 'present' || view === 'absent') ? 2 : RANKS[step.kind]
 }
 
 const evaluate = (condition: Condition): Step => ({ kind: 'evaluate', reading: condition })
@@ -83,7 +86,8 @@ function waysToMeet(condition: Condition): Plan[] {
 /** As in `<>` and NOT IN, which nearly every event meets: there is nothing to gain by looking them up. */
 function excludesOnlyPoints({ intervals }: Condition): boolean {
   const isUnbroken = intervals.every((range, at) => at === 0 || range.low === intervals[at - 1]!.high)
-  return intervals.length > 1 && isUnbroken && intervals.at(-1)!.high === Infinity
+  const { low } = intervals[0]!
+  return isUnbroken && (low === -Infinity || low === '') && intervals.at(-1)!.high === Infinity
 }
 
 function rangeStep(reading: Reading, least: number, greatest: number): RangeStep {
@@ -93,7 +97,7 @@ function rangeStep(reading: Reading, least: number, greatest: number): RangeStep
 /** Doubles cannot tell big integers apart, so a range that ends at one is looked up roughly and then evaluated. */
 function numberSteps(condition: Condition, { low, high, lowOpen, highOpen }: Interval): Plan {
   const range = rangeStep(
-    { operand: condition.operand, name: condition.name, view: 'coordinate' },
+    { operand: condition.operand, name: condition.name, view: condition.view === 'time' ? 'time' : 'coordinate' },
     lowOpen && typeof low === 'number' ? nextUp(low) : Number(low),
     highOpen && typeof high === 'number' ? nextDown(high) : Number(high),
   )

@@ -1,3 +1,4 @@
+import { readTime } from '../../protocol/time.js'
 import type { Call, Compare, CompareOperator, Expression, In, InArray, Like, LiteralValue } from '../ast.js'
 import { MIRRORED } from '../comparison.js'
 import { isTimeValued } from '../filter.js'
@@ -19,10 +20,11 @@ import {
 } from './intervals.js'
 
 /**
- * How a condition reads its operand. A 'boolean' is 0 or 1. 'present' and 'absent' are 1 where they hold.
- * The last three read a collection, and the condition's one point must be in it.
+ * How a condition reads its operand. A 'time' is in epoch milliseconds, and a 'boolean' is 0 or 1.
+ * 'present' and 'absent' are 1 where they hold. The last three read a collection, which must hold the one point.
  */
-export type View = 'number' | 'text' | 'boolean' | 'present' | 'absent' | 'word' | 'numberElement' | 'textElement'
+export type View =
+  'number' | 'text' | 'time' | 'boolean' | 'present' | 'absent' | 'word' | 'numberElement' | 'textElement'
 
 /** True for an event whose `operand`, read as `view`, lies in `intervals`. A NULL lies in none. */
 export interface Condition {
@@ -85,12 +87,12 @@ function understood(node: Expression, negated: boolean): Condition[] | undefined
   }
 }
 
-/** The number or text that `node` spells, if it is such a literal. */
+/** The number or text that `node` spells, if it is such a literal. Minus zero is zero. */
 export function pointOf(node: Expression): Point | undefined {
   if (node.kind !== 'literal') return undefined
   if (typeof node.value === 'string') return node.value
   const number = toNumeric(node.value)
-  return number === null || number === Infinity || number === -Infinity ? undefined : number === 0 ? 0 : number
+  return number === 0 ? 0 : (number ?? undefined)
 }
 
 const literalOf = (node: Expression): LiteralValue | undefined => (node.kind === 'literal' ? node.value : undefined)
@@ -98,14 +100,24 @@ const literalOf = (node: Expression): LiteralValue | undefined => (node.kind ===
 /** Literals and times follow other rules of comparison than the views do. */
 const isComparable = (operand: Expression) => operand.kind !== 'literal' && !isTimeValued(operand)
 
-function ranged(operand: Expression, whole: Interval, set: Intervals, negated: boolean): Condition {
-  return condition(whole === EVERY_TEXT ? 'text' : 'number', operand, negated ? complement(set, whole) : set)
+type OrderedView = 'number' | 'text' | 'time'
+
+const wholeOf = (view: OrderedView) => (view === 'text' ? EVERY_TEXT : EVERY_NUMBER)
+
+function ranged(view: OrderedView, operand: Expression, set: Intervals, negated: boolean): Condition {
+  return condition(view, operand, negated ? complement(set, wholeOf(view)) : set)
 }
 
 function comparison({ left, operator, right }: Compare, negated: boolean): Condition[] | undefined {
-  const mirrored = left.kind === 'literal'
+  const mirrored = left.kind === 'literal' || left.kind === 'timestamp'
   const operand = mirrored ? right : left
   const literal = mirrored ? left : right
+  const within = (point: Point, view: OrderedView) => {
+    const set = unite([satisfying(mirrored ? MIRRORED[operator] : operator, point, wholeOf(view))])
+    return [ranged(view, operand, set, negated !== (operator === '<>'))]
+  }
+  const time = timeBeside(operand, literal)
+  if (time !== null) return within(time, 'time')
   if (!isComparable(operand)) return undefined
   const value = literalOf(literal)
   if (value === null) return [condition('boolean', operand, [])]
@@ -113,10 +125,14 @@ function comparison({ left, operator, right }: Compare, negated: boolean): Condi
     return [truthOf(operand, (value === (operator === '=')) === negated)]
   }
   const point = pointOf(literal)
-  if (point === undefined) return undefined
-  const whole = typeof point === 'string' ? EVERY_TEXT : EVERY_NUMBER
-  const set = unite([satisfying(mirrored ? MIRRORED[operator] : operator, point, whole)])
-  return [ranged(operand, whole, set, negated !== (operator === '<>'))]
+  return point === undefined ? undefined : within(point, typeof point === 'string' ? 'text' : 'number')
+}
+
+/** The time that `literal` stands for, if it is one that a field is compared with. */
+function timeBeside(operand: Expression, literal: Expression): number | null {
+  if (literal.kind === 'timestamp') return isField(operand) ? readTime(literal.text) : null
+  const isEventTime = operand.kind === 'envelope' && operand.name === 'time'
+  return isEventTime && literal.kind === 'literal' ? readTime(literal.value) : null
 }
 
 function satisfying(operator: CompareOperator, point: Point, whole: Interval): Interval {
@@ -131,7 +147,7 @@ export function listCondition({ operand, list }: In, negated: boolean): Conditio
   const isText = typeof points[0] === 'string'
   const isUniform = points.every((point) => point !== undefined && (typeof point === 'string') === isText)
   if (!isUniform || !isComparable(operand)) return undefined
-  return ranged(operand, isText ? EVERY_TEXT : EVERY_NUMBER, unite((points as Point[]).map(pointInterval)), negated)
+  return ranged(isText ? 'text' : 'number', operand, unite((points as Point[]).map(pointInterval)), negated)
 }
 
 function like(node: Like, negated: boolean): Condition[] | undefined {
@@ -140,7 +156,7 @@ function like(node: Like, negated: boolean): Condition[] | undefined {
   const { prefix, rest } = likePrefix(pattern, node.escape)
   if (!prefix.isWellFormed() || (rest === 'pattern' && negated)) return undefined
   const texts = rest === 'nothing' ? pointInterval(prefix) : prefixInterval(prefix)
-  const start = ranged(node.operand, EVERY_TEXT, [texts], negated)
+  const start = ranged('text', node.operand, [texts], negated)
   return rest === 'pattern' ? [start, truthOf(node, false)] : [start]
 }
 

@@ -27,8 +27,8 @@ function copyBucket(source: Cells, from: number, target: Cells, to: number): voi
 }
 
 /** The same entries in new cells, with room for `count`. */
-function rebuilt(cells: Cells, count: number): Cells {
-  const next: Cells = new Array(BUCKET * 2 ** Math.ceil(Math.log2(1.5 * count + 1))).fill(undefined)
+function rebuilt(cells: Cells, count: number, maxLoad: number): Cells {
+  const next: Cells = new Array(BUCKET * 2 ** Math.ceil(Math.log2(count / maxLoad + 1))).fill(undefined)
   for (let at = 0; at < cells.length; at += BUCKET) {
     const hash = cells[at] as number | undefined
     if (hash !== undefined) copyBucket(cells, at, next, bucketOf(next, hash, cells[at + 1]))
@@ -36,10 +36,10 @@ function rebuilt(cells: Cells, count: number): Cells {
   return next
 }
 
-/** The same cells, unless `count` entries would fill over three quarters of them or under a sixteenth. */
-function fitted(cells: Cells, count: number): Cells {
+/** The same cells, unless `count` entries would overfill them or leave them nearly empty. */
+function fitted(cells: Cells, count: number, maxLoad: number): Cells {
   const load = (count * BUCKET) / cells.length
-  return load > 0.75 || (load < 1 / 16 && cells.length > 16 * BUCKET) ? rebuilt(cells, count) : cells
+  return load > maxLoad || (load < 1 / 16 && cells.length > 16 * BUCKET) ? rebuilt(cells, count, maxLoad) : cells
 }
 
 /** Frees a bucket, moving later entries back so that none is cut off from its home. */
@@ -62,6 +62,9 @@ export class HashTable<Key extends Point, Value> {
   private cells = NO_CELLS
   private shards: { cells: Cells; size: number }[] | undefined = undefined
   size = 0
+
+  /** The lower the share of buckets in use, the sooner a look-up of a missing key ends. */
+  constructor(private readonly maxLoad = 0.8) {}
 
   get(key: Key, hash = hashOf(key)): Value | undefined {
     const cells = this.cellsFor(hash)
@@ -112,8 +115,8 @@ export class HashTable<Key extends Point, Value> {
     const shard = this.shards?.[shardOf(hash)]
     if (shard) {
       shard.size += change
-      shard.cells = fitted(shard.cells, shard.size)
-    } else this.cells = fitted(this.cells, this.size)
+      shard.cells = fitted(shard.cells, shard.size, this.maxLoad)
+    } else this.cells = fitted(this.cells, this.size, this.maxLoad)
   }
 
   private shard(): void {
@@ -122,7 +125,10 @@ export class HashTable<Key extends Point, Value> {
     for (let at = 0; at < cells.length; at += BUCKET) {
       if (cells[at] !== undefined) loose[shardOf(cells[at] as number)]!.push(cells[at], cells[at + 1], cells[at + 2])
     }
-    this.shards = loose.map((own) => ({ cells: rebuilt(own, own.length / BUCKET), size: own.length / BUCKET }))
+    this.shards = loose.map((own) => ({
+      cells: rebuilt(own, own.length / BUCKET, this.maxLoad),
+      size: own.length / BUCKET,
+    }))
     this.cells = NO_CELLS
   }
 }

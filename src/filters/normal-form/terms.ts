@@ -1,4 +1,5 @@
 import type { CompareOperator, Expression } from '../ast.js'
+import { isTimeValued } from '../filter.js'
 import { type Condition, conditionsOf, listCondition, truthOf } from './conditions.js'
 import { intersect, unite } from './intervals.js'
 
@@ -8,7 +9,7 @@ export type Term = readonly Condition[]
 /** Multiplying out ANDs of ORs stops here. The ORs that are left over each stand as one condition. */
 const MAX_PRODUCT = 32
 /** A term with no more intervals than this may be repeated in every alternative of an OR, however long. */
-const MAX_REPEATED_INTERVALS = 16
+const MAX_REPEATED = 16
 
 const ALWAYS: readonly Term[] = [[]]
 const NEVER: readonly Term[] = []
@@ -26,6 +27,9 @@ export function termsOf(node: Expression, negated = false): readonly Term[] {
     case 'or':
       return negated ? allOf(node.operands, negated) : anyOf(node.operands, negated)
     case 'between': {
+      // One end that is a time makes a time of the other, which two separate comparisons would not.
+      const areTimestamps = node.low.kind === 'timestamp' && node.high.kind === 'timestamp'
+      if (!areTimestamps && (isTimeValued(node.low) || isTimeValued(node.high))) return [[truthOf(node, negated)]]
       const bounds = [compare(node.operand, '>=', node.low), compare(node.operand, '<=', node.high)]
       return negated ? anyOf(bounds, negated) : allOf(bounds, negated)
     }
@@ -61,7 +65,7 @@ const withIntervals = ({ id, view, operand, name }: Condition, intervals: Condit
 })
 
 /** Both terms as one, or undefined if they contradict each other. */
-export function conjoin(a: Term, b: Term): Term | undefined {
+function conjoin(a: Term, b: Term): Term | undefined {
   const both: Condition[] = []
   for (let inA = 0, inB = 0; inA < a.length || inB < b.length; ) {
     if (inB === b.length || (inA < a.length && a[inA]!.id < b[inB]!.id)) both.push(a[inA++]!)
@@ -102,15 +106,15 @@ function allOf(nodes: readonly Expression[], negated: boolean): readonly Term[] 
     else leftOver.push([truthOf(node, negated)])
   }
   if (leftOver.length === 0) return product
-  return product.length * leftOver.length <= MAX_PRODUCT * nodes.length
+  return product.length <= MAX_PRODUCT || leftOver.length <= MAX_REPEATED
     ? multiply(product, termOf(leftOver.flat()))
     : termOf([...shared, ...choices.map(({ node }) => truthOf(node, negated))])
 }
 
 function mayMultiply(product: readonly Term[], terms: readonly Term[]): boolean {
   if (product.length * terms.length <= MAX_PRODUCT) return true
-  if (product.length > 1) return false
-  return product[0]!.reduce((count, { intervals }) => count + intervals.length, 0) <= MAX_REPEATED_INTERVALS
+  if (product.length > 1 || terms.some((term) => term.length > MAX_REPEATED)) return false
+  return product[0]!.reduce((count, { intervals }) => count + intervals.length, 0) <= MAX_REPEATED
 }
 
 function multiply(left: readonly Term[], right: readonly Term[]): readonly Term[] {

@@ -27,6 +27,8 @@ test.each([
   ["contains_words(t, 'garden')", "contains_words(t, 'Garage GARDEN')"],
   ['geo_distance(lat, lon, 52, 4) < 3000', 'geo_distance(lat, lon, 52, 4) < 2000'],
   ["$subject LIKE 'plant1/%'", "$subject = 'plant1/pump7'"],
+  ["ts >= TIMESTAMP '2024-01-01T00:00:00Z'", "ts > TIMESTAMP '2024-01-01T02:00:00+01:00'"],
+  ["$time < '2024-02-01'", "$time BETWEEN DATE '2024-01-01' AND DATE '2024-01-31'"],
   ['a = 1', 'b > 2 AND b < 1'],
 ])('%j covers %j, and not the other way round', (broad, narrow) => {
   expect([textCovers(broad, narrow), textCovers(narrow, broad)]).toEqual([true, false])

@@ -112,6 +112,8 @@ test('a hash table keeps its entries as it grows into shards and shrinks again',
 test.each([
   ["price < 5 AND symbol = 'IBM'", ['looked up by the value of symbol, the range of price']],
   ["a LIKE 'x%' OR 'y' IN tags", ['looked up by the prefix of a', 'looked up by the elements of tags']],
+  ['a > 5 AND a <> 7', ['looked up by the range of a']],
+  ["ts > DATE '2024-01-01'", ['looked up by the range of ts']],
   ['a > b', ['not indexed: checks a > b on every event']],
   ['a > 2 AND a < 1', ['no event can match, so nothing is indexed']],
   ['', ['matches every event']],
