@@ -9,6 +9,8 @@ type Harm<Victim> = (victim: Victim) => (() => void) | undefined
 
 /** Breaks links, brokers, clocks and disks at random. Each fault mends itself after a while. */
 export class Faults {
+  /** Brokers that keep a durable subscription. Its promises end with their disks, so those are spared. */
+  readonly keepers = new Set<string>()
   private readonly simulation: Simulation
   private readonly model: Model
   private readonly note: Note
@@ -91,7 +93,7 @@ export class Faults {
         return () => Object.assign(disk, { full: false })
       },
       'is backed up, or restored': (site) => this.backUpOrRestore(site),
-      'is wiped': (site) => this.takeDown(site, () => site.kill(), true),
+      'is wiped': (site) => this.takeDown(site, () => site.kill(), !this.keepers.has(site.name)),
     }
     return Object.entries(harms).map(([what, harm]) => () => {
       const site = dice.pick([...sites.values()])
@@ -110,7 +112,7 @@ export class Faults {
   }
 
   private backUpOrRestore(site: Site): (() => void) | undefined {
-    if (site.options.memory) return
+    if (site.options.memory || this.keepers.has(site.name)) return
     const backup = this.backups.get(site)
     if (!backup) {
       this.backups.set(site, { contents: site.disk.backup(), order: this.model.stored.length })

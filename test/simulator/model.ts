@@ -32,7 +32,8 @@ export interface Stored {
 export interface Account {
   name: string
   selection: Selection
-  reader: Reader
+  /** A durable subscription has many over its life. */
+  readers: Reader[]
   /** Replays from this stamp. */
   since: number | undefined
   /** The number of events stored when `subscribe` was called, and of publications made when it resolved. */
@@ -101,12 +102,40 @@ export class Model {
     for (const key of this.lastOfPublisher.keys()) if (key.endsWith(` ${source}`)) this.lastOfPublisher.delete(key)
   }
 
-  open(name: string, selection: Selection, reader: Reader, since: number | undefined): Account {
+  open(name: string, selection: Selection, since: number | undefined): Account {
     const progress = { storedBefore: this.stored.length, owedFrom: undefined, closed: false }
-    const account: Account = { name, selection, reader, since, ...progress, received: new Set(), latest: new Map() }
-    reader.watch = (event) => this.guard(() => this.delivered(account, event))
+    const account: Account = {
+      name,
+      selection,
+      since,
+      ...progress,
+      readers: [],
+      received: new Set(),
+      latest: new Map(),
+    }
     this.accounts.push(account)
     return account
+  }
+
+  /** The stored event that this is. After a restore two may share a position, and `seen` tells them apart. */
+  identify({ name, selection }: Account, event: Event, seen: ReadonlySet<Stored>): Stored {
+    const { type, data, json, copies } = this.publications[Number(event.subject)]!
+    const twins = copies.filter(({ source, position }) => source === event.source && position === event.position)
+    const stored = twins.findLast((twin) => !seen.has(twin)) ?? twins.at(-1)
+    assert(stored, `Promise 1: ${name} got #${event.subject}, which is on no disk at ${event.source}:${event.position}`)
+    assert(event.json === json && event.type === type, `Promise 7: ${name} got ${describe(stored)} changed`)
+    assert(selection.takes(type, data), `${name} got ${describe(stored)}, which it does not match`)
+    return stored
+  }
+
+  delivered(account: Account, event: Event): void {
+    const { name, received, latest } = account
+    const stored = this.identify(account, event, received)
+    assert(!received.has(stored), `Promise 2: ${name} got ${describe(stored)} twice`)
+    const last = latest.get(stored.source)
+    assert(!last || last.order < stored.order, `Promise 2: ${name} got ${describe(stored)} out of order`)
+    received.add(stored)
+    latest.set(stored.source, stored)
   }
 
   /** With `exact`, a subscriber may get nothing from before it asked; otherwise a start may err early. */
@@ -118,9 +147,10 @@ export class Model {
     }
     for (const account of this.accounts) {
       assert(account.closed || account.owedFrom !== undefined, `${account.name} never became live`)
-      assert(account.closed || !account.reader.ended, `${account.name} ended: ${account.reader.ended?.error}`)
+      const { ended } = account.readers.at(-1)!
+      assert(account.closed || !ended, `${account.name} ended: ${ended?.error}`)
       for (const stored of this.stored) verifyDelivery(account, stored, exact)
-      for (const gap of account.reader.gaps) {
+      for (const gap of gapsOf(account)) {
         const trimmed = this.stored.some(({ source, trimmed }) => source === gap.source && trimmed)
         const founded = gap.reason === 'retention' ? trimmed : this.disturbed.has(gap.source)
         assert(founded, `${account.name} was told of a false gap, ${JSON.stringify(gap)}`)
@@ -138,24 +168,10 @@ export class Model {
     assert((this.lastOfPublisher.get(key) ?? -1) < publication.index, `${describe(stored)} was stored out of order`)
     this.lastOfPublisher.set(key, publication.index)
   }
-
-  private delivered({ name, selection, received, latest }: Account, event: Event): void {
-    const { type, data, json, copies } = this.publications[Number(event.subject)]!
-    const twins = copies.filter(({ source, position }) => source === event.source && position === event.position)
-    const stored = twins.find((twin) => !received.has(twin)) ?? twins[0]
-    assert(stored, `Promise 1: ${name} got #${event.subject}, which is on no disk at ${event.source}:${event.position}`)
-    assert(event.json === json && event.type === type, `Promise 7: ${name} got ${describe(stored)} changed`)
-    assert(selection.takes(type, data), `${name} got ${describe(stored)}, which it does not match`)
-    assert(!received.has(stored), `Promise 2: ${name} got ${describe(stored)} twice`)
-    const last = latest.get(stored.source)
-    assert(!last || last.order < stored.order, `Promise 2: ${name} got ${describe(stored)} out of order`)
-    received.add(stored)
-    latest.set(stored.source, stored)
-  }
 }
 
 function verifyDelivery(account: Account, stored: Stored, exact: boolean): void {
-  const { name, selection, reader, since, received, owedFrom = Number.POSITIVE_INFINITY } = account
+  const { name, selection, since, received, owedFrom = Number.POSITIVE_INFINITY } = account
   const { publication, source, position } = stored
   const replayed = since !== undefined && stored.stamp >= since
   if (received.has(stored)) {
@@ -167,7 +183,7 @@ function verifyDelivery(account: Account, stored: Stored, exact: boolean): void 
   const owed = publication.index >= owedFrom || (replayed && !stored.trimmed)
   const passed = !account.closed || stored.order < (account.latest.get(source)?.order ?? -1)
   if (!owed || !passed || stored.erased || !selection.takes(publication.type, publication.data)) return
-  const told = reader.gaps.some(
+  const told = gapsOf(account).some(
     (gap) =>
       gap.reason === 'retention' &&
       gap.source === source &&
@@ -178,6 +194,10 @@ function verifyDelivery(account: Account, stored: Stored, exact: boolean): void 
   assert(told && stored.trimmed, `Promises 2 and 3: ${name} never got ${describe(stored)}`)
 }
 
-function describe({ publication, source, position, trimmed }: Stored): string {
+function gapsOf({ readers }: Account): Reader['gaps'] {
+  return readers.flatMap(({ gaps }) => gaps)
+}
+
+export function describe({ publication, source, position, trimmed }: Stored): string {
   return `#${publication.index} (${publication.type} at ${source}:${position}${trimmed ? ', trimmed' : ''})`
 }

@@ -49,6 +49,11 @@ export class Reader {
     this.hold ??= { released, release }
   }
 
+  pauseFor(durationMs: number): void {
+    this.pause()
+    this.simulation.timeline.after(durationMs, () => this.resume())
+  }
+
   resume(): void {
     this.hold?.release()
     this.hold = undefined

@@ -5,6 +5,7 @@ import { Model } from './model.js'
 import { type Simulation, simulate } from './simulation.js'
 import type { SiteOptions } from './site.js'
 import { verifyCovering, verifyEconomy } from './steady-state.js'
+import { formTeams } from './team.js'
 import { parseTopology } from './topology.js'
 import { type Note, Users } from './users.js'
 import { randomTopology } from './workload.js'
@@ -27,19 +28,24 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
   const users = new Users(simulation, model, note)
   const faults = new Faults(simulation, model, note, await connectAll(simulation, users, note))
   if (withFrames) noteFrames(simulation, note)
+  const teams = await formTeams({ simulation, model, note, calm }, users.applications)
+  for (const { host } of teams) faults.keepers.add(host)
 
   const faultShare = calm ? 0 : dice.pick([0.05, 0.15, 0.3])
   const longestPauseMs = dice.pick([20, 200, 1000])
   for (let count = 0; count < ACTIONS && !model.failure; count++) {
     if (dice.chance(faultShare)) faults.strike()
+    else if (teams.length > 0 && dice.chance(0.1)) dice.pick(teams).act()
     else users.act()
     await simulation.advance(calm ? 600 : dice.random() ** 3 * longestPauseMs)
   }
   await simulation.until(() => faults.mended || model.failure)
   await simulation.until(() => model.failure || model.publications.every(({ outcome }) => outcome)).catch(() => {})
+  for (const team of teams) await team.staff()
   await simulation.settle()
   note('all is mended')
   model.verify(calm)
+  for (const team of teams) await team.disband()
   await verifyEconomy(simulation, users, model)
   await verifyCovering(simulation, users)
   model.verify(calm)

@@ -23,7 +23,7 @@ export class Users {
   }
 
   get open(): Account[] {
-    return this.model.accounts.filter(({ closed, owedFrom }) => !closed && owedFrom !== undefined)
+    return [...this.owners.keys()].filter(({ closed, owedFrom }) => !closed && owedFrom !== undefined)
   }
 
   act(): void {
@@ -54,12 +54,15 @@ export class Users {
   async subscribe(application: Application, selection: Selection, since?: number): Promise<void> {
     const { model } = this
     const name = `s${model.accounts.length} of ${application.name}`
-    const account = model.open(name, selection, new Reader(this.simulation), since)
+    const account = model.open(name, selection, since)
+    const reader = new Reader(this.simulation)
+    reader.watch = (event) => model.guard(() => model.delivered(account, event))
+    account.readers.push(reader)
     this.owners.set(account, application)
     this.note(`${name} asks for ${selection.types} "${selection.filter}" since ${since}`)
     try {
       const options = { since: since === 0 ? ('start' as const) : since && new Date(since) }
-      await application.beginSubscribe(account.reader, selection.types, selection.filter, options)
+      await application.beginSubscribe(reader, selection.types, selection.filter, options)
       account.owedFrom = model.publications.length
       this.note(`${name} is live`)
     } catch (error) {
@@ -92,14 +95,13 @@ export class Users {
   private unsubscribe(account: Account): void {
     this.note(`${account.name} leaves`)
     account.closed = true
-    account.reader.resume()
-    void account.reader.subscription.close()
+    account.readers[0]!.resume()
+    void account.readers[0]!.subscription.close()
   }
 
-  private dawdle({ name, reader }: Account): void {
+  private dawdle({ name, readers }: Account): void {
     const durationMs = this.simulation.dice.between(100, 8000)
     this.note(`${name} stops reading for ${durationMs} ms`)
-    reader.pause()
-    this.simulation.timeline.after(durationMs, () => reader.resume())
+    readers[0]!.pauseFor(durationMs)
   }
 }
