@@ -12,7 +12,6 @@ const sites = {
 console.log(`Four brokers: office - (north, south - pumphouse). ${MINUTES} minutes of simulated readings.`)
 
 // The office watches every site, yet only readings that could be part of a match are sent to it.
-// Simulated time runs fast, so each query takes its clock from the data.
 await office.queries.apply(`
   CREATE QUERY overheating WITH (lateness = '0s') AS
   SELECT * FROM readings MATCH_RECOGNIZE (
@@ -22,6 +21,7 @@ await office.queries.apply(`
     DEFINE Warm AS temp > 70, Hot AS temp > 80, Critical AS temp > 90)`)
 
 // These two need every reading, so each site runs its own, and they go on working when its link is down.
+// Simulated time runs fast, so they take their clock from the data.
 for (const [site, client] of Object.entries(sites)) {
   const readings = `(SELECT * FROM readings WHERE site = '${site}')`
   await client.queries.apply(`
@@ -53,7 +53,8 @@ const dashboards = [
 ]
 for (const filter of dashboards) await collect(office, 'readings', filter)
 
-for (const { site, readings } of shift()) await network.publish(site, 'readings', readings)
+for (const minute of shift())
+  await Promise.all(minute.map((reading) => network.publish(reading.site, 'readings', reading)))
 
 const planned = (kind: string) => FAULTS.filter(({ fault }) => fault === kind).length
 await until('overheating is reported', () => overheating.length >= planned('overheats'))

@@ -7,12 +7,14 @@ export interface Trade {
   size: number
 }
 
-export interface Quote {
+interface Quote {
   ts: number
   symbol: string
   bid: number
   ask: number
 }
+
+type MarketEvent = { type: 'trades'; data: Trade } | { type: 'quotes'; data: Quote }
 
 const OPEN_MS = Date.parse('2024-03-04T14:30:00Z')
 const OPENING_PRICES = { IBM: 185, AAPL: 175, MSFT: 410, NVDA: 850, TSLA: 190, AMZN: 178, KO: 60, XOM: 105 }
@@ -34,11 +36,10 @@ export const SWEEPS = [
 const cents = (price: number) => Math.round(price * 100) / 100
 
 /** A simulated session, a minute at a time. Each symbol is quoted, and then traded, every two seconds. */
-export function* session(): Generator<{ quotes: Quote[]; trades: Trade[] }> {
+export function* session(): Generator<MarketEvent[]> {
   const random = seeded(42)
   for (let minute = 0; minute < MINUTES; minute++) {
-    const quotes: Quote[] = []
-    const trades: Trade[] = []
+    const events: MarketEvent[] = []
     for (let second = minute * 60; second < (minute + 1) * 60; second += 2) {
       for (const [symbol, opening] of Object.entries(OPENING_PRICES)) {
         const dip = DIPS.find((planned) => planned.symbol === symbol)
@@ -48,10 +49,9 @@ export function* session(): Generator<{ quotes: Quote[]; trades: Trade[] }> {
         const trade = SWEEPS.some((sweep) => sweep.symbol === symbol && sweep.second === second)
           ? { price: cents(quote.ask * 1.004), size: 25_000 }
           : { price: random() < 0.5 ? quote.bid : quote.ask, size: 100 * Math.ceil(random() ** 3 * 20) }
-        quotes.push(quote)
-        trades.push({ ts: quote.ts + 500, symbol, ...trade })
+        events.push({ type: 'quotes', data: quote }, { type: 'trades', data: { ts: quote.ts + 500, symbol, ...trade } })
       }
     }
-    yield { quotes, trades }
+    yield events
   }
 }

@@ -29,10 +29,9 @@ export class Network {
     return client
   }
 
-  async publish(at: string, type: string, events: readonly object[]): Promise<void> {
-    const { client } = this.members.get(at)!
-    this.published += events.length
-    await Promise.all(events.map((data) => client.publish(type, data)))
+  publish(at: string, type: string, data: object): Promise<void> {
+    this.published++
+    return this.members.get(at)!.client.publish(type, data)
   }
 
   async printCovering(name: string): Promise<void> {

@@ -24,11 +24,11 @@ export const FAULTS = [
 const tenths = (value: number) => Math.round(value * 10) / 10
 
 /** Simulated readings: each minute, one from every sensor of each site. */
-export function* shift(): Generator<{ site: string; readings: Reading[] }> {
+export function* shift(): Generator<Reading[]> {
   const random = seeded(7)
   for (let minute = 0; minute < MINUTES; minute++) {
+    const readings: Reading[] = []
     for (const site of SITES) {
-      const readings: Reading[] = []
       for (let number = 1; number <= SENSORS_AT_EACH; number++) {
         const sensor = `${site}-${String(number).padStart(2, '0')}`
         const now = FAULTS.find((planned) => planned.sensor === sensor && minute >= planned.from && minute < planned.to)
@@ -38,7 +38,7 @@ export function* shift(): Generator<{ site: string; readings: Reading[] }> {
         const pressure = tenths((now?.fault === 'loses pressure' ? 2 : 5) + random() / 2)
         readings.push({ ts: START_MS + minute * 60_000, site, sensor, temp, pressure })
       }
-      yield { site, readings }
     }
+    yield readings
   }
 }

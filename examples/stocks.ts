@@ -51,10 +51,10 @@ const dips = await collect<{ symbol: string; began: string; top: number; bottom:
 const sweeps = await collect<Trade & { ask: number }>(tokyo, 'sweeps')
 
 const traded: Trade[] = []
-for (const { quotes, trades } of session()) {
-  await network.publish('exchange', 'quotes', quotes)
-  await network.publish('exchange', 'trades', trades)
-  traded.push(...trades)
+for (const minute of session()) {
+  // Publishes that are made together share a batch, and keep their order.
+  await Promise.all(minute.map(({ type, data }) => network.publish('exchange', type, data)))
+  for (const event of minute) if (event.type === 'trades') traded.push(event.data)
 }
 
 const due = traders
