@@ -17,7 +17,9 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit()
 })
 
-await program().parseAsync().catch(fail)
+// SQL that opens with a comment would be taken for a flag.
+const args = process.argv.map((argument) => argument.replace(/^--(?=\s|[^=]*\n)/, ' --'))
+await program().parseAsync(args).catch(fail)
 clearProgress()
 // Exit once all is written, even if standard input is still open.
 await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))))

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
 import { afterAll, expect, vi } from 'vitest'
+import { connect } from '../../dist/src/index.js'
 import { newFolder } from './scratch.js'
 
 const main = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url))
@@ -66,7 +67,11 @@ export async function serve(...args) {
     run: (args, input) => covercast(args, input, env),
     start: (args) => start(args, env),
     sub: (...args) => start(['sub', ...args], env).says(/^subscribed$/m),
-    status: async () => JSON.parse((await covercast(['status', '--json'], '', env)).stdout),
+    /** Sets a scene or looks at one through the library, which is quicker than starting a command. */
+    async use(work) {
+      const client = await connect(address)
+      return work(client).finally(() => client.close())
+    },
   }
 }
 

@@ -64,14 +64,15 @@ describe.concurrent('with a broker', () => {
   test('a durable subscription goes on after what it has printed, and can be listed, moved and removed', async () => {
     const read = async (count) => (await broker.run(['sub', 'jobs', '--durable', 'worker', '-n', `${count}`])).rows
     await read(0)
-    await broker.run(['pub', 'jobs'], '1\n2\n3\n4\n')
+    await broker.use((client) => Promise.all([1, 2, 3, 4].map((job) => client.publish('jobs', job))))
     expect(await read(2)).toEqual([1, 2])
     expect((await broker.run(['durable', 'ls'])).stdout).toMatch(/^worker +durable +one +running +0 +2 /m)
     expect(await read(1)).toEqual([3])
+    const list = () => broker.use((client) => client.durables.list())
     await broker.run(['durable', 'seek', 'worker', 'start'])
-    expect(await read(1)).toEqual([1])
+    expect(await list()).toMatchObject([{ lag: 4 }])
     await broker.run(['durable', 'rm', 'worker'])
-    expect(await broker.run(['durable', 'ls', '--json'])).toMatchObject({ status: 0, stdout: '' })
+    expect(await list()).toEqual([])
   })
 
   test('--snapshot starts with the latest of each key', async () => {
@@ -99,10 +100,6 @@ describe.concurrent('with a broker', () => {
   test('a port in use gives one line', async () => {
     expect(await covercast(['serve', '--memory', '--listen', broker.address])).toMatchObject(failure(/^.*in use.*\n$/))
   })
-
-  test('status is readable', async () => {
-    expect((await broker.run(['status'])).stdout).toMatch(/^broker +one\nin reach +one\n/)
-  })
 })
 
 describe.concurrent('serve', () => {
@@ -119,7 +116,7 @@ describe.concurrent('serve', () => {
 
   test('a backup of a running broker serves the same events', async () => {
     const [broker, copy] = [await serve(), newFolder()]
-    await broker.run(['pub', 't', '7'])
+    await broker.use((client) => client.publish('t', 7))
     expect((await broker.run(['backup', copy])).status).toBe(0)
     await broker.stop()
     const restored = await serve('--data', copy)

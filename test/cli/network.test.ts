@@ -23,6 +23,7 @@ const vShapes = (type) => `SELECT * FROM ${type} MATCH_RECOGNIZE (
   MEASURES A.Date AS began, LAST(B.Close) AS bottom, C.Date AS turned
   PATTERN (A B+ C) DEFINE B AS Close < PREV(Close), C AS Close > PREV(Close))`
 
+const statusOf = (broker) => broker.use((client) => client.status())
 const sorted = (rows) => rows.map((row) => JSON.stringify(row)).sort()
 
 describe('three broker processes in a line, A - B - C', () => {
@@ -35,12 +36,12 @@ describe('three broker processes in a line, A - B - C', () => {
     ;[a, c] = await Promise.all(
       ['A', 'C'].map((name) => serve('--name', name, '--data', newFolder(), '--peer', b.address)),
     )
-    await eventually(async () => expect((await c.status()).brokers.sort()).toEqual(['A', 'B', 'C']))
+    await eventually(async () => expect((await statusOf(c)).brokers).toHaveLength(3))
   })
 
   /** The events that have gone from A to B, and from B to C. */
   async function crossed() {
-    const { links } = await b.status()
+    const { links } = await statusOf(b)
     return [links.find(({ name }) => name === 'A').eventsIn, links.find(({ name }) => name === 'C').eventsOut]
   }
 
@@ -87,6 +88,13 @@ describe('three broker processes in a line, A - B - C', () => {
     })
   }
 
+  test('status shows the brokers in reach and the links', async () => {
+    const [{ rows }, { stdout }] = await Promise.all([c.run(['status', '--json']), c.run(['status'])])
+    expect(rows).toMatchObject([{ name: 'C', links: [{ name: 'B', up: true, eventsOut: 0 }] }])
+    expect(rows[0].brokers.sort()).toEqual(['A', 'B', 'C'])
+    expect(stdout).toMatch(/^broker +C\n.*^B +peer .* up$/ms)
+  })
+
   test("B's query is listed, paused, shown, resumed and removed from the other brokers", async () => {
     const sql = 'CREATE QUERY big AS SELECT * FROM t WHERE v > 9'
     expect((await b.run(['query', 'apply', sql, '--dry-run'])).stdout).toMatch(/^query big would be created at B\n/)
@@ -97,6 +105,6 @@ describe('three broker processes in a line, A - B - C', () => {
     expect(shown.stdout).toContain(sql)
     expect(await a.run(['query', 'resume', 'big'])).toMatchObject({ status: 0, stderr: 'big is resumed.\n' })
     expect((await c.run(['query', 'rm', 'big'])).status).toBe(0)
-    expect(await a.run(['query', 'show', 'big'])).toMatchObject({ status: 1, stderr: expect.stringContaining('big') })
+    expect(await a.use((client) => client.queries.list())).not.toContainEqual(expect.objectContaining({ name: 'big' }))
   })
 })

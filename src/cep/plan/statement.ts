@@ -24,7 +24,11 @@ export interface Plan {
 
 export const querySource = (text: string): Source => ({ text, label: 'Query' })
 
-export const sourceOf = (type: string): Relation => ({ node: { kind: 'source', type }, parts: [{}], isTable: false })
+export const sourceOf = (type: string): Relation => ({
+  node: { kind: 'source', type },
+  parts: [{ type }],
+  isTable: false,
+})
 
 export function planStatement(statement: Statement, source: Source, functions: UserFunctions, lookup: Lookup): Plan {
   const options = readOptions(statement.options, source)
