@@ -13,11 +13,12 @@ export const vShape = `SELECT symbol, began, bottom FROM ticks MATCH_RECOGNIZE (
   PATTERN (A B+ C)
   DEFINE B AS price < PREV(price), C AS price > PREV(price))`
 
-/** How many matches `vShape` has in that many ticks, worked out with no engine. */
-export function countVShapes(events: number): number {
+/** How many matches `vShape` has in that many ticks, or in `only` one symbol's, worked out with no engine. */
+export function countVShapes(events: number, symbols?: number, only?: string): number {
   const open = new Map<string, { price: number; falling: boolean }>()
   let matches = 0
-  for (const { symbol, price } of ticks(events)) {
+  for (const { symbol, price } of ticks(events, symbols)) {
+    if (only !== undefined && symbol !== only) continue
     const last = open.get(symbol)
     if (last?.falling && price > last.price) {
       matches++
