@@ -14,7 +14,7 @@ import { LogReader } from './log-reader.js'
 import { Neighbour } from './neighbour.js'
 import type { OriginLog } from './origin-log.js'
 import { Services } from './services.js'
-import type { Sink, Subscriber, SubscriberOptions } from './sink.js'
+import type { Resumption, Sink, Subscriber } from './sink.js'
 import { Subscribers } from './subscribers.js'
 import { Switchboard } from './switchboard.js'
 import type { Tap } from './tap.js'
@@ -98,7 +98,7 @@ export class Router {
   }
 
   /** Throws if the filter is wrong. The subscriber's `started` is called once it is live. */
-  subscribe(subscriber: Subscriber, options: Pick<SubscriberOptions, 'cursor' | 'ageMs'> = {}): void {
+  subscribe(subscriber: Subscriber, options: Resumption = {}): void {
     this.subscribers.add(subscriber, options)
     this.schedule()
   }

@@ -39,12 +39,19 @@ export interface SubscriberOptions {
   since?: number
   /** For how long the subscription has been live already, here or elsewhere. */
   ageMs?: number
+  /**
+   * The stamp here at which a stored subscription first started. Its age is only a guess if this broker's clock has
+   * gone back since, so a log that the cursor does not list is read from the earlier of the two.
+   */
+  startedAt?: number
 }
+
+export type Resumption = Pick<SubscriberOptions, 'cursor' | 'ageMs' | 'startedAt'>
 
 export abstract class Subscriber extends Sink {
   readonly types: readonly string[]
   readonly filter: string
-  readonly since: number | undefined
+  since: number | undefined
   state: 'pending' | 'active' | 'closed' = 'pending'
   /** On the router's stopwatch. */
   startedAtMs = 0

@@ -4,7 +4,7 @@ import type { Cursor } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
 import type { Chores } from './chores.js'
 import type { Interest } from './interest.js'
-import type { Subscriber, SubscriberOptions } from './sink.js'
+import type { Resumption, Subscriber } from './sink.js'
 import type { Tap } from './tap.js'
 import type { Taps } from './taps.js'
 
@@ -43,8 +43,9 @@ export class Subscribers {
     return this.pending.length > 0
   }
 
-  add(subscriber: Subscriber, { cursor, ageMs }: Pick<SubscriberOptions, 'cursor' | 'ageMs'>): void {
+  add(subscriber: Subscriber, { cursor, ageMs, startedAt }: Resumption): void {
     const { interest, nowMs } = this.context
+    if (ageMs !== undefined) subscriber.since ??= startedAt
     if (this.count >= SUBSCRIBER_LIMIT) {
       throw new CovercastError('limit', `This broker has reached its limit of ${SUBSCRIBER_LIMIT} subscriptions.`)
     }

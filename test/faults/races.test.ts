@@ -56,3 +56,19 @@ test('a subscriber that begins during a stall gets a type that the far log takes
   await net.settle()
   expect(reader.data).toEqual([{ n: 1 }])
 })
+
+test.each(['durable', 'query'])('a %s whose broker wakes with its clock behind misses no new log', async (kind) => {
+  const net = await simulate('a - b')
+  const application = await net.connect('b')
+  if (kind === 'query') await net.run(application.client.queries.apply('CREATE QUERY copy AS SELECT n FROM t'))
+  const reader = await (kind === 'query'
+    ? application.subscribe('copy')
+    : application.subscribe('t', '', { durable: 'd' }))
+  net.b.cutPower()
+  await net.a.publish('t', { n: 1 })
+  await net.advance(20_000)
+  net.b.skewMs = -3_600_000
+  await net.b.start()
+  await net.settle()
+  expect(reader.data).toEqual([{ n: 1 }])
+})

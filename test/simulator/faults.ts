@@ -75,6 +75,11 @@ export class Faults {
     const { dice, sites } = this.simulation
     const harms: Record<string, Harm<Site>> = {
       'is killed': (site) => this.takeDown(site, () => site.kill()),
+      'is stopped': (site) => {
+        if (site.options.memory) return
+        const stopped = site.node.stop()
+        return () => stopped.then(() => this.takeDown(site, () => site.kill())())
+      },
       'loses power': (site) => this.takeDown(site, () => site.cutPower()),
       'is frozen': (site) => {
         site.freeze()

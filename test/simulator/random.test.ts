@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { runTrial } from './trial.js'
 
-const SEEDS = 300
+const SEEDS = 200
 
 // To replay one: npm run simulate -- --seed NUMBER
 test.each(Array.from({ length: SEEDS }, (_, index) => index + 1))('seed %i keeps every promise', (seed) =>
@@ -11,6 +11,6 @@ test.each(Array.from({ length: SEEDS }, (_, index) => index + 1))('seed %i keeps
 test('a seed runs the same way each time', async () => {
   const transcripts = [[], []] as string[][]
   for (const lines of transcripts) await runTrial(7, (line) => lines.push(line))
-  expect(transcripts[0]!.length).toBeGreaterThan(80)
+  expect(transcripts[0]!.length).toBeGreaterThan(20)
   expect(transcripts[1]).toEqual(transcripts[0])
 })

@@ -10,8 +10,6 @@ import { parseTopology } from './topology.js'
 import { type Note, Users } from './users.js'
 import { randomTopology } from './workload.js'
 
-const ACTIONS = 80
-
 /**
  * One random run, which throws if a promise is broken. One seed in five has no faults and waits between its actions,
  * and there deliveries must be exactly those of one central broker.
@@ -26,20 +24,27 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
     disk.watch = (commit) => model.guard(() => model.committed(name, commit))
   }
   const users = new Users(simulation, model, note)
-  const faults = new Faults(simulation, model, note, await connectAll(simulation, users, note))
+  const pairs = await connectAll(simulation, users, note)
+  const faults = new Faults(simulation, model, note, await pairs)
   if (withFrames) noteFrames(simulation, note)
   const teams = await formTeams({ simulation, model, note, calm }, users.applications)
   for (const { host } of teams) faults.keepers.add(host)
 
+  // A long way keeps more in flight when a fault comes.
+  const latenciesMs = [0.1, 1, 20, calm ? 1 : dice.pick([1, 150])]
+  for (const pair of pairs) {
+    simulation.link(...pair).shape({ latencyMs: dice.pick(latenciesMs), jitterMs: dice.pick([0, 1, 10]) })
+  }
   const faultShare = calm ? 0 : dice.pick([0.05, 0.15, 0.3])
   const longestPauseMs = dice.pick([20, 200, 1000])
-  for (let count = 0; count < ACTIONS && !model.failure; count++) {
+  for (let left = dice.between(20, 90); left > 0 && !model.failure; left--) {
     if (dice.chance(faultShare)) faults.strike()
     else if (teams.length > 0 && dice.chance(0.1)) dice.pick(teams).act()
     else users.act()
     await simulation.advance(calm ? 600 : dice.random() ** 3 * longestPauseMs)
   }
   await simulation.until(() => faults.mended || model.failure)
+  for (const pair of pairs) simulation.link(...pair).shape({ latencyMs: 1 })
   await simulation.until(() => model.failure || model.publications.every(({ outcome }) => outcome)).catch(() => {})
   for (const team of teams) await team.staff()
   await simulation.settle()
@@ -56,7 +61,7 @@ async function randomNetwork(seed: number, calm: boolean, model: Model, print: N
   const topology = randomTopology(dice)
   const sites: Record<string, SiteOptions> = {}
   for (const name of parseTopology(topology).keys()) {
-    const retention = !calm && dice.chance(0.1) ? { maxEvents: dice.between(2, 20) } : undefined
+    const retention = !calm && dice.chance(0.2) ? { maxEvents: dice.between(2, 20) } : undefined
     const say = (_: object, message: string): void => {
       print(`${' '.repeat(10)}${name}: ${message}`)
       if (/was refused|Malformed/.test(message)) model.failure ??= new Error(`${name}: ${message}`)
@@ -82,9 +87,6 @@ async function connectAll(simulation: Simulation, users: Users, note: Note): Pro
     users.applications.push(application)
     for (const other of [...wiring.peers, ...wiring.hubs]) pairs.push([name, other])
     for (const broker of brokers) pairs.push([application.name, broker])
-  }
-  for (const pair of pairs) {
-    simulation.link(...pair).shape({ latencyMs: dice.pick([0.1, 1, 20]), jitterMs: dice.pick([0, 1, 10]) })
   }
   return pairs
 }

@@ -33,6 +33,7 @@ export class Users {
     if (roll < 0.55) this.publishSome(application)
     else if (roll < 0.85) void this.subscribe(application, randomSelection(dice), this.randomSince())
     else if (this.open.length > 0 && roll < 0.95) this.unsubscribe(dice.pick(this.open))
+    else if (roll > 0.99) this.stepClock(application)
     else if (this.open.length > 0) this.dawdle(dice.pick(this.open))
   }
 
@@ -97,6 +98,11 @@ export class Users {
     account.closed = true
     account.readers[0]!.resume()
     void account.readers[0]!.subscription.close()
+  }
+
+  private stepClock({ name, process }: Application): void {
+    process.machine.skewMs -= this.simulation.dice.between(0, 3_600_000)
+    this.note(`${name} has its clock set back`)
   }
 
   private dawdle({ name, readers }: Account): void {

@@ -135,7 +135,8 @@ export class Durable {
     if (this.run) this.end()
     this.run = new DurableRun(this.record.spec, saved ?? [], router, (gap) => system.gap(gap))
     const cursor = saved?.map(([name, place]) => [name, place] as [string, typeof place])
-    router.subscribe(this.run, { cursor, ageMs: saved && log.now() - this.record.startedAt })
+    const { startedAt } = this.record
+    router.subscribe(this.run, { cursor, ageMs: saved && log.now() - startedAt, startedAt })
   }
 
   private end(): void {

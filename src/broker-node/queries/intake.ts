@@ -71,7 +71,8 @@ export class Intake extends Subscriber {
   open(bookmarks: readonly Bookmark[], ageMs: number | undefined): void {
     const own = bookmarks.filter(({ results }) => results === this.source.results)
     for (const { log, place, stamp, lagging } of own) Object.assign(this.logOf(log), { place, stamp, lagging })
-    this.router.subscribe(this, { cursor: own.map(({ log, place }) => [log, place]), ageMs })
+    const { startedAt } = this.definition
+    this.router.subscribe(this, { cursor: own.map(({ log, place }) => [log, place]), ageMs, startedAt })
   }
 
   close(): void {
