@@ -24,6 +24,8 @@ const settingsSchema = z.object({
   peers: addresses,
   /** Makes this broker a leaf of the first of these that answers. */
   hub: addresses,
+  /** The paths of a PEM certificate and its key, with which HTTP and MQTT are served over TLS. */
+  tls: z.object({ cert: z.string().min(1), key: z.string().min(1) }).optional(),
   retention: retentionSchema.optional(),
   /** How long a link may be silent before it is taken for dead, such as `'20s'`. */
   linkTimeout: z

@@ -9,6 +9,8 @@ import { retryDelayMs } from '../protocol/retry.js'
 import type { LinkStatus } from '../protocol/status.js'
 import { Adjacency, type Link, type Role } from '../routing/links.js'
 import type { Router } from '../routing/router.js'
+import type { Principal } from '../security/principal.js'
+import type { Gatekeeper } from './gatekeeper.js'
 import type { SystemEvents } from './system-events.js'
 
 export interface BrokerLinksOptions {
@@ -20,6 +22,7 @@ export interface BrokerLinksOptions {
   peers: readonly string[]
   hubs: readonly string[]
   linkTimeoutMs?: number
+  gatekeeper?: Gatekeeper
 }
 
 /** A peer's address, or the hubs' addresses, of which one is in use at a time. */
@@ -73,12 +76,12 @@ export class BrokerLinks {
   }
 
   helloAs(role: Role): BrokerHello {
-    const { router, clock } = this.options
-    return { role, name: router.name, epoch: router.epoch, nowMs: clock.now() }
+    const { router, clock, gatekeeper } = this.options
+    return { role, name: router.name, epoch: router.epoch, nowMs: clock.now(), grant: gatekeeper?.grant }
   }
 
   /** Takes a broker that has dialled this one. */
-  accept(line: Line, hello: BrokerHello): ConnectionHandlers {
+  accept(line: Line, hello: BrokerHello, principal?: Principal): ConnectionHandlers {
     if (hello.role === 'hub') throw new CovercastError('refused', 'A hub does not dial its leaves.')
     if (hello.role === 'peer' && this.options.hubs.length > 0) {
       throw new CovercastError(
@@ -88,7 +91,7 @@ export class BrokerLinks {
     }
     this.admit(hello)
     line.greet(this.helloAs(hello.role === 'leaf' ? 'hub' : 'peer'))
-    return this.attach(line, hello, () => {})
+    return this.attach(line, hello, principal, () => {})
   }
 
   status(): LinkStatus[] {
@@ -122,14 +125,15 @@ export class BrokerLinks {
   }
 
   private async dial(target: Target, index: number): Promise<void> {
-    const { transport, clock } = this.options
+    const { transport, clock, gatekeeper } = this.options
     const address = target.addresses[index]!
     const failed = (error: unknown): void => this.redial(target, index, error)
     try {
       const connection = await transport.dial(address)
       if (this.stopped) return connection.close()
-      const line: Line = new Line(connection, clock, this.silenceMs, {
-        hello: (hello) => this.answered(target, line, hello, failed),
+      const line: Line<Principal> = new Line(connection, clock, this.silenceMs, {
+        verify: gatekeeper && ((hello) => gatekeeper.admit(hello, connection.remoteId, 'dialled')),
+        hello: (hello, principal) => this.answered(target, line, hello, principal, failed),
         failed,
       })
       line.greet(this.helloAs(target.role === 'hub' ? 'leaf' : 'peer'))
@@ -138,13 +142,19 @@ export class BrokerLinks {
     }
   }
 
-  private answered(target: Target, line: Line, hello: Hello, closed: (error?: Error) => void): ConnectionHandlers {
+  private answered(
+    target: Target,
+    line: Line,
+    hello: Hello,
+    principal: Principal | undefined,
+    closed: (error?: Error) => void,
+  ): ConnectionHandlers {
     if (hello.role === 'client' || hello.role !== target.role)
       throw new CovercastError('refused', 'It is not a broker.')
     this.admit(hello)
     const openedAtMs = this.options.clock.monotonic()
     Object.assign(target, { name: hello.name, error: undefined, tried: true })
-    return this.attach(line, hello, (error) => {
+    return this.attach(line, hello, principal, (error) => {
       if (this.options.clock.monotonic() - openedAtMs > 1000) target.failures = 0
       closed(error)
     })
@@ -189,11 +199,17 @@ export class BrokerLinks {
     }
   }
 
-  private attach(line: Line, { name, role, epoch }: BrokerHello, closed: (error?: Error) => void): ConnectionHandlers {
-    const { router, system } = this.options
+  private attach(
+    line: Line,
+    { name, role, epoch }: BrokerHello,
+    principal: Principal | undefined,
+    closed: (error?: Error) => void,
+  ): ConnectionHandlers {
+    const { router, system, gatekeeper } = this.options
     const link: Link = {
       name,
       role,
+      principal,
       get queuedBytes() {
         return line.queuedBytes
       },
@@ -201,6 +217,7 @@ export class BrokerLinks {
     }
     line.silenceLimitMs = this.silenceMs
     this.attached.set(link, { line, epoch })
+    if (principal) gatekeeper?.watch(line, principal, role)
     const wasUp = router.switchboard.adjacencies.get(name)?.up
     router.switchboard.attach(link)
     if (!wasUp) system.publish('link', { link: name, role, up: true }, `The link to "${name}" is up.`, 'info')

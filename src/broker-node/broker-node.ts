@@ -10,6 +10,7 @@ import { CovercastError, messageOf } from '../protocol/errors.js'
 import { type Hello, Line } from '../protocol/line.js'
 import type { Status } from '../protocol/status.js'
 import { Router, TICK_MS } from '../routing/router.js'
+import type { Principal } from '../security/principal.js'
 import { Log } from '../storage/log.js'
 import type { RetentionOptions } from '../storage/retention.js'
 import type { Store } from '../storage/store.js'
@@ -17,6 +18,7 @@ import { localTransport } from '../transport/local.js'
 import { BrokerLinks } from './broker-links.js'
 import { Durables } from './durables/durables.js'
 import { offerFieldCheck } from './field-check.js'
+import type { Gatekeeper } from './gatekeeper.js'
 import { offerListening } from './listening.js'
 import { Publishing } from './publishing.js'
 import { QueryHost } from './queries/host.js'
@@ -42,6 +44,7 @@ export interface BrokerNodeOptions {
   linkTimeoutMs?: number
   logger?: Logger
   functions?: Functions
+  gatekeeper?: Gatekeeper
 }
 
 /** A part of the broker that has work of its own to end. */
@@ -58,6 +61,7 @@ export class BrokerNode {
   readonly publishing: Publishing
   readonly system: SystemEvents
   readonly router: Router
+  readonly gatekeeper: Gatekeeper | undefined
   readonly sessions = new Set<Session>()
   private readonly joining = deferred()
   /** Resolves once the broker has heard from the network, or given up waiting. Names are claimed only after that. */
@@ -90,6 +94,7 @@ export class BrokerNode {
     this.random = random
     this.transport = options.transport
     this.log = log
+    this.gatekeeper = options.gatekeeper
     this.publishing = publishing
     this.system = new SystemEvents(name, log, options.logger)
     this.router = new Router({
@@ -118,9 +123,10 @@ export class BrokerNode {
   }
 
   /** A client in this process. Gateways use one for each caller, and so have no routing, storage or rights of their own. */
-  connectLocal(): Promise<Client> {
+  connectLocal({ token }: { token?: string } = {}): Promise<Client> {
     const transport = localTransport((connection) => this.accept(connection))
-    return Client.connect({ addresses: [this.name], transport, clock: this.clock, random: this.random })
+    const credential = this.gatekeeper && { grant: token }
+    return Client.connect({ addresses: [this.name], transport, credential, clock: this.clock, random: this.random })
   }
 
   /** Stores and acknowledges what has been received, and then closes every connection. */
@@ -149,6 +155,8 @@ export class BrokerNode {
         this.store.backup(folder).then(() => ({})),
       ),
     )
+    if (this.gatekeeper) this.parts.push(this.gatekeeper)
+    this.gatekeeper?.start({ services: router.services, system: this.system })
     offerFieldCheck(router)
     this.parts.push(await Durables.open(this))
     offerListening(router)
@@ -172,17 +180,21 @@ export class BrokerNode {
   }
 
   private accept(connection: Connection): void {
-    const line: Line = new Line(connection, this.clock, CLIENT_SILENCE_MS, {
-      hello: (hello) => this.greet(line, hello),
+    const { gatekeeper } = this
+    const line: Line<Principal> = new Line(connection, this.clock, CLIENT_SILENCE_MS, {
+      verify: gatekeeper && ((hello) => gatekeeper.admit(hello, connection.remoteId, 'accepted')),
+      hello: (hello, principal) => this.greet(line, hello, principal),
       failed() {},
     })
   }
 
-  private greet(line: Line, hello: Hello): ConnectionHandlers {
+  private greet(line: Line, hello: Hello, principal?: Principal): ConnectionHandlers {
     if (this.stopping) throw new CovercastError('unreachable', `The broker "${this.name}" is stopping.`)
-    if (hello.role !== 'client') return this.links.accept(line, hello)
+    if (hello.role !== 'client') return this.links.accept(line, hello, principal)
     line.greet(this.links.helloAs('hub'))
-    return new Session(line, this)
+    const session = new Session(line, this, principal)
+    if (principal) this.gatekeeper?.watch(line, principal)
+    return session
   }
 
   private async networkStatus(): Promise<Status> {

@@ -6,6 +6,7 @@ import { decodeFrame, encodeFrame } from '../protocol/frame.js'
 import type { Line } from '../protocol/line.js'
 import { type BrokerMessage, clientMessageSchema } from '../protocol/session-messages.js'
 import type { Router } from '../routing/router.js'
+import type { Principal } from '../security/principal.js'
 import type { Log } from '../storage/log.js'
 import type { Publishing } from './publishing.js'
 import { SessionSubscriptions } from './session-subscriptions.js'
@@ -26,6 +27,8 @@ export interface SessionContext {
 
 /** One client's connection. */
 export class Session implements ConnectionHandlers {
+  /** The client's verified grant, in a network. */
+  readonly principal: Principal | undefined
   private readonly context: SessionContext
   private readonly line: Line
   private readonly subscriptions: SessionSubscriptions
@@ -33,7 +36,8 @@ export class Session implements ConnectionHandlers {
   private pendingBytes = 0
   private lastTurn: Promise<unknown> | undefined
 
-  constructor(line: Line, context: SessionContext) {
+  constructor(line: Line, context: SessionContext, principal?: Principal) {
+    this.principal = principal
     this.context = context
     this.line = line
     this.subscriptions = new SessionSubscriptions(context.router, line, (gap) => context.system.gap(gap))

@@ -6,11 +6,19 @@ import type { Transport } from '../protocol/connection.js'
 import { type Deferred, deferred } from '../protocol/deferred.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { decodeFrame, encodeFrame, type Frame } from '../protocol/frame.js'
-import { BROKER_SILENCE_MS, type BrokerHello, Line } from '../protocol/line.js'
+import { BROKER_SILENCE_MS, type BrokerHello, type Hello, Line } from '../protocol/line.js'
 import { retryDelayMs } from '../protocol/retry.js'
 import { type BrokerMessage, brokerMessageSchema, type ClientMessage } from '../protocol/session-messages.js'
 
+/** What a client shows to brokers that belong to a network. */
+export interface Credential {
+  grant: string | undefined
+  /** Rejects unless the other end is a broker of the same network. */
+  verify?(hello: Hello, remoteId: string): Promise<unknown>
+}
+
 export interface ConnectionOptions {
+  credential?: Credential
   addresses: readonly string[]
   transport: Pick<Transport, 'dial' | 'stop'>
   clock: Clock
@@ -146,8 +154,10 @@ export class BrokerConnection {
 
   private async dial(address: string): Promise<void> {
     const connection = await this.options.transport.dial(address)
+    const { grant, verify } = this.options.credential ?? {}
     const greeted = deferred()
     const line: Line = new Line(connection, this.clock, BROKER_SILENCE_MS, {
+      verify: verify && ((hello) => verify(hello, connection.remoteId)),
       hello: (hello) => {
         if (hello.role === 'client' || this.closed) throw closedError()
         this.attach(line, hello)
@@ -156,7 +166,7 @@ export class BrokerConnection {
       },
       failed: greeted.reject,
     })
-    line.greet({ role: 'client' })
+    line.greet({ role: 'client', grant })
     await greeted.promise
   }
 

@@ -14,24 +14,41 @@ const BEAT_MS = 500
 /** No frame starts with 0. Alone it is a heartbeat; a frame after it says why the line is being closed. */
 const ASIDE = Buffer.of(0)
 
+/** A frame after this is a note: news of grants, which passes beside whatever the line carries. */
+const NOTE = Buffer.of(0, 0)
+const GREETING_LIMIT_MS = 60_000
+export const GRANT_LIMIT = 200_000
+
+const grant = z.string().max(GRANT_LIMIT).optional()
 const helloSchema = z.discriminatedUnion('role', [
-  z.object({ role: z.literal('client') }),
-  z.object({ role: z.enum(['peer', 'leaf', 'hub']), name: nameSchema, epoch: z.string().max(100), nowMs: z.number() }),
+  z.object({ role: z.literal('client'), grant }),
+  z.object({
+    role: z.enum(['peer', 'leaf', 'hub']),
+    name: nameSchema,
+    epoch: z.string().max(100),
+    nowMs: z.number(),
+    grant,
+  }),
 ])
 /** The first frame each way. `role` is what the sender is to the receiver. */
 export type Hello = z.infer<typeof helloSchema>
 export type BrokerHello = Exclude<Hello, { role: 'client' }>
 
-export interface LineListener {
+export interface LineListener<Holder> {
+  /** Checks who the other end is. No frame is handled meanwhile, and a rejection closes the line. */
+  verify?: (hello: Hello) => Promise<Holder>
   /** Returns what handles the line from here on. What it throws is told to the other end, and closes the line. */
-  hello(hello: Hello): ConnectionHandlers
+  hello(hello: Hello, holder?: Holder): ConnectionHandlers
   /** The line closed before a hello was accepted. */
   failed(error: Error): void
 }
 
 /** A connection with a greeting, a version check and a heartbeat. */
-export class Line {
+export class Line<Holder = unknown> {
   silenceLimitMs: number
+  /** Takes the frames that the other end gave to `note`. */
+  onNote: ((frame: Buffer) => void) | undefined
+  onClosed: (() => void) | undefined
   private readonly connection: Connection
   private readonly stopBeating: () => void
   private handlers: ConnectionHandlers | undefined
@@ -40,8 +57,10 @@ export class Line {
   private silentMs = 0
   private idleBeats = 0
   private paused = false
+  private ended = false
+  private ungreetedMs = 0
 
-  constructor(connection: Connection, clock: Clock, silenceLimitMs: number, listener: LineListener) {
+  constructor(connection: Connection, clock: Clock, silenceLimitMs: number, listener: LineListener<Holder>) {
     this.connection = connection
     this.silenceLimitMs = silenceLimitMs
     this.stopBeating = every(clock, BEAT_MS, () => this.beat())
@@ -49,7 +68,9 @@ export class Line {
       frame: (bytes) => this.receive(bytes, listener),
       drained: () => this.handlers?.drained(),
       closed: (error) => {
+        this.ended = true
         this.stopBeating()
+        this.onClosed?.()
         if (this.handlers) this.handlers.closed(this.farewell ?? error)
         else listener.failed(this.farewell ?? error ?? new CovercastError('unreachable', 'The connection was closed.'))
       },
@@ -69,6 +90,10 @@ export class Line {
     this.connection.send(frame, urgent)
   }
 
+  note(frame: Buffer): void {
+    this.send(Buffer.concat([NOTE, frame]), true)
+  }
+
   setPaused(paused: boolean): void {
     if (paused === this.paused) return
     this.paused = paused
@@ -77,6 +102,7 @@ export class Line {
   }
 
   close(): void {
+    this.ended = true
     this.stopBeating()
     this.connection.close()
   }
@@ -89,12 +115,30 @@ export class Line {
     this.close()
   }
 
-  private receive(bytes: Buffer, listener: LineListener): void {
+  private receive(bytes: Buffer, listener: LineListener<Holder>): void {
     try {
       if (bytes[0] === ASIDE[0]) {
-        if (bytes.length > 1) this.farewell = errorOf(decodeFrame(bytes.subarray(1), failureSchema).header)
+        if (bytes[1] === NOTE[1]) this.onNote?.(bytes.subarray(NOTE.length))
+        else if (bytes.length > 1) this.farewell = errorOf(decodeFrame(bytes.subarray(1), failureSchema).header)
       } else if (this.handlers) this.handlers.frame(bytes)
+      else if (listener.verify) void this.verify(listener.verify, readHello(bytes), listener)
       else this.handlers = listener.hello(readHello(bytes))
+    } catch (error) {
+      this.refuse(error)
+    }
+  }
+
+  private async verify(
+    check: (hello: Hello) => Promise<Holder>,
+    hello: Hello,
+    listener: LineListener<Holder>,
+  ): Promise<void> {
+    this.setPaused(true)
+    try {
+      const holder = await check(hello)
+      if (this.ended) return
+      this.handlers = listener.hello(hello, holder)
+      this.setPaused(false)
     } catch (error) {
       this.refuse(error)
     }
@@ -106,7 +150,9 @@ export class Line {
     const heard = this.paused || this.connection.receivedBytes !== this.heardBytes
     this.heardBytes = this.connection.receivedBytes
     this.silentMs = heard ? 0 : this.silentMs + BEAT_MS
-    if (this.silentMs + BEAT_MS < this.silenceLimitMs) return
+    // Heartbeats alone must not let a stranger hold a line for ever.
+    if (!this.handlers) this.ungreetedMs += BEAT_MS
+    if (this.silentMs + BEAT_MS < this.silenceLimitMs && this.ungreetedMs < GREETING_LIMIT_MS) return
     this.stopBeating()
     this.connection.abort(new CovercastError('unreachable', `Nothing was heard for ${this.silenceLimitMs} ms.`))
   }

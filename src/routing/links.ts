@@ -1,3 +1,5 @@
+import type { Principal } from '../security/principal.js'
+
 /** What the broker at the other end is to this one. */
 export type Role = 'peer' | 'leaf' | 'hub'
 
@@ -5,6 +7,8 @@ export type Role = 'peer' | 'leaf' | 'hub'
 export interface Link {
   readonly name: string
   readonly role: Role
+  /** Its verified grant, in a network. */
+  readonly principal?: Principal
   readonly queuedBytes: number
   send(frame: Buffer, urgent: boolean): void
 }
