@@ -141,6 +141,15 @@ export class HostedQuery implements Task {
     if (this.running?.hasMovedFrom(this.standing)) this.context.scheduler.commitSoon(this)
   }
 
+  prepareCommit(): boolean {
+    try {
+      return this.running?.prepareCheckpoint() ?? false
+    } catch (error) {
+      this.fail({ reason: messageOf(error) })
+      return false
+    }
+  }
+
   work(untilMs: number): boolean {
     try {
       const stop = this.running?.work(untilMs)

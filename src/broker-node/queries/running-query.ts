@@ -21,6 +21,7 @@ import { type Definition, type Standing, standingKey, statePrefix } from './stor
 const PATIENCE_MS = 2000
 /** A log that is this close behind is waited for again: on its own it would never quite catch up. */
 const REJOIN_MS = 500
+const KEYS_PER_SLICE = 1000
 
 export interface RunningContext {
   readonly router: Router
@@ -140,6 +141,11 @@ export class RunningQuery {
     if (full.some(({ hasRoom }) => hasRoom)) for (const intake of this.intakes) router.resume(intake)
     if (stop === 'waiting') this.waitFor(logs)
     return stop
+  }
+
+  /** Does a slice of the work of a checkpoint. True if more may remain. */
+  prepareCheckpoint(): boolean {
+    return this.query.prepareSave(KEYS_PER_SLICE)
   }
 
   /** Throws if the state is past its limit. */

@@ -14,7 +14,9 @@ export interface Task {
   /** Returns true if it has more to do at once. */
   work(untilMs: number): boolean
   readonly unsaved: 'nothing' | 'state' | 'results' | 'full'
-  /** Prepares its commit at once, and settles when that is stored or has failed. */
+  /** Does a slice of the work of a commit ahead of it. True if more may remain. */
+  prepareCommit(): boolean
+  /** Does the rest at once, and settles when that is stored or has failed. */
   commit(): Promise<void>
 }
 
@@ -23,6 +25,7 @@ export class Scheduler {
   private readonly ready = new Set<Task>()
   private readonly withResults = new Set<Task>()
   private readonly withState = new Set<Task>()
+  private readonly preparing = new Set<Task>()
   private readonly schedule: () => void
   private isCommitting = false
   private isUrgent = false
@@ -59,6 +62,8 @@ export class Scheduler {
     for (const task of this.ready) {
       if (turns-- === 0 || this.clock.monotonic() >= untilMs) break
       this.ready.delete(task)
+      // Its commit will wake it.
+      if (this.preparing.has(task)) continue
       const hasMore = task.work(untilMs)
       const { unsaved } = task
       if (unsaved === 'state') this.commitLater(task)
@@ -93,13 +98,34 @@ export class Scheduler {
       this.withState.clear()
     }
     if (this.withState.size === 0) this.quietCommitAtMs = Infinity
-    this.isCommitting = true
     this.isUrgent = false
-    void Promise.all(tasks.map((task) => task.commit())).then(() => {
-      this.isCommitting = false
-      this.schedule()
-    })
-    const tookMs = this.clock.monotonic() - startMs
-    this.restUntilMs = startMs + Math.min(tookMs * REST_FACTOR, LONGEST_REST_MS)
+    void this.commit(tasks)
+  }
+
+  /** Many changed keys take long to encode, so that too is done in slices. */
+  private async commit(tasks: readonly Task[]): Promise<void> {
+    const { clock } = this
+    this.isCommitting = true
+    for (const task of tasks) this.preparing.add(task)
+    const commits: Promise<void>[] = []
+    let spentMs = 0
+    let sliceStartMs = clock.monotonic()
+    for (const task of tasks) {
+      for (let hasMore = true; hasMore; ) {
+        if (clock.monotonic() - sliceStartMs >= SLICE_MS) {
+          spentMs += clock.monotonic() - sliceStartMs
+          await new Promise<void>((resolve) => clock.soon(resolve))
+          sliceStartMs = clock.monotonic()
+        }
+        hasMore = task.prepareCommit()
+      }
+      commits.push(task.commit())
+      this.preparing.delete(task)
+    }
+    spentMs += clock.monotonic() - sliceStartMs
+    this.restUntilMs = clock.monotonic() + Math.min(spentMs * REST_FACTOR, LONGEST_REST_MS)
+    await Promise.all(commits)
+    this.isCommitting = false
+    this.schedule()
   }
 }

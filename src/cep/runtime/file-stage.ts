@@ -8,8 +8,8 @@ import { type Timer, Timers } from './timers.js'
 import { keyReader, type Reject, type Stage, unreadableTime } from './wiring.js'
 
 const KEYS_SAMPLED = 32
-/** While there are few keys, an idle one is kept: that costs less than making it again for its next row. */
-const KEYS_KEPT_IDLE = 1024
+/** Idle keys are dropped when the keys have doubled, which costs less than making one again for each of its rows. */
+const FIRST_SWEEP_KEYS = 1024
 
 /** A stage that was taking rows as they came met one out of time order. The run starts again, and that stage sorts. */
 export class OutOfOrder extends Error {
@@ -41,6 +41,7 @@ export class FileStage implements Stage {
   private readonly keys = new Map<string, Key>()
   private readonly timers = new Timers<Key>()
   private serial = 0
+  private sweepAtKeys = FIRST_SWEEP_KEYS
   private clockMs = -Infinity
   private hasTimelessRows = false
 
@@ -155,6 +156,7 @@ export class FileStage implements Stage {
   }
 
   private open(text: string, lane: Lane, row: Row): Key {
+    if (this.keys.size >= this.sweepAtKeys) this.dropIdleKeys()
     const values = this.node.inputs[lane.input]!.key.map((part) => part(row))
     const key = { due: Infinity, slot: -1, serial: this.serial++, text, state: this.operator.create(values) }
     this.keys.set(text, key)
@@ -165,10 +167,15 @@ export class FileStage implements Stage {
   private schedule(key: Key): void {
     const deadline = this.operator.deadline(key.state)
     if (deadline < key.due) this.timers.set(key, deadline)
-    else if (deadline === Infinity && this.keys.size > KEYS_KEPT_IDLE && this.operator.isIdle(key.state)) {
+  }
+
+  private dropIdleKeys(): void {
+    for (const key of this.keys.values()) {
+      if (this.operator.deadline(key.state) < Infinity || !this.operator.isIdle(key.state)) continue
       this.timers.set(key, Infinity)
       this.keys.delete(key.text)
     }
+    this.sweepAtKeys = Math.max(FIRST_SWEEP_KEYS, 2 * this.keys.size)
   }
 
   private fireUpTo(clockMs: number): void {
@@ -183,7 +190,6 @@ export class FileStage implements Stage {
       const next = operator.deadline(key.state)
       if (next <= due) throw new QueryLimitError(`"${this.node.label}" cannot get past a deadline of key ${key.text}`)
       timers.set(key, next)
-      if (next === Infinity) this.schedule(key)
     }
   }
 

@@ -113,6 +113,11 @@ export class LiveQuery {
     for (const stage of this.stages) stage.finish()
   }
 
+  /** Does part of the work of `save` ahead of it: up to `limit` keys of a stage. True if more may remain. */
+  prepareSave(limit: number): boolean {
+    return this.stages.some(({ saved }) => saved.prepare(limit) === limit)
+  }
+
   /** The records that have changed since the last save. Throws if the state is past its limit. */
   save(): StateChange[] {
     const changes: StateChange[] = []

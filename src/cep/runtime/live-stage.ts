@@ -137,7 +137,7 @@ export class LiveStage implements Stage {
   save(changes: StateChange[]): void {
     if (!this.isClockSaved) changes.push([this.name, encode(this.clock)])
     this.isClockSaved = true
-    this.saved.save(changes)
+    for (const change of this.saved.save()) changes.push(change)
   }
 
   load(records: ReadonlyMap<string, Uint8Array>): void {

@@ -1,6 +1,7 @@
 import type { KeyedNode } from '../plan/node.js'
-import { decode, encode, runningForm, savedForm } from './encoding.js'
-import { type Happening, newTimeline, Timekeeper, type Timeline } from './timeline.js'
+import { decode, encode } from './encoding.js'
+import { type PackedTimeline, packHappening, packTimeline, unpackHappening, unpackTimeline } from './packing.js'
+import { type Happening, Timekeeper, type Timeline } from './timeline.js'
 import type { Timer } from './timers.js'
 
 /** A state below this size is written whole at each commit; a larger one keeps a journal. */
@@ -27,7 +28,7 @@ export interface LiveKey extends Timer {
   restingSince: number | undefined
 }
 
-type Snapshot = [text: string, timeline: Timeline, feeders: Set<string>, restingSince: number | undefined]
+type Snapshot = [text: string, timeline: PackedTimeline, feeders: Set<string>, restingSince: number | undefined]
 
 export function newKey(text: string, serial: number, timeline: Timeline, feeders = new Set<string>()): LiveKey {
   return {
@@ -57,7 +58,7 @@ export class SavedKeys {
   activeBytes = 0
   restingBytes = 0
   private dirty: LiveKey[] = []
-  private removed: StateChange[] = []
+  private changes: StateChange[] = []
 
   constructor(
     private readonly node: KeyedNode,
@@ -83,25 +84,31 @@ export class SavedKeys {
   remove(key: LiveKey): void {
     this.count(key, -1)
     key.isDirty = false
-    if (key.snapshotBytes > 0) this.removed.push([this.prefix + key.serial, undefined])
-    this.dropJournal(key, this.removed)
+    if (key.snapshotBytes > 0) this.changes.push([this.prefix + key.serial, undefined])
+    this.dropJournal(key)
   }
 
-  save(changes: StateChange[]): void {
-    for (const change of this.removed) changes.push(change)
-    for (const key of this.dirty) {
+  /** Encodes up to `limit` of the changed keys, and returns how many. */
+  prepare(limit: number): number {
+    const keys = this.dirty.splice(Math.max(0, this.dirty.length - limit))
+    for (const key of keys) {
       if (!key.isDirty) continue
       key.isDirty = false
       const { journal } = key
       if (journal && key.journalBytes + journal.length * BYTES_PER_HAPPENING < key.snapshotBytes) {
-        const bytes = encode(journal)
+        const bytes = encode(journal.map(packHappening))
         key.journalBytes += bytes.length
-        changes.push([`${this.prefix}${key.serial}.${++key.journalParts}`, bytes])
-      } else this.saveSnapshot(key, changes)
+        this.changes.push([`${this.prefix}${key.serial}.${++key.journalParts}`, bytes])
+      } else this.saveSnapshot(key)
       key.journal = key.snapshotBytes < JOURNAL_FROM_BYTES ? undefined : []
     }
-    this.dirty = []
-    this.removed = []
+    return keys.length
+  }
+
+  /** The changes since the last save, to be applied in order. */
+  save(): StateChange[] {
+    this.prepare(Infinity)
+    return this.changes.splice(0)
   }
 
   /** The keys in `records`, oldest first. */
@@ -113,7 +120,8 @@ export class SavedKeys {
       if (!name.startsWith(this.prefix) || name.includes('.')) continue
       const key = this.loadSnapshot(Number(name.slice(this.prefix.length)), bytes)
       for (let part = records.get(`${name}.1`); part; part = records.get(`${name}.${key.journalParts + 1}`)) {
-        for (const happening of decode<Happening[]>(part)) replay.apply(key.timeline, happening)
+        for (const packed of decode<ReturnType<typeof packHappening>[]>(part))
+          replay.apply(key.timeline, unpackHappening(packed))
         key.journalBytes += part.length
         key.journalParts++
       }
@@ -124,9 +132,7 @@ export class SavedKeys {
 
   private loadSnapshot(serial: number, bytes: Uint8Array): LiveKey {
     const [text, saved, feeders, restingSince] = decode<Snapshot>(bytes)
-    const timeline = Object.assign(newTimeline(undefined), saved, {
-      state: runningForm(this.node.operator, saved.state),
-    })
+    const timeline = unpackTimeline(saved, this.node.operator)
     const key = newKey(text, serial, timeline, feeders)
     key.restingSince = restingSince
     key.snapshotBytes = bytes.length
@@ -135,19 +141,19 @@ export class SavedKeys {
     return key
   }
 
-  private saveSnapshot(key: LiveKey, changes: StateChange[]): void {
-    const timeline = { ...key.timeline, state: savedForm(this.node.operator, key.timeline.state) }
+  private saveSnapshot(key: LiveKey): void {
+    const timeline = packTimeline(key.timeline, this.node.operator)
     const bytes = encode([key.text, timeline, key.feeders, key.restingSince] satisfies Snapshot)
     this.count(key, -1)
     key.snapshotBytes = bytes.length
     this.count(key, 1)
-    changes.push([this.prefix + key.serial, bytes])
-    this.dropJournal(key, changes)
+    this.changes.push([this.prefix + key.serial, bytes])
+    this.dropJournal(key)
   }
 
-  private dropJournal(key: LiveKey, changes: StateChange[]): void {
+  private dropJournal(key: LiveKey): void {
     for (; key.journalParts > 0; key.journalParts--) {
-      changes.push([`${this.prefix}${key.serial}.${key.journalParts}`, undefined])
+      this.changes.push([`${this.prefix}${key.serial}.${key.journalParts}`, undefined])
     }
     key.journalBytes = 0
   }
