@@ -3,6 +3,7 @@ import { feederOf } from '../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../cep/runtime/live-query.js'
 import { parserFor } from '../../protocol/block-data.js'
 import type { Clock } from '../../protocol/clock.js'
+import { parseJson } from '../../protocol/json.js'
 import type { Gap } from '../../protocol/position.js'
 import type { Attributes } from '../../protocol/record.js'
 import { type Delivery, type InputLog, stampAt } from './input-log.js'
@@ -81,7 +82,8 @@ export class Merge {
   /** Reads the events that share `stamp`, unless time runs out first. */
   private read(log: InputLog, delivery: Delivery, stamp: number, untilMs: number): boolean {
     const { block, picks } = delivery
-    delivery.parse ??= parserFor(block)
+    // Looking through the whole block pays only for a query that reads much of it.
+    delivery.parse ??= picks.length * 4 < block.count ? parseJson : parserFor(block)
     const { parse } = delivery
     this.hasWorked = true
     while (delivery.taken < picks.length) {
