@@ -118,8 +118,12 @@ export class Client {
     const since = options.since === undefined ? undefined : stampOf(options.since, this.connection.brokerNowMs)
     const wanted = { types: checkedTypes([types].flat()), filter, since }
     const spec = specOf(wanted, options)
+    const wantsLatest = options.snapshot || (options.slow ?? 'all') !== 'all'
+    if (spec && wantsLatest) {
+      throw new CovercastError('bad_request', 'A durable or a group gets every event, so it takes no snapshot or slow.')
+    }
     if (spec) return this.join(spec, options) as Promise<Subscription<Event<Data>>>
-    if (options.snapshot || options.slow !== undefined) {
+    if (wantsLatest) {
       return subscribeToLatest(this.connection, this.live, wanted, options) as Promise<Subscription<Event<Data>>>
     }
     const subscription = this.live.add(wanted, options)

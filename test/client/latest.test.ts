@@ -133,6 +133,7 @@ test.each([
   ['', { snapshot: true, key: 'a + b' }, '$subject or a field'],
   ['', { slow: 'latest', key: '' }, '$subject or a field'],
   ['', { snapshot: true, since: '1h' }, 'not both'],
+  ['', { snapshot: true, durable: 'd' }, 'takes no snapshot'],
   ['', { slow: 'skip' }, '"latest"'],
   ['', { slow: 'drop', keep: 0 }, 'keep'],
   ['a >', { slow: 'drop' }, 'Filter error'],
