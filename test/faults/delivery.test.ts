@@ -4,13 +4,18 @@ import { simulate } from '../simulator/simulation.js'
 
 const numbered = (from: number, to: number) => Array.from({ length: to - from + 1 }, (_, at) => ({ n: from + at }))
 
-test('a site that is cut off, and killed meanwhile, delivers all that it published', async () => {
+test('a site that is cut off, and killed meanwhile, keeps its queries going and delivers all that it published', async () => {
   const net = await simulate('site > hub')
   const reader = await net.hub.subscribe('readings')
+  const { client } = await net.site.application()
+  await net.run(client.queries.apply('CREATE QUERY echo AS SELECT n FROM readings'))
+  const local = await net.site.subscribe('echo')
   net.link('site', 'hub').cut()
   await net.site.publishAll('readings', numbered(1, 500))
   await net.site.restart()
   await net.site.publishAll('readings', numbered(501, 600))
+  await net.until(() => local.events.length === 600, 5000)
+  expect(local.data).toEqual(numbered(1, 600))
   net.heal()
   await net.settle()
   expect(reader.data).toEqual(numbered(1, 600))
@@ -62,6 +67,7 @@ test('a large backlog returns over a slow link, which stays up', async () => {
   net.link('site', 'hub').shape({ bytesPerSecond: 2000, latencyMs: 300 })
   net.heal()
   await net.until(() => reader.events.length > 0, 300_000)
+  expect(net.site.linkTo('hub')!.backlog).toBeGreaterThan(1000)
   const isUp = () => net.hub.linkTo('site')!.up && net.site.linkTo('hub')!.up
   await net.until(() => !isUp() || reader.events.length === backlog.length, 600_000)
   expect(isUp()).toBe(true)
@@ -86,22 +92,28 @@ test.each([
   ['the publisher and its broker', 'client1', 'a'],
   ['two brokers', 'a', 'b'],
   ['a broker and the subscriber', 'b', 'client2'],
-])('when the link between %s drops five times before an acknowledgement, the sum is right', async (_, from, to) => {
-  const net = await simulate('a - b')
-  const publisher = await net.connect('a')
-  const reader = await net.b.subscribe('t')
-  const link = net.link(from, to)
-  let drops = 0
-  link.forth.watch = (frame) => {
-    if (!frame.includes('"v":') || drops === 5) return
-    drops++
-    link.reset()
-  }
-  for (const v of [1, 2, 3]) await publisher.publish('t', { v })
-  await net.settle()
-  expect(drops).toBeGreaterThan(0)
-  expect(reader.data).toEqual([{ v: 1 }, { v: 2 }, { v: 3 }])
-})
+])(
+  'when the link between %s keeps dropping before the acknowledgement, each event counts once',
+  async (_, from, to) => {
+    const net = await simulate('a - b')
+    const publisher = await net.connect('a')
+    const reader = await net.b.subscribe('t')
+    const link = net.link(from, to)
+    let drops = 0
+    link.forth.watch = (frame) => {
+      if (!frame.includes('"v":') || drops === 5) return
+      drops++
+      link.reset()
+    }
+    for (const v of [1, 2, 3]) {
+      await publisher.publish('t', { v })
+      await net.advance(2000)
+    }
+    await net.settle()
+    expect(drops).toBeGreaterThanOrEqual(3)
+    expect(reader.data).toEqual([{ v: 1 }, { v: 2 }, { v: 3 }])
+  },
+)
 
 test.each([
   ['by another path', 'a - relay - c, a - spare - c'],

@@ -98,7 +98,8 @@ export class Faults {
         return () => Object.assign(disk, { full: false })
       },
       'is backed up, or restored': (site) => this.backUpOrRestore(site),
-      'is wiped': (site) => this.takeDown(site, () => site.kill(), !this.keepers.has(site.name)),
+      'is wiped, unless it keeps a durable': (site) =>
+        this.takeDown(site, () => site.kill(), !this.keepers.has(site.name)),
     }
     return Object.entries(harms).map(([what, harm]) => () => {
       const site = dice.pick([...sites.values()])
