@@ -5,7 +5,9 @@ import { Queue } from '../../protocol/queue.js'
 import type { Cause, Horizon } from '../../protocol/record.js'
 import { SHARED } from './horizon.js'
 
-const QUEUE_LIMIT_BYTES = 4 * 1024 * 1024
+/** Queries that keep up share their blocks, so they may queue a burst; one that reads the log back has its own. */
+const LIVE_LIMIT_BYTES = 32 * 1024 * 1024
+const BACKLOG_LIMIT_BYTES = 4 * 1024 * 1024
 
 /** Events that have been delivered and not yet read by the query. */
 export interface Delivery {
@@ -65,7 +67,11 @@ export class InputLog {
   }
 
   get hasRoom(): boolean {
-    return this.queuedBytes < QUEUE_LIMIT_BYTES
+    return this.queuedBytes < LIVE_LIMIT_BYTES
+  }
+
+  get hasRoomForBacklog(): boolean {
+    return this.queuedBytes < BACKLOG_LIMIT_BYTES
   }
 
   /** The stamp of the next event to read, if one has come. */

@@ -104,6 +104,10 @@ export class Intake extends Subscriber {
     return this.logs.get(name!)?.hasRoom ?? true
   }
 
+  override hasRoomForBacklog(name: string): boolean {
+    return this.logs.get(name)?.hasRoomForBacklog ?? true
+  }
+
   deliver(name: string, span: Span, block: Block, picks: number[]): void {
     const log = this.logOf(name)
     const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))

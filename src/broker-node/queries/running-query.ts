@@ -135,10 +135,10 @@ export class RunningQuery {
     if (this.intakes.some(({ state }) => state !== 'active')) return 'waiting'
     const { router, log } = this.context
     const logs = this.logs()
-    const full = logs.filter(({ hasRoom }) => !hasRoom)
+    const full = logs.filter((input) => !input.hasRoomForBacklog)
     for (const input of logs) this.review(input, logs.length === 1)
     const stop = this.merge.run(logs, log.now(), untilMs)
-    if (full.some(({ hasRoom }) => hasRoom)) for (const intake of this.intakes) router.resume(intake)
+    if (full.some((input) => input.hasRoomForBacklog)) for (const intake of this.intakes) router.resume(intake)
     if (stop === 'waiting') this.waitFor(logs)
     return stop
   }
