@@ -13,17 +13,28 @@ export const STEPS_AT_ONCE = 24
 /** Work left for later. The newest goes first, so that what a long task spawns does not pile up. */
 export class Backlog {
   private readonly tasks: Task[] = []
+  private readonly afterwards: (() => void)[] = []
 
   defer(task: Task): void {
     this.tasks.push(task)
   }
 
+  /** Takes `step` once no task is left. */
+  deferToEnd(step: () => void): void {
+    this.afterwards.push(step)
+  }
+
   /** Says whether more remains. */
   work(steps: number): boolean {
-    for (let step = 0; step < steps && this.tasks.length > 0; step++) {
+    for (let step = 0; step < steps && !this.isEmpty; step++) {
       const at = this.tasks.length - 1
-      if (this.tasks[at]!.next().done) this.tasks.splice(at, 1)
+      if (at < 0) this.afterwards.pop()!()
+      else if (this.tasks[at]!.next().done) this.tasks.splice(at, 1)
     }
-    return this.tasks.length > 0
+    return !this.isEmpty
+  }
+
+  private get isEmpty(): boolean {
+    return this.tasks.length + this.afterwards.length === 0
   }
 }

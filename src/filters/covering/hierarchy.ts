@@ -30,6 +30,7 @@ function piecesOf({ spelled }: Form, isCompact = false): Piece[] {
 /** Filters, each either a root or hidden under one that covers it. Only the roots are indexed. */
 export class Hierarchy<Tag> {
   private readonly index = new CoverIndex<Node<Tag>>()
+  private standIns = 0
 
   constructor(
     private readonly forms: RecentForms,
@@ -51,8 +52,14 @@ export class Hierarchy<Tag> {
     this.uproot(member)
     if (!member.firstChild) return
     const rehoming = this.rehomeChildren(member)
-    if (!finishes(rehoming, STEPS_AT_ONCE))
-      this.backlog.defer(this.standIn(this.listener.enter(member, false), rehoming))
+    if (finishes(rehoming, STEPS_AT_ONCE)) return
+    this.standIns++
+    this.backlog.defer(this.standIn(this.listener.enter(member, false), rehoming))
+  }
+
+  /** While members wait for new homes, `hasCoverFor` may overlook them. */
+  get isRehoming(): boolean {
+    return this.standIns > 0
   }
 
   hasCoverFor(member: Member): boolean {
@@ -149,6 +156,7 @@ export class Hierarchy<Tag> {
   /** A removed root is still asked for until all that it hid have other homes. */
   private *standIn(tag: Tag, rehoming: Task): Task {
     while (!rehoming.next().done) yield
+    this.standIns--
     this.listener.leave(tag)
   }
 }

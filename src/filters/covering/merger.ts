@@ -167,10 +167,7 @@ export class Merger implements RootListener<Candidate> {
       for (const range of gained) {
         const reach = { id: condition.id, stretch: stretchOf(range) }
         for (const root of this.roots.tagsInside(piece, reach)) {
-          if (root?.shown === 'itself' && this.merged.hasCoverFor(root.member)) {
-            this.withdraw(root)
-            this.show(root)
-          }
+          if (root) this.reconsider(root)
           yield
         }
       }
@@ -178,11 +175,18 @@ export class Merger implements RootListener<Candidate> {
   }
 
   private show(root: Candidate): void {
-    if (this.merged.hasCoverFor(root.member)) root.shown = this.merged.add(root.text, this.forms.of(root.member))
-    else {
-      root.shown = 'itself'
-      this.announcements.add(root.text)
-    }
+    root.shown = 'itself'
+    this.announcements.add(root.text)
+    this.reconsider(root)
+  }
+
+  /** Hides a root that is announced as it is, if a merged filter covers it. */
+  private reconsider(root: Candidate): void {
+    if (root.shown !== 'itself') return
+    if (this.merged.hasCoverFor(root.member)) {
+      this.withdraw(root)
+      root.shown = this.merged.add(root.text, this.forms.of(root.member))
+    } else if (this.merged.isRehoming) this.backlog.deferToEnd(() => this.reconsider(root))
   }
 
   private withdraw(root: Candidate): void {

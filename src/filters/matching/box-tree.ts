@@ -7,7 +7,10 @@ import type { BoxCheck } from './checks.js'
 import type { Probe } from './probe.js'
 import { offsetOf, type Slab } from './slab.js'
 
-const MAX_LEAF_ROWS = 32
+/** A leaf has room for one of these numbers of rows, so that freed leaves are of use to others. */
+const ROOMS = [4, 8, 12, 16, 24, 32, 48, 64, 96, 128]
+/** By number of coordinates. Reading on through a leaf costs less than jumping to another node. */
+const FULL_LEAF_ROWS = [0, 128, 64, 64, 32]
 
 /**
  * Finds the boxes that hold a position. It is a k-d tree over the boxes' bounds, in which each child comes with a box
@@ -93,7 +96,7 @@ export class BoxTree implements Branch {
       .copyWithin(row + bounds + 1, row, this.rowAt(grown, count))
       .set(box, row)
     slab.pageOf(grown)[row + bounds] = slab.keep(change(undefined)!)
-    return count + 1 < MAX_LEAF_ROWS ? grown : this.split(grown, splitsAbove)
+    return count + 1 < FULL_LEAF_ROWS[bounds / 2]! ? grown : this.split(grown, count + 1, splitsAbove)
   }
 
   /** Changes the number of rows, moving the leaf if it is too small or far too large for them. */
@@ -112,21 +115,21 @@ export class BoxTree implements Branch {
     return moved
   }
 
-  private split(leaf: number, splitsAbove: readonly number[]): number {
+  private split(leaf: number, count: number, splitsAbove: readonly number[]): number {
     const page = this.slab.pageOf(leaf)
-    const rows = Array.from({ length: MAX_LEAF_ROWS }, (_, row) =>
+    const rows = Array.from({ length: count }, (_, row) =>
       page.subarray(this.rowAt(leaf, row), this.rowAt(leaf, row + 1)),
     )
     const spread = chooseSplit(rows, this.bounds, splitsAbove)
     const divider = numberDivider(spread.least, spread.greatest)
     const below = this.leafOf(rows.filter((row) => row[spread.bound]! < divider))
     const above = this.leafOf(rows.filter((row) => row[spread.bound]! >= divider))
-    this.slab.free(leaf, this.lengthFor(MAX_LEAF_ROWS))
+    this.slab.free(leaf, this.lengthFor(count))
     return this.forkOf(spread, below, above)
   }
 
   private emptyLeaf(count: number): number {
-    const room = Math.ceil(count / 4) * 4
+    const room = ROOMS.find((rows) => rows >= count)!
     const leaf = this.slab.allocate(this.lengthFor(room), 'leaf')
     this.slab.pageOf(leaf).set([count, room], offsetOf(leaf))
     return leaf

@@ -29,14 +29,7 @@ export function branchFor(check: BranchingCheck, slab: Slab): Branch {
   return check instanceof PrefixCheck ? new PrefixBranch(check.axis) : new MemberBranch(check.axis)
 }
 
-/** Most look-ups here find nothing, and they are made for every event, so speed comes before memory. */
-const MAX_LOAD = 0.5
-
 abstract class SlotsByKey extends HashTable<Point, Slot> {
-  constructor() {
-    super(MAX_LOAD)
-  }
-
   get isEmpty(): boolean {
     return this.size === 0
   }

@@ -91,6 +91,15 @@ test('a filter that hides thousands is removed a little at a time, and stays ann
   expect(settled(forest)).toEqual(['y >= 0'])
 })
 
+test('a filter added while a merged filter is being taken apart is still hidden by what comes out of it', () => {
+  const inner = ['x IN (1, 2) AND y >= 0 AND y <= 1', 'x IN (1, 2) AND y >= 1 AND y <= 2']
+  const others = times(100, (n) => `x IN (1, 2) AND f${n} = 1`)
+  const forest = forestOf(['x = 1', 'x = 2', ...inner, ...others])
+  forest.remove('x = 2')
+  forest.add(compileFilter('x = 2 AND y BETWEEN 0.5 AND 1.5'))
+  expect(settled(forest)).toEqual([...others, 'x IN (1, 2) AND y >= 0 AND y <= 2', 'x = 1'].sort())
+})
+
 test('removing the broadest of a long chain, again and again, takes few steps each time', () => {
   const forest = forestOf(times(4000, (n) => `x > ${n}`))
   for (let n = 0; n < 1000; n++) {
