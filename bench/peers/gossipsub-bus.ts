@@ -8,8 +8,8 @@ import { multiaddr } from '@multiformats/multiaddr'
 import { createLibp2p } from 'libp2p'
 import type { Bus } from './bus.js'
 
-// libp2p needs Promise.withResolvers on Node 20, and Covercast supplies it.
-import 'covercast'
+// libp2p needs Promise.withResolvers, which Node 20 lacks.
+await import(new URL('./transport/with-resolvers.js', import.meta.resolve('covercast')).href)
 
 /** The tail of a trade's JSON is its order number, which spares hashing each message for an id. */
 const idOf = ({ data }: { data: Uint8Array }) => data.subarray(-12)
