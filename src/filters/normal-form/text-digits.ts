@@ -1,4 +1,4 @@
-const codePointRank = (unit: number) => (unit >= 0xd800 && unit < 0xe000 ? unit + 0x10000 : unit)
+import { codePointRank } from '../values.js'
 
 /** Seven digits of seven bits fit in a double. */
 export const CHUNK_DIGITS = 7
