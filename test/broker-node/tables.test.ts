@@ -42,6 +42,8 @@ describe('get', () => {
     await net.run(client.tables.load('limits', rows.slice(30)))
     await net.run(client.tables.load('limits', [limit('m0', 1), limit('m1', null)]))
     expect((await get('limits', 'high > 10')).length).toBe(58)
+    expect(await get('limits', "machine = 'm0'")).toEqual([limit('m0', 1)])
+    expect(await get('limits', "machine = 'm1' AND high > 0")).toEqual([])
   })
 
   test('works while the table is paused, or its input is cut off', async () => {
@@ -69,6 +71,16 @@ describe('get', () => {
     expect(await get('over_limit')).toEqual([{ machine: 'm1' }])
     await net.a.publishAll('changes', [limit('m1', null), limit('m2', 30)])
     expect(await get('over_limit')).toEqual([{ machine: 'm2' }])
+  })
+
+  test('finds a row by its key, however the table came by that key', async () => {
+    const { net, get } = await withTable(`CREATE TABLE pairs KEY (b, a) AS SELECT * FROM t;
+      CREATE TABLE counts AS SELECT b AS letter, count(*) AS n FROM t GROUP BY b;
+      CREATE TABLE swapped AS SELECT a AS b, b AS a FROM pairs`)
+    await net.a.publish('t', { a: 7, b: 'x"é' })
+    expect(await get('pairs', `a = '7' AND b = 'x"é'`)).toHaveLength(1)
+    expect(await get('counts', `letter = 'x"é'`)).toHaveLength(1)
+    expect(await get('swapped', `b = '7' AND a = 'x"é'`)).toHaveLength(1)
   })
 
   test('says what is wrong with a name or a filter', async () => {

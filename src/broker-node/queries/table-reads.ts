@@ -1,9 +1,13 @@
-import { compileFilter } from '../../filters/filter.js'
+import { subjectOf } from '../../cep/joins/changes.js'
+import { conjunctsOf } from '../../cep/plan/inputs.js'
+import { bareName } from '../../cep/windows/clauses.js'
+import { compileFilter, type Filter } from '../../filters/filter.js'
 import { answering, call, type Outcome } from '../../protocol/circuits.js'
 import { CovercastError } from '../../protocol/errors.js'
 import { queryClaim } from '../../protocol/queries.js'
 import { type TablePage, type TableRead, tablePageSchema, tableReadSchema } from '../../protocol/tables.js'
 import { matchFilter } from '../../routing/matcher.js'
+import { both } from '../../security/access.js'
 import type { QueryHost, QueryHostOptions } from './host.js'
 import type { HostedQuery } from './hosted-query.js'
 import { readChanges } from './table-log.js'
@@ -21,9 +25,9 @@ export function offerTableReads(host: QueryHost, options: QueryHostOptions): voi
   )
   services.offer(
     'tables.read',
-    answering(tableReadSchema, async (args) => {
+    answering(tableReadSchema, async (args, askers) => {
       await options.joined
-      const request = { service: 'table.read', claim: queryClaim(args.name), args }
+      const request = { service: 'table.read', claim: queryClaim(args.name), args, askers }
       return call(services.open, request, tablePageSchema).catch((error) => {
         if (error.code !== 'not_found') throw error
         throw new CovercastError('not_found', `There is no table "${args.name}" in this network.`)
@@ -36,20 +40,40 @@ async function pageOf(host: QueryHost, read: TableRead, options: QueryHostOption
   const { name, after } = read
   const { log, router } = options
   const query = host.named(name)
-  const filter = compileFilter(read.filter)
+  const { scope = '' } = read
+  const filter = compileFilter(both(read.filter, scope))
   if (!query.compiled?.table && !log.keepsLatest(name)) {
     throw new CovercastError('bad_request', `"${name}" is a query, not a table; subscribe to it for its results.`)
   }
   if (!after) await caughtUp(query, host, options)
-  const { block, latest, loss, to, more } = await readChanges(log, name, after)
+  const { block, latest, loss, to, more } = await readChanges(
+    log,
+    name,
+    after,
+    subjectPinnedBy(filter, query.compiled?.table?.keyColumns),
+  )
   if (loss) {
     const wayOut = 'remove the table and apply it again to rebuild it'
     throw new CovercastError('gap', `Some rows of the table "${name}" are gone (${loss.reason}); ${wayOut}.`)
   }
   const standing = [...latest.values()].filter((at) => at !== undefined).sort((a, b) => a - b)
   const picks = new Set(matchFilter(filter, router.name, block.select(standing)).map((index) => standing[index]!))
-  const gone = after ? [...latest].flatMap(([subject, at]) => (picks.has(at!) ? [] : [subject])) : []
+  const visible = after ? matchFilter(compileFilter(scope), router.name, block) : []
+  const keys = new Set(visible.flatMap((at) => block.attributes(at)?.subject ?? []))
+  const gone = [...keys].filter((subject) => !picks.has(latest.get(subject)!))
   return { value: { host: router.name, to, more, gone } satisfies TablePage, block: block.select([...picks]) }
+}
+
+/** The one row that the filter could match, if it sets each key column to a text. A number would not do: 7 equals "007". */
+function subjectPinnedBy({ expression }: Filter, keyColumns: readonly string[] | null | undefined): string | undefined {
+  const texts = new Map<unknown, string>()
+  for (const condition of conjunctsOf(expression)) {
+    if (condition.kind !== 'compare' || condition.operator !== '=') continue
+    const { left, right } = condition
+    if (right.kind === 'literal' && typeof right.value === 'string') texts.set(bareName(left), right.value)
+  }
+  const key = keyColumns?.map((column) => texts.get(column))
+  return key?.every((text) => text !== undefined) ? subjectOf(key) : undefined
 }
 
 /** Waits until the table has stored the effect of all that was published before now, so that one reads what one wrote. */
