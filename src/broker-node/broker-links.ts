@@ -5,12 +5,14 @@ import { decodeFrame } from '../protocol/frame.js'
 import { BROKER_SILENCE_MS, type BrokerHello, type Hello, Line } from '../protocol/line.js'
 import { linkHeaderSchema } from '../protocol/link-messages.js'
 import { logIdOf } from '../protocol/position.js'
+import type { Principal } from '../protocol/principal.js'
 import { retryDelayMs } from '../protocol/retry.js'
 import type { LinkStatus } from '../protocol/status.js'
 import { Adjacency, type Link, type Role } from '../routing/links.js'
 import type { Router } from '../routing/router.js'
-import type { Principal } from '../security/principal.js'
 import type { Gatekeeper } from './gatekeeper.js'
+import type { RightsContext } from './rights/client-rights.js'
+import { isWithinLeaf, LeafWarden } from './rights/leaf-warden.js'
 import type { SystemEvents } from './system-events.js'
 
 export interface BrokerLinksOptions {
@@ -23,6 +25,7 @@ export interface BrokerLinksOptions {
   hubs: readonly string[]
   linkTimeoutMs?: number
   gatekeeper?: Gatekeeper
+  rights: RightsContext
 }
 
 /** A peer's address, or the hubs' addresses, of which one is in use at a time. */
@@ -87,6 +90,13 @@ export class BrokerLinks {
       throw new CovercastError(
         'refused',
         `"${this.options.router.name}" is a leaf, and has no peers. Join it with --hub.`,
+      )
+    }
+    const self = this.options.gatekeeper?.self
+    if (self?.kind === 'leaf' && !isWithinLeaf(hello.name, self.name)) {
+      throw new CovercastError(
+        'refused',
+        `A leaf under "${self.name}" must have a name that starts with "${self.name}/".`,
       )
     }
     this.admit(hello)
@@ -209,7 +219,7 @@ export class BrokerLinks {
     const link: Link = {
       name,
       role,
-      principal,
+      warden: principal && role === 'leaf' ? new LeafWarden(principal, this.options.rights) : undefined,
       get queuedBytes() {
         return line.queuedBytes
       },

@@ -8,9 +8,9 @@ import type { Connection, ConnectionHandlers, Transport } from '../protocol/conn
 import { deferred } from '../protocol/deferred.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { type Hello, Line } from '../protocol/line.js'
+import type { Principal } from '../protocol/principal.js'
 import type { Status } from '../protocol/status.js'
 import { Router, TICK_MS } from '../routing/router.js'
-import type { Principal } from '../security/principal.js'
 import { Log } from '../storage/log.js'
 import type { RetentionOptions } from '../storage/retention.js'
 import type { Store } from '../storage/store.js'
@@ -22,6 +22,7 @@ import type { Gatekeeper } from './gatekeeper.js'
 import { offerListening } from './listening.js'
 import { Publishing } from './publishing.js'
 import { QueryHost } from './queries/host.js'
+import { type ClientRights, connectUnder } from './rights/client-rights.js'
 import { Session } from './session.js'
 import { offerSnapshots } from './snapshots.js'
 import { type Logger, SystemEvents } from './system-events.js'
@@ -62,6 +63,7 @@ export class BrokerNode {
   readonly system: SystemEvents
   readonly router: Router
   readonly gatekeeper: Gatekeeper | undefined
+  readonly byGrant = new Map<string, ClientRights>()
   readonly sessions = new Set<Session>()
   private readonly joining = deferred()
   /** Resolves once the broker has heard from the network, or given up waiting. Names are claimed only after that. */
@@ -105,7 +107,7 @@ export class BrokerNode {
       fault: (from, error) => this.system.warn(`A message from "${from}" was refused: ${messageOf(error)}`),
       replaced: (source) => this.system.publish('log', { source }, `"${source}" has come back with a new, empty log.`),
     })
-    this.links = new BrokerLinks({ ...options, router: this.router, system: this.system, peers, hubs })
+    this.links = new BrokerLinks({ ...options, router: this.router, system: this.system, rights: this, peers, hubs })
   }
 
   /** As far as this broker knows by itself: a leaf knows only the brokers that it takes events from. */
@@ -163,7 +165,9 @@ export class BrokerNode {
     offerSnapshots(router)
     this.parts.push({ stop: offerThinnedSubscriptions(router) })
     const { log, store, system, joined } = this
-    this.parts.push(await QueryHost.open({ router, log, store, clock, system, joined, functions }))
+    this.parts.push(
+      await QueryHost.open({ router, log, store, clock, system, joined, functions, gatekeeper: this.gatekeeper }),
+    )
     this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
     this.links.start()
     this.awaitJoining(clock.monotonic() + JOIN_WAIT_MS)
@@ -191,8 +195,9 @@ export class BrokerNode {
   private greet(line: Line, hello: Hello, principal?: Principal): ConnectionHandlers {
     if (this.stopping) throw new CovercastError('unreachable', `The broker "${this.name}" is stopping.`)
     if (hello.role !== 'client') return this.links.accept(line, hello, principal)
-    line.greet(this.links.helloAs('hub'))
-    const session = new Session(line, this, principal)
+    const rights = principal && connectUnder(principal, this.gatekeeper!.self, this)
+    line.greet({ ...this.links.helloAs('hub'), replyPrefix: rights?.replyPrefix })
+    const session = new Session(line, this, rights)
     if (principal) this.gatekeeper?.watch(line, principal)
     return session
   }

@@ -1,8 +1,8 @@
 import type { CovercastError } from '../protocol/errors.js'
 import type { Hello, Line } from '../protocol/line.js'
+import type { Principal } from '../protocol/principal.js'
 import type { Role } from '../routing/links.js'
 import type { Services } from '../routing/services.js'
-import type { Principal } from '../security/principal.js'
 import type { SystemEvents } from './system-events.js'
 
 /** Decides who may connect to a broker that belongs to a network. A broker in no network has none. */

@@ -5,6 +5,7 @@ import { fieldReader } from '../protocol/json-fields.js'
 import { ANY_TYPE, isReservedType, REPLY_TYPE, typeSchema } from '../protocol/names.js'
 import { type Attributes, EVENT_LIMIT_BYTES } from '../protocol/record.js'
 
+const RESULT_ATTRIBUTES: ReadonlySet<string> = new Set<keyof Attributes>(['partial', 'revision', 'early', 'cause'])
 const DEPTH_LIMIT = 256
 const TEXT_LIMIT = 1024
 /** Above what the longest attributes take, with every character escaped. */
@@ -58,7 +59,11 @@ function isTooDeep(json: string): boolean {
 }
 
 /** The event's attributes, if it has any, or as text the reason why they are refused. */
-export function checkedAttributes(block: Block, at: number): Attributes | string | undefined {
+export function checkedAttributes(
+  block: Block,
+  at: number,
+  author: 'client' | 'broker' = 'client',
+): Attributes | string | undefined {
   const sizeBytes = block.dataStart(at) - block.starts[at]!
   if (sizeBytes === 0) return undefined
   if (sizeBytes > ATTRIBUTES_LIMIT_BYTES) return `the subject and the id can have at most ${TEXT_LIMIT} characters each`
@@ -71,6 +76,7 @@ export function checkedAttributes(block: Block, at: number): Attributes | string
   if (typeof attributes !== 'object' || !attributes || Array.isArray(attributes))
     return 'the attributes are not an object'
   for (const name in attributes) {
+    if (author === 'broker' && RESULT_ATTRIBUTES.has(name)) continue
     const fault = attributeFault(name, attributes[name as keyof object])
     if (fault) return fault
   }

@@ -7,6 +7,7 @@ import type { Change, Store } from '../storage/store.js'
 import { checkedAttributes, recordFault, typeFault } from './publishing-checks.js'
 import { RecentIds } from './publishing-ids.js'
 import { type Producer, Producers } from './publishing-producers.js'
+import type { Veto } from './rights/publish-rights.js'
 
 const SWEEP_MS = 60_000
 
@@ -37,7 +38,7 @@ export class Publishing {
   }
 
   /** Resolves with the refused events once the others are stored. Blocks enter the log in the order of the calls. */
-  async publish(block: Block, producer?: Producer): Promise<Refusal[]> {
+  async publish(block: Block, producer?: Producer, veto?: Veto): Promise<Refusal[]> {
     const standing = producer ? this.producers.standing(producer) : 'new'
     if (standing === 'missed') {
       throw new CovercastError(
@@ -47,7 +48,7 @@ export class Publishing {
     }
     const now = this.log.now()
     this.ids.expire(now)
-    const { picks, refusals } = this.sift(block, standing === 'new')
+    const { picks, refusals } = this.sift(block, standing === 'new', veto)
     const changes: Change[] = []
     if (this.producers.isCrowded) this.producers.expire(now, changes)
     const taken = producer && standing === 'new' ? this.producers.take(producer, now, changes) : undefined
@@ -56,7 +57,7 @@ export class Publishing {
     return refusals
   }
 
-  private sift(block: Block, storing: boolean): { picks: number[]; refusals: Refusal[] } {
+  private sift(block: Block, storing: boolean, veto: Veto | undefined): { picks: number[]; refusals: Refusal[] } {
     const picks: number[] = []
     const refusals: Refusal[] = []
     const newTypes = new Set<string>()
@@ -66,6 +67,7 @@ export class Publishing {
       const attributes = checkedAttributes(block, at)
       const fault =
         (typeof attributes === 'string' ? attributes : recordFault(block, at)) ??
+        veto?.(at) ??
         (type === soundType ? undefined : this.admitType(type, newTypes))
       if (fault !== undefined) {
         refusals.push([at, fault])

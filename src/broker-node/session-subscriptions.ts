@@ -13,6 +13,7 @@ import {
 } from '../protocol/session-messages.js'
 import type { Router } from '../routing/router.js'
 import { Subscriber } from '../routing/sink.js'
+import type { ClientRights } from './rights/client-rights.js'
 
 const LINE_QUEUE_BYTES = 8 * 1024 * 1024
 /** Keeps a frame's header small where one event matches very many subscriptions. */
@@ -57,6 +58,7 @@ export class SessionSubscriptions {
   started: number[] = []
   private readonly router: Router
   private readonly line: Line
+  private readonly rights: ClientRights | undefined
   private readonly onGap: (gap: Gap) => void
   private readonly greetedAtMs: number
   private readonly byId = new Map<number, ClientSubscriber>()
@@ -68,9 +70,10 @@ export class SessionSubscriptions {
   private retiredLast: string | undefined
   private gathered: { log: string; span: Span; block: Block; ids: number[]; selections: number[][] } | undefined
 
-  constructor(router: Router, line: Line, onGap: (gap: Gap) => void) {
+  constructor(router: Router, line: Line, rights: ClientRights | undefined, onGap: (gap: Gap) => void) {
     this.router = router
     this.line = line
+    this.rights = rights
     this.onGap = onGap
     this.greetedAtMs = router.nowMs()
   }
@@ -78,13 +81,18 @@ export class SessionSubscriptions {
   subscribe(request: SubscribeRequest): void {
     try {
       if (this.byId.has(request.id)) throw new CovercastError('bad_request', 'That subscription id is in use.')
-      const subscriber = new ClientSubscriber(this, request)
+      this.rights?.check('subscriptions')
+      const filter = this.rights?.narrow(request.types, request.filter) ?? request.filter
+      const subscriber = new ClientSubscriber(this, { ...request, filter })
       const ageMs = request.ageMs === undefined ? undefined : request.ageMs + this.router.nowMs() - this.greetedAtMs
       this.router.subscribe(subscriber, { cursor: request.cursor, ageMs })
       this.byId.set(request.id, subscriber)
       this.countTypes(subscriber, 1)
+      this.rights?.count('subscriptions', 1)
     } catch (error) {
-      this.send({ kind: 'subscribed', ids: [request.id], failure: failureOf(error) })
+      const failure = failureOf(error)
+      this.rights?.report(failure)
+      this.send({ kind: 'subscribed', ids: [request.id], failure })
     }
   }
 
@@ -99,6 +107,7 @@ export class SessionSubscriptions {
       leaving.push(subscriber)
     }
     this.router.unsubscribe(leaving)
+    this.rights?.count('subscriptions', -leaving.length)
     // After the router's next step, so that the client's next question sees the filters gone.
     this.router.clock.soon(() => this.send({ kind: 'unsubscribed', ids }))
   }
@@ -119,6 +128,7 @@ export class SessionSubscriptions {
 
   close(): void {
     this.router.unsubscribe(this.byId.values())
+    this.rights?.count('subscriptions', -this.byId.size)
   }
 
   hasRoomFor(subscriber: ClientSubscriber): boolean {

@@ -6,9 +6,9 @@ import { decodeFrame, encodeFrame } from '../protocol/frame.js'
 import type { Line } from '../protocol/line.js'
 import { type BrokerMessage, clientMessageSchema } from '../protocol/session-messages.js'
 import type { Router } from '../routing/router.js'
-import type { Principal } from '../security/principal.js'
 import type { Log } from '../storage/log.js'
 import type { Publishing } from './publishing.js'
+import type { ClientRights } from './rights/client-rights.js'
 import { SessionSubscriptions } from './session-subscriptions.js'
 import type { SystemEvents } from './system-events.js'
 
@@ -27,8 +27,8 @@ export interface SessionContext {
 
 /** One client's connection. */
 export class Session implements ConnectionHandlers {
-  /** The client's verified grant, in a network. */
-  readonly principal: Principal | undefined
+  /** Undefined where there are no grants. */
+  private readonly rights: ClientRights | undefined
   private readonly context: SessionContext
   private readonly line: Line
   private readonly subscriptions: SessionSubscriptions
@@ -36,12 +36,16 @@ export class Session implements ConnectionHandlers {
   private pendingBytes = 0
   private lastTurn: Promise<unknown> | undefined
 
-  constructor(line: Line, context: SessionContext, principal?: Principal) {
-    this.principal = principal
+  constructor(line: Line, context: SessionContext, rights?: ClientRights) {
+    this.rights = rights
     this.context = context
     this.line = line
-    this.subscriptions = new SessionSubscriptions(context.router, line, (gap) => context.system.gap(gap))
-    this.circuits = new Circuits((message, block) => this.send(message, block), context.router.services.open)
+    this.subscriptions = new SessionSubscriptions(context.router, line, rights, (gap) => context.system.gap(gap))
+    const { open } = context.router.services
+    this.circuits = new Circuits(
+      (message, block) => this.send(message, block),
+      rights ? (request, caller) => rights.open(request, caller, open) : open,
+    )
     context.sessions.add(this)
   }
 
@@ -72,6 +76,7 @@ export class Session implements ConnectionHandlers {
   closed(): void {
     this.context.sessions.delete(this)
     this.subscriptions.close()
+    this.rights?.count('connections', -1)
     this.circuits.closeAll({ code: 'closed', message: 'The client has gone.' })
   }
 
@@ -83,15 +88,18 @@ export class Session implements ConnectionHandlers {
     const { publishing, log } = this.context
     this.pendingBytes += sizeBytes
     if (this.pendingBytes > SESSION_PENDING_BYTES || log.pendingBytes > LOG_PENDING_BYTES) this.line.setPaused(true)
-    const turn = this.turnOf(block)
-    if (turn) await turn
-    if (this.lastTurn === turn) this.lastTurn = undefined
     try {
-      const refused = await publishing.publish(block, { id, batch })
+      const veto = this.rights?.admit(block)
+      const turn = this.turnOf(this.rights?.publishable(block.types) ?? block.types)
+      if (turn) await turn
+      if (this.lastTurn === turn) this.lastTurn = undefined
+      // One grant's holder cannot pass its batches off as repeats of another's.
+      const refused = await publishing.publish(block, { id: (this.rights?.replyPrefix ?? '') + id, batch }, veto)
       this.send({ kind: 'published', batch, refused: refused.length > 0 ? refused : undefined })
     } catch (error) {
       // A broker that is stopping says nothing, so that the client sends the batch again when it is back.
       const failure = failureOf(error)
+      this.rights?.report(failure)
       if (failure.code !== 'closed') this.send({ kind: 'published', batch, failure })
     }
     this.pendingBytes -= sizeBytes
@@ -99,7 +107,7 @@ export class Session implements ConnectionHandlers {
   }
 
   /** A batch that waits for a new type to be introduced keeps the client's later batches behind it. */
-  private turnOf({ types }: Block): Promise<unknown> | undefined {
+  private turnOf(types: readonly string[]): Promise<unknown> | undefined {
     const introduced = this.context.router.introductions.before(types)
     if (introduced || this.lastTurn) this.lastTurn = Promise.all([introduced, this.lastTurn])
     return this.lastTurn

@@ -53,6 +53,7 @@ class Snapshot implements Party {
   private readonly caller: Party
   private readonly types: string[]
   private readonly filter: Filter
+  private readonly scope: Filter
   private readonly keyOf: (block: Block, at: number) => string
   private readonly shared: boolean
   private readonly damaged: Gap[] = []
@@ -62,13 +63,14 @@ class Snapshot implements Party {
   private busy = true
   private closed = false
 
-  constructor(router: Router, { types, filter, key, shared }: SnapshotRequest, caller: Party) {
+  constructor(router: Router, { types, filter, key, shared, scope = '' }: SnapshotRequest, caller: Party) {
     this.router = router
     this.caller = caller
     this.types = checkedTypes(types)
     this.filter = compileFilter(filter)
     this.keyOf = typedKeyReader(key)
     this.shared = shared
+    this.scope = compileFilter(scope)
   }
 
   start(): Promise<void> {
@@ -146,6 +148,7 @@ class Snapshot implements Party {
     await new Promise<void>((resolve) => clock.soon(resolve))
     if (this.closed) throw new CovercastError('closed', 'The caller has gone.')
     const start: Start = { epoch: log.epoch, position }
-    return log.read(start, this.types, READ_BYTES)
+    const stretch = await log.read(start, this.types, READ_BYTES)
+    return { ...stretch, block: stretch.block.select(matchFilter(this.scope, this.router.name, stretch.block)) }
   }
 }

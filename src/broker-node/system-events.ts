@@ -10,6 +10,7 @@ export interface Logger {
 }
 
 const GAPS_PER_TICK = 20
+const LIMITED_PER_TICK = 20
 
 /** The broker's own news: published as `$sys.` events, and written to its logger. */
 export class SystemEvents {
@@ -17,6 +18,7 @@ export class SystemEvents {
   private readonly log: Log
   private readonly logger: Logger | undefined
   private readonly recentGaps = new Set<string>()
+  private recentLimited = 0
 
   constructor(name: string, log: Log, logger: Logger | undefined) {
     this.name = name
@@ -30,6 +32,15 @@ export class SystemEvents {
     const block = Block.of([`$sys.${kind}`], [stringifyJson({ broker: this.name, ...fields, message })])
     // Where the log cannot take it (a full disk), the logger has had it.
     this.log.append(block).catch(() => {})
+  }
+
+  /** As `publish`, for what a stranger can cause at will. A flood is thinned. */
+  limited(kind: string, fields: object, message: string, level: keyof Logger = 'warn'): void {
+    if (++this.recentLimited <= LIMITED_PER_TICK) this.publish(kind, fields, message, level)
+  }
+
+  refused(fields: object, message: string): void {
+    this.limited('refused', fields, message)
   }
 
   warn(message: string): void {
@@ -47,5 +58,6 @@ export class SystemEvents {
 
   tick(): void {
     this.recentGaps.clear()
+    this.recentLimited = 0
   }
 }

@@ -1,6 +1,7 @@
 import { Block } from '../protocol/block.js'
 import { errorOf, type Outcome } from '../protocol/circuits.js'
 import { CovercastError } from '../protocol/errors.js'
+import type { BrokerHello } from '../protocol/line.js'
 import { REPLY_TYPE } from '../protocol/names.js'
 import { type BrokerConnection, closedError } from './broker-connection.js'
 import { type Event, type PublishOptions, recordFor } from './event.js'
@@ -29,12 +30,20 @@ export class Requests {
   private readonly live: LiveSubscriptions
   private readonly waiting = new Map<string, Waiting>()
   private inbox: LiveSubscription | undefined
-  private lastNumber = 0
+  private prefix = ''
 
   constructor(connection: BrokerConnection, publisher: Publisher, live: LiveSubscriptions) {
     this.connection = connection
     this.publisher = publisher
     this.live = live
+    connection.listeners.add(this)
+  }
+
+  connected({ replyPrefix = '' }: BrokerHello): void {
+    const prefix = `${replyPrefix}${this.publisher.producer}/`
+    if (prefix === this.prefix) return
+    this.prefix = prefix
+    this.inbox?.fail(new CovercastError('unreachable', 'The client has moved to another broker.'))
   }
 
   /** Resolves with the replies once there are `count`, or the time is up. */
@@ -47,7 +56,7 @@ export class Requests {
         'A request takes a timeoutMs from 1 up to 24 days, and a count of 1 or more.',
       )
     }
-    const replyTo = `${this.publisher.producer}/${++this.lastNumber}`
+    const replyTo = this.prefix + this.connection.randomId()
     const record = recordFor(type, json, { subject, time, replyTo })
     return new Promise((resolve, reject) => {
       const replies: Event[] = []
@@ -89,7 +98,7 @@ export class Requests {
 
   private openInbox(): Promise<void> | undefined {
     if (!this.inbox) {
-      const filter = `$subject LIKE '${this.publisher.producer}/%'`
+      const filter = `starts_with($subject, '${this.prefix.replaceAll("'", "''")}')`
       // A reply that is lost shows as a timeout.
       this.inbox = this.live.add({ types: [REPLY_TYPE], filter }, { onGap() {} })
       void this.readReplies(this.inbox)

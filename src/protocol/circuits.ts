@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { Block } from './block.js'
 import { CovercastError, messageOf } from './errors.js'
 import { checked } from './frame.js'
+import { type Askers, principalSchema } from './principal.js'
 
 export const failureSchema = z.object({ code: z.string(), message: z.string() })
 export type Failure = z.infer<typeof failureSchema>
@@ -21,6 +22,7 @@ const requestSchema = z.object({
   to: z.string().optional(),
   claim: z.string().optional(),
   hops: z.int().optional(),
+  askers: z.array(principalSchema).max(128).readonly().optional(),
 })
 export type Request = z.infer<typeof requestSchema>
 
@@ -47,7 +49,7 @@ export interface Party {
 }
 
 /** Given the calling end, returns the serving end. What it throws closes the circuit. */
-export type Service = (args: unknown, caller: Party) => Party
+export type Service = (args: unknown, caller: Party, askers: Askers) => Party
 export type Open = (request: Request, caller: Party) => Party
 
 export const deafParty: Party = { data() {}, close() {} }
@@ -65,9 +67,12 @@ export async function call<Value>(open: Open, request: Request, schema: z.ZodTyp
 }
 
 /** A service that answers once. */
-export function answering<Args>(schema: z.ZodType<Args>, answer: (args: Args) => Outcome | Promise<Outcome>): Service {
-  return (args, caller) => {
-    Promise.resolve(answer(checked(args, schema))).then(
+export function answering<Args>(
+  schema: z.ZodType<Args>,
+  answer: (args: Args, askers: Askers) => Outcome | Promise<Outcome>,
+): Service {
+  return (args, caller, askers) => {
+    Promise.resolve(answer(checked(args, schema), askers)).then(
       (outcome) => caller.close(outcome),
       (error) => caller.close({ failure: failureOf(error) }),
     )
@@ -139,8 +144,13 @@ export class Circuits {
       data: (value, block) => served.data(value, block),
       close: (outcome) => served.close(outcome),
     })
-    if (this.parties.size <= CIRCUIT_LIMIT) served = this.accept(request, remote)
-    else remote.close({ failure: { code: 'limit', message: `More than ${CIRCUIT_LIMIT} requests are open at once.` } })
+    try {
+      if (this.parties.size > CIRCUIT_LIMIT)
+        throw new CovercastError('limit', `More than ${CIRCUIT_LIMIT} requests are open.`)
+      served = this.accept(request, remote)
+    } catch (error) {
+      remote.close({ failure: failureOf(error) })
+    }
   }
 
   private remoteParty(id: number, local: Party): Party {

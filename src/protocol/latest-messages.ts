@@ -6,7 +6,11 @@ const selectorSchema = z.object({ types: z.array(z.string()), filter: z.string()
 export const offeringLogsSchema = z.array(z.object({ name: z.string(), reachable: z.boolean() }))
 
 /** With `shared`, other logs hold these types too, and so may hold older events of the same keys. */
-export const snapshotRequestSchema = selectorSchema.extend({ shared: z.boolean() })
+export const snapshotRequestSchema = selectorSchema.extend({
+  shared: z.boolean(),
+  /** Set by the broker: the events that the caller may read. The others count as absent. */
+  scope: z.string().optional(),
+})
 export type SnapshotRequest = z.infer<typeof snapshotRequestSchema>
 
 /** Comes with a block of the keys' latest events, where they match. Each message from the caller asks for the next. */

@@ -27,6 +27,8 @@ const helloSchema = z.discriminatedUnion('role', [
     name: nameSchema,
     epoch: z.string().max(100),
     nowMs: z.number(),
+    /** To a client with a grant: how the subjects of the replies to its requests must start. */
+    replyPrefix: z.string().optional(),
     grant,
   }),
 ])

@@ -11,6 +11,8 @@ export const queryInfoSchema = z.object({
   kind,
   /** The broker that runs it. */
   host: z.string(),
+  /** The grants under which it was applied. */
+  owners: z.array(z.object({ id: z.string(), name: z.string() })),
   state: z.enum(['running', 'paused', 'unreachable']),
   /** Why it is paused, or why a running one is stuck. */
   reason: z.string().optional(),

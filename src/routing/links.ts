@@ -1,4 +1,6 @@
-import type { Principal } from '../security/principal.js'
+import type { Block } from '../protocol/block.js'
+import type { Request } from '../protocol/circuits.js'
+import type { Message } from '../protocol/link-messages.js'
 
 /** What the broker at the other end is to this one. */
 export type Role = 'peer' | 'leaf' | 'hub'
@@ -8,7 +10,7 @@ export interface Link {
   readonly name: string
   readonly role: Role
   /** Its verified grant, in a network. */
-  readonly principal?: Principal
+  readonly warden?: Warden
   readonly queuedBytes: number
   send(frame: Buffer, urgent: boolean): void
 }
@@ -47,4 +49,16 @@ export class Adjacency {
     this.traffic.controlBytesOut += frame.length - recordBytes
     link.send(frame, urgent)
   }
+}
+
+/** Stands between a hub and a leaf that is not trusted with everything. */
+export interface Warden {
+  /** The leaf's message as the hub may act on it, if at all. `filtersHeld` is how many the leaf has here already. */
+  screen(message: Message, filtersHeld: number): Message | undefined
+  /** The leaf's events that it may publish. */
+  sift(block: Block): Block
+  /** The leaf's request as it may go on. Throws if it may not. */
+  guard(request: Request): Request
+  /** Throws if the leaf may not serve the request. */
+  checkOnward(request: Request): void
 }

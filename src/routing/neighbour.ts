@@ -9,7 +9,7 @@ import type { Chores } from './chores.js'
 import type { Told } from './directory.js'
 import type { Feed } from './feed.js'
 import type { Interest } from './interest.js'
-import type { Role } from './links.js'
+import type { Role, Warden } from './links.js'
 import { Sink } from './sink.js'
 import type { Switchboard } from './switchboard.js'
 import type { Tap } from './tap.js'
@@ -36,6 +36,7 @@ export class Neighbour extends Sink {
   readonly circuits: Circuits
   readonly announcer: Announcer
   readonly wishes: Wishes
+  readonly warden: Warden | undefined
   readonly told = new Map<string, Told>()
   /** Whether its greeting has come in this generation of the channel. Nothing is asked of it before. */
   greeted = false
@@ -55,7 +56,11 @@ export class Neighbour extends Sink {
     this.role = role
     this.channel = channel
     this.context = context
-    this.circuits = new Circuits((message, block) => channel.send(message, block), accept)
+    this.warden = context.switchboard.adjacencies.get(this.name)?.links[0]?.warden
+    this.circuits = new Circuits(
+      (message, block) => channel.send(message, block),
+      (request, caller) => accept(this.warden?.guard(request) ?? request, caller),
+    )
     this.announcer = new Announcer(this, context.interest, context.epoch)
     this.wishes = new Wishes(this, context.interest, context.chores)
   }

@@ -243,7 +243,11 @@ export class Router {
         const { entries } = this.directory.news(neighbour, this.directory.routes.keys())
         channel.send({ kind: 'greeting', entries, held: neighbour.wishes.held })
       },
-      receive: (message, block) => this.receive(neighbour, message, block),
+      receive: (message, block) => {
+        const { warden, wishes } = neighbour
+        const allowed = warden ? warden.screen(message, wishes.filterCount) : message
+        if (allowed) this.receive(neighbour, allowed, warden?.sift(block) ?? block)
+      },
       drained: () => this.resume(neighbour),
       closed: () => {
         this.byName.delete(neighbour.name)

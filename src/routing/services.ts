@@ -29,7 +29,8 @@ export class Services {
   /** `between` has the services that only a neighbour may ask for. */
   accept(request: Request, caller: Party, from: Neighbour | undefined, between?: Record<string, Service>): Party {
     try {
-      if (between && Object.hasOwn(between, request.service)) return between[request.service]!(request.args, caller)
+      if (between && Object.hasOwn(between, request.service))
+        return between[request.service]!(request.args, caller, request.askers ?? [])
       return this.route(request, caller, from)
     } catch (error) {
       caller.close({ failure: failureOf(error) })
@@ -45,10 +46,11 @@ export class Services {
     if (target === directory.own) {
       const service = this.offered.get(request.service)
       if (!service) throw new CovercastError('unknown_service', `This broker has no service "${request.service}".`)
-      return service(request.args, caller)
+      return service(request.args, caller, request.askers ?? [])
     }
     const next = target?.reachable ? target.via : this.context.hub()
     if (next && next !== from && hops < HOP_LIMIT) {
+      next.warden?.checkOnward(request)
       return next.circuits.open({ ...request, to: target?.reachable ? target.name : to, hops: hops + 1 }, caller)
     }
     if (byClaim && !target) throw new CovercastError('not_found', `There is no ${claim} in this network.`)

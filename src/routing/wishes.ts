@@ -16,6 +16,7 @@ export class Wishes extends Map<string, Wish> {
   readonly unfilled = new Set<string>()
   /** The sender's boot and version, while what is held is exactly that version. */
   held: string | undefined
+  filterCount = 0
   private readonly neighbour: Neighbour
   private readonly interest: Interest
   private readonly chores: Chores
@@ -65,7 +66,10 @@ export class Wishes extends Map<string, Wish> {
     wish.round = this.round
     if (fresh) this.unfilled.add(type)
     for (const text of add) {
-      if (!wish.filters.has(text)) this.interest.addFilter(type, compileFilter(text), this.neighbour)
+      if (!wish.filters.has(text)) {
+        this.interest.addFilter(type, compileFilter(text), this.neighbour)
+        this.filterCount++
+      }
       wish.filters.set(text, this.round)
     }
     for (const text of remove) this.removeFilter(type, wish, text)
@@ -88,7 +92,9 @@ export class Wishes extends Map<string, Wish> {
   }
 
   private removeFilter(type: string, wish: Wish, text: string): void {
-    if (wish.filters.delete(text)) this.interest.removeFilter(type, compileFilter(text), this.neighbour)
+    if (!wish.filters.delete(text)) return
+    this.filterCount--
+    this.interest.removeFilter(type, compileFilter(text), this.neighbour)
   }
 
   private removeWish(type: string): void {

@@ -22,9 +22,10 @@ export class Application {
   }
 
   /** Does not run the simulation. */
-  async beginConnect(addresses: string[]): Promise<this> {
+  async beginConnect(addresses: string[], grant?: string): Promise<this> {
     const { transport, process: clock } = this
-    this.client = await Client.connect({ addresses, transport, clock, random: this.simulation.dice.random })
+    const credential = grant === undefined ? undefined : { grant }
+    this.client = await Client.connect({ addresses, transport, clock, random: this.simulation.dice.random, credential })
     return this
   }
 

@@ -8,6 +8,7 @@ import { BlockEnvelope } from '../../protocol/envelope.js'
 import type { Gap, Span } from '../../protocol/position.js'
 import type { Router } from '../../routing/router.js'
 import { Subscriber } from '../../routing/sink.js'
+import type { DurableRecord } from './durable.js'
 import { Group } from './group.js'
 import { type Entry, Ledger, type SavedLedger } from './ledger.js'
 
@@ -23,8 +24,8 @@ export class DurableRun extends Subscriber {
   private readonly readKey: EventReader<Value> | undefined
   private readonly onGap: (gap: Gap) => void
 
-  constructor(spec: DurableSpec, saved: SavedLedger, router: Router, onGap: (gap: Gap) => void) {
-    super(spec)
+  constructor({ spec, filter }: DurableRecord, saved: SavedLedger, router: Router, onGap: (gap: Gap) => void) {
+    super({ ...spec, filter })
     this.ledger = new Ledger(saved)
     this.group = new Group(spec, this.ledger, router.clock)
     this.readKey = keyReader(spec)

@@ -3,6 +3,7 @@ import { deafParty, type Failure, type Party } from '../../protocol/circuits.js'
 import { type DurableSpec, type Join, reportSchema } from '../../protocol/durables.js'
 import { BlockEnvelope } from '../../protocol/envelope.js'
 import { checked } from '../../protocol/frame.js'
+import type { Askers } from '../../protocol/principal.js'
 import { recordOf } from '../../protocol/record.js'
 import type { Router } from '../../routing/router.js'
 import type { Log } from '../../storage/log.js'
@@ -22,6 +23,9 @@ const IDLE_MS = 60_000
 
 export interface DurableRecord {
   spec: DurableSpec
+  owners: Askers
+  /** The filter, narrowed to what its owners may read. */
+  filter: string
   claimedAt: number
   /** The log's stamp when the subscription was made or last moved. */
   startedAt: number
@@ -133,7 +137,7 @@ export class Durable {
   private begin(saved: SavedLedger | undefined): void {
     const { router, log, system } = this.context
     if (this.run) this.end()
-    this.run = new DurableRun(this.record.spec, saved ?? [], router, (gap) => system.gap(gap))
+    this.run = new DurableRun(this.record, saved ?? [], router, (gap) => system.gap(gap))
     const cursor = saved?.map(([name, place]) => [name, place] as [string, typeof place])
     const { startedAt } = this.record
     router.subscribe(this.run, { cursor, ageMs: saved && log.now() - startedAt, startedAt })

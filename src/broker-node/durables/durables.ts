@@ -1,24 +1,16 @@
 import { z } from 'zod'
-import { compileFilter } from '../../filters/filter.js'
 import { Block } from '../../protocol/block.js'
 import { answering, call, errorOf, type Party, postponed } from '../../protocol/circuits.js'
 import { every } from '../../protocol/clock.js'
-import {
-  type DurableInfo,
-  type DurableSpec,
-  durableClaim,
-  durableInfoSchema,
-  type Join,
-  joinSchema,
-} from '../../protocol/durables.js'
+import { type DurableInfo, durableClaim, durableInfoSchema, type Join, joinSchema } from '../../protocol/durables.js'
 import { CovercastError } from '../../protocol/errors.js'
 import { checked } from '../../protocol/frame.js'
-import { checkedTypes, takesType } from '../../protocol/names.js'
+import type { Askers } from '../../protocol/principal.js'
+import { checkOwns, narrowedFor, owns } from '../../security/access.js'
 import type { Store } from '../../storage/store.js'
 import { scanJson } from '../../storage/stored-json.js'
-import { typeFault } from '../publishing-checks.js'
+import { checkMayJoin, checkSame, checkSpec, mayJoin } from './checks.js'
 import { Durable, type DurableContext, type DurableRecord, LEDGER_PREFIX, SPEC_PREFIX, takenOver } from './durable.js'
-import { keyReader } from './durable-run.js'
 import { countService, lagOf } from './lag.js'
 import type { SavedLedger } from './ledger.js'
 
@@ -55,24 +47,26 @@ export class Durables {
     this.context = context
     const { services, claims, clock } = context.router
     const named = z.object({ name: z.string() })
-    services.offer('durables.join', (args, caller) => postponed(caller, this.admit(checked(args, joinSchema))))
+    services.offer('durables.join', (args, caller, askers) =>
+      postponed(caller, this.admit(checked(args, joinSchema), askers)),
+    )
     services.offer('durables.count', countService(context.router))
     services.offer(
       'durables.here',
-      answering(z.unknown(), async () => ({ value: await this.describeAll() })),
+      answering(z.unknown(), async (_, askers) => ({ value: await this.describeAll(askers) })),
     )
     services.offer(
       'durables.list',
-      answering(z.unknown(), async () => ({ value: await this.list() })),
+      answering(z.unknown(), async (_, askers) => ({ value: await this.list(askers) })),
     )
     services.offer(
       'durables.remove',
-      answering(named, ({ name }) => this.remove(name)),
+      answering(named, ({ name }, askers) => this.remove(this.owned(name, askers))),
     )
     services.offer(
       'durables.seek',
-      answering(named.extend({ since: z.number().optional() }), async ({ name, since }) => {
-        await this.named(name).seek(since)
+      answering(named.extend({ since: z.number().optional() }), async ({ name, since }, askers) => {
+        await this.owned(name, askers).seek(since)
         return {}
       }),
     )
@@ -88,25 +82,27 @@ export class Durables {
   }
 
   /** Finds or makes the subscription, and returns what joins a member to it. */
-  private async admit(join: Join): Promise<(caller: Party) => Party> {
+  private async admit(join: Join, askers: Askers): Promise<(caller: Party) => Party> {
     const { router, joined } = this.context
     const { spec, again, forwards } = join
+    checkSpec(spec, askers)
+    const filter = narrowedFor(askers, spec.types, spec.filter)
     if (!again && !this.byName.has(spec.name)) {
-      checkSpec(spec)
       await joined
       const to = await router.claims.acquire(durableClaim(spec.name))
       if (to !== router.name) {
         if (forwards >= FORWARD_LIMIT)
           throw new CovercastError('unreachable', `The name "${spec.name}" is changing hands.`)
         const args = { ...join, forwards: forwards + 1 }
-        return (caller) => router.services.open({ service: 'durables.join', to, args }, caller)
+        return (caller) => router.services.open({ service: 'durables.join', to, args, askers }, caller)
       }
-      if (!this.byName.has(spec.name)) await this.create(spec)
+      if (!this.byName.has(spec.name)) await this.create({ spec, filter, owners: askers })
     }
     const durable = this.named(spec.name)
+    checkMayJoin(durable.record, askers)
     checkSame(durable.record.spec, spec)
     await this.checkRightful(durable)
-    if (!again) await this.adopt(durable, join)
+    if (!again && owns(askers, durable.record.owners)) await this.adopt(durable, join)
     return (caller) => {
       if (this.named(spec.name).record.reader !== (spec.shared ? undefined : join.member))
         throw errorOf(takenOver(spec.name))
@@ -114,14 +110,15 @@ export class Durables {
     }
   }
 
-  private async create(spec: DurableSpec): Promise<void> {
+  private async create(asked: Pick<DurableRecord, 'spec' | 'filter' | 'owners'>): Promise<void> {
+    const { spec } = asked
     const { router, log } = this.context
     const claim = durableClaim(spec.name)
     if (this.byName.size >= DURABLE_LIMIT) {
       await router.claims.release(claim)
       throw new CovercastError('limit', `This broker has reached its limit of ${DURABLE_LIMIT} durable subscriptions.`)
     }
-    const record = { spec, claimedAt: router.claims.madeAt(claim)!, startedAt: log.now(), run: log.now() }
+    const record = { ...asked, claimedAt: router.claims.madeAt(claim)!, startedAt: log.now(), run: log.now() }
     this.byName.set(spec.name, new Durable(record, undefined, this.context))
   }
 
@@ -139,6 +136,12 @@ export class Durables {
     const durable = this.byName.get(name)
     if (!durable)
       throw new CovercastError('not_found', `There is no ${durableClaim(name)} at "${this.context.router.name}".`)
+    return durable
+  }
+
+  private owned(name: string, askers: Askers): Durable {
+    const durable = this.named(name)
+    checkOwns(askers, durable.record.owners, `the ${durableClaim(name)}`)
     return durable
   }
 
@@ -161,8 +164,8 @@ export class Durables {
     durable.yieldsTo = undefined
   }
 
-  private async remove(name: string): Promise<object> {
-    const durable = this.named(name)
+  private async remove(durable: Durable): Promise<object> {
+    const { name } = durable.record.spec
     const { log, router } = this.context
     await durable.stop(false)
     durable.dismissAll({ code: 'not_found', message: `The ${durableClaim(name)} has been removed.` })
@@ -175,11 +178,12 @@ export class Durables {
     return {}
   }
 
-  private async describeAll(): Promise<DurableInfo[]> {
+  private async describeAll(askers: Askers): Promise<DurableInfo[]> {
     const { router } = this.context
     const infos: DurableInfo[] = []
     for (const { record, run, yieldsTo } of [...this.byName.values()]) {
       const { name, types, filter, shared, key } = record.spec
+      if (!mayJoin(record, askers)) continue
       await run.live.promise
       const { members } = run.group
       const { count, exact } = await lagOf(run, router)
@@ -203,17 +207,17 @@ export class Durables {
     return infos
   }
 
-  private async list(): Promise<DurableInfo[]> {
+  private async list(askers: Askers): Promise<DurableInfo[]> {
     const { claims, services } = this.context.router
     const lists = (await claims.survey()).map(async ({ name: host, claims: held }) => {
       const names = held.flatMap((claim) => CLAIM.exec(claim)?.[1] ?? [])
       if (names.length === 0) return []
       const answer = await call(
         services.open,
-        { service: 'durables.here', to: host },
+        { service: 'durables.here', to: host, askers },
         z.array(durableInfoSchema),
       ).catch(() => {})
-      return answer ? answer.value : names.map((name) => outOfReach(name, host))
+      return answer ? answer.value : owns(askers, []) ? names.map((name) => outOfReach(name, host)) : []
     })
     return (await Promise.all(lists)).flat().sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
   }
@@ -226,27 +230,4 @@ function outOfReach(name: string, host: string): DurableInfo {
 
 function conflictOf(claim: string, holder: string): string {
   return `The ${claim} was also made at "${holder}", earlier, during a partition. This copy is paused until one is removed.`
-}
-
-function checkSpec(spec: DurableSpec): void {
-  const { name, types, filter, maxTries, deadLetter = `${name}.dead` } = spec
-  checkedTypes(types)
-  compileFilter(filter)
-  keyReader(spec)
-  if (maxTries === undefined && spec.deadLetter === undefined) return
-  const fault = types.some((type) => takesType(type, deadLetter))
-    ? 'the subscription would get its own dead letters'
-    : typeFault(deadLetter)
-  if (fault) throw new CovercastError('bad_request', `Dead letters cannot be of type "${deadLetter}": ${fault}.`)
-}
-
-function checkSame(kept: DurableSpec, asked: DurableSpec): void {
-  checkSpec(asked)
-  const describe = ({ shared, types, filter, key }: DurableSpec): string =>
-    `${shared ? 'a group on' : 'one reader of'} ${types.toSorted().join(', ')}${filter.trim() && ` where ${filter.trim()}`}${key ? `, by ${key}` : ''}`
-  if (describe(kept) === describe(asked)) return
-  throw new CovercastError(
-    'conflict',
-    `The ${durableClaim(kept.name)} is ${describe(kept)}, not ${describe(asked)}. Use another name, or remove it first.`,
-  )
 }

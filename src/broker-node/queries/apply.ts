@@ -3,6 +3,7 @@ import type { Name } from '../../cep/sql/ast.js'
 import { parseStatements } from '../../cep/sql/statements.js'
 import { errorAt, type Source } from '../../filters/source.js'
 import { call } from '../../protocol/circuits.js'
+import type { Askers } from '../../protocol/principal.js'
 import { type Applied, appliedSchema, type QueryInfo, rejectedType } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
 import { publishedName } from './compile.js'
@@ -21,6 +22,7 @@ export async function applyStatements(
   dryRun: boolean,
   existing: readonly QueryInfo[],
   router: Router,
+  askers: Askers,
 ): Promise<Applied[]> {
   const source = querySource(sql)
   // Where two brokers have a name, the copy that runs counts.
@@ -29,7 +31,10 @@ export async function applyStatements(
   const checked = new Map<string, Checked>()
   const statements = parseStatements(source)
   const names = new Set([...catalog.keys(), ...statements.map((statement) => publishedName(statement, source).text)])
+  // Planning a long file in one go would keep routing, and heartbeats, waiting.
+  const giveWay = () => new Promise<void>((resolve) => router.clock.soon(resolve))
   for (const statement of statements) {
+    await giveWay()
     const name = publishedName(statement, source)
     if (checked.has(name.text)) throw errorAt(source, name.start, `"${name.text}" is created twice`)
     const to = catalog.get(name.text)?.host ?? router.name
@@ -37,7 +42,8 @@ export async function applyStatements(
     const tables = queries.flatMap((other) => (catalog.get(other)?.table ? [[other, catalog.get(other)!.table]] : []))
     const args = { sql: placeKeeping(sql, statement.start) + statement.sql, tables, queries }
     const put = async (dryRun: boolean) =>
-      (await call(router.services.open, { service: 'query.put', to, args: { ...args, dryRun } }, appliedSchema)).value
+      (await call(router.services.open, { service: 'query.put', to, args: { ...args, dryRun }, askers }, appliedSchema))
+        .value
     const outcome = await put(true)
     refuseUnknowable(outcome, name, catalog, source)
     refuseLateTable(outcome, name, checked, source)
@@ -47,7 +53,14 @@ export async function applyStatements(
   const levels = readersFirst(checked, catalog, source)
   if (dryRun) return [...checked.values()].map(({ outcome }) => outcome)
   const outcomes = new Map<Checked, Applied>()
-  for (const level of levels) await Promise.all(level.map(async (each) => outcomes.set(each, await each.put())))
+  for (const level of levels) {
+    let turn = Promise.resolve()
+    const puts = level.map(async (each) => {
+      turn = turn.then(giveWay)
+      outcomes.set(each, await turn.then(each.put))
+    })
+    await Promise.all(puts)
+  }
   return [...checked.values()].map((each) => outcomes.get(each)!)
 }
 

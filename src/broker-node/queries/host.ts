@@ -4,15 +4,19 @@ import { type Functions, type UserFunctions, userFunctions } from '../../cep/fun
 import { Block } from '../../protocol/block.js'
 import { type Clock, every } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
+import type { Askers } from '../../protocol/principal.js'
 import { type Applied, claimedQuery, type PutRequest, queryClaim } from '../../protocol/queries.js'
 import { parseDuration, readTime } from '../../protocol/time.js'
 import type { Router } from '../../routing/router.js'
+import { checkOwns } from '../../security/access.js'
 import type { Log } from '../../storage/log.js'
 import type { Store } from '../../storage/store.js'
 import { getJson, jsonChange, scanJson } from '../../storage/stored-json.js'
+import type { Gatekeeper } from '../gatekeeper.js'
 import type { SystemEvents } from '../system-events.js'
 import { type Compiled, compile } from './compile.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
+import { checkRights, queriesToStop } from './owners.js'
 import { ProgressAsker } from './progress.js'
 import { Scheduler } from './scheduler.js'
 import { offerQueryServices } from './services.js'
@@ -25,6 +29,8 @@ const GRACE_MS = 5000
 const REFRESH_MS = 10_000
 const QUERIES_LIMIT = 10_000
 
+type Asked = Pick<Definition, 'queries' | 'owners'>
+
 export interface QueryHostOptions {
   readonly router: Router
   readonly log: Log
@@ -34,6 +40,7 @@ export interface QueryHostOptions {
   /** Resolves once the broker has heard from the network which names are taken. */
   readonly joined: Promise<void>
   readonly system: SystemEvents
+  readonly gatekeeper?: Gatekeeper
 }
 
 /** The queries and tables that live at this broker. */
@@ -51,17 +58,19 @@ export class QueryHost {
     for (const query of host.queries.values()) await query.start()
     host.stopRefreshing = every(options.clock, REFRESH_MS, () => {
       for (const query of host.queries.values()) query.refresh()
+      host.holdToGrants()
     })
+    options.gatekeeper?.onChange(() => host.holdToGrants())
     offerQueryServices(host, options.router, options.joined)
     offerTableReads(host, options)
     return host
   }
 
-  private constructor({ router, log, store, clock, functions, system }: QueryHostOptions) {
+  private constructor({ router, log, store, clock, functions, system, gatekeeper }: QueryHostOptions) {
     const fault = (error: unknown) => system.warn(`A query could not be changed: ${messageOf(error)}`)
     this.functions = userFunctions(functions)
     this.context = {
-      ...{ router, log, store, system, fault },
+      ...{ router, log, store, system, fault, gatekeeper },
       asker: new ProgressAsker(router),
       scheduler: new Scheduler(clock),
       graceUntilMs: clock.monotonic() + GRACE_MS,
@@ -76,16 +85,19 @@ export class QueryHost {
   }
 
   /** Creates or changes one query, and resolves once it gets every event from now on. */
-  async put({ sql, tables, queries, dryRun }: PutRequest): Promise<Applied> {
+  async put({ sql, tables, queries, dryRun }: PutRequest, owners: Askers): Promise<Applied> {
     const compiled = compile(sql, tables, this.functions)
+    checkRights(compiled, owners, this.context.gatekeeper)
+    if (this.queries.has(compiled.name)) this.owned(compiled.name, owners)
     if (dryRun) return { ...this.outcomeOf(compiled), plan: explainPlan(compiled.plan) }
     const { outcome, query, live } = await this.inTurn(async () => {
       const outcome = this.outcomeOf(compiled)
       const known = this.queries.get(compiled.name)
+      if (known) this.owned(compiled.name, owners)
       if (outcome.action === 'unchanged') return { outcome, query: undefined, live: undefined }
       const query = known
-        ? await this.change(known, compiled, queries, outcome.action)
-        : await this.create(compiled, queries)
+        ? await this.change(known, compiled, { queries, owners }, outcome.action)
+        : await this.create(compiled, { queries, owners })
       return { outcome, query, ...(await query.start(!known)) }
     })
     await live
@@ -139,6 +151,12 @@ export class QueryHost {
     return query
   }
 
+  owned(name: string, askers: Askers): HostedQuery {
+    const query = this.named(name)
+    checkOwns(askers, query.definition.owners, `the ${queryClaim(name)}`)
+    return query
+  }
+
   /** Stores what the queries have done. */
   async stop(): Promise<void> {
     this.isClosed = true
@@ -147,6 +165,14 @@ export class QueryHost {
     this.context.asker.close()
     await this.turn
     await Promise.all([...this.queries.values()].map((query) => query.stop()))
+  }
+
+  private holdToGrants(): void {
+    const { gatekeeper, fault } = this.context
+    if (!gatekeeper || this.isClosed) return
+    this.inTurn(async () => {
+      for (const [query, reason] of queriesToStop(this.queries.values(), gatekeeper)) await query.pause({ reason })
+    }).catch(fault)
   }
 
   private inTurn<Value>(change: () => Promise<Value>): Promise<Value> {
@@ -187,7 +213,7 @@ export class QueryHost {
     }
   }
 
-  private async create(compiled: Compiled, queries: string[]): Promise<HostedQuery> {
+  private async create(compiled: Compiled, asked: Asked): Promise<HostedQuery> {
     const { router } = this.context
     if (this.queries.size >= QUERIES_LIMIT) {
       throw new CovercastError('limit', `This broker has its limit of ${QUERIES_LIMIT} queries; apply more at another.`)
@@ -198,7 +224,7 @@ export class QueryHost {
       throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
     }
     await router.introductions.before([compiled.name])
-    const definition = { ...this.freshDefinition(compiled, queries), claimedAt: router.claims.madeAt(claim)! }
+    const definition = { ...this.freshDefinition(compiled, asked), claimedAt: router.claims.madeAt(claim)! }
     const query = new HostedQuery(definition, compiled, newStanding(), this.context)
     await query.define(definition).catch(async (error) => {
       await router.claims.release(claim)
@@ -211,7 +237,7 @@ export class QueryHost {
   private async change(
     query: HostedQuery,
     compiled: Compiled,
-    queries: string[],
+    asked: Asked,
     action: Applied['action'],
   ): Promise<HostedQuery> {
     await query.stop()
@@ -222,7 +248,7 @@ export class QueryHost {
     try {
       if (action === 'updated') await query.define({ ...query.definition, ...kept, sql: plan.statement.sql })
       else {
-        const definition = { ...this.freshDefinition(compiled, queries), ...kept }
+        const definition = { ...this.freshDefinition(compiled, asked), ...kept }
         const goesOn = definition.since === undefined
         const bookmarks = query.standing.bookmarks.filter(
           ({ results }) => goesOn && !compiled.tables.some(([table]) => table === results),
@@ -241,12 +267,12 @@ export class QueryHost {
     return query
   }
 
-  private freshDefinition({ name, plan, inputs, tables }: Compiled, known: string[]): Omit<Definition, 'claimedAt'> {
+  private freshDefinition({ name, plan, inputs, tables }: Compiled, asked: Asked): Omit<Definition, 'claimedAt'> {
     const startedAt = this.context.log.now()
     const from = replaysFrom(plan)
     const since = from === undefined ? undefined : stampOf(from, startedAt)
-    const queries = inputs.filter((type) => known.includes(type))
-    return { name, sql: plan.statement.sql, tables, queries, startedAt, since }
+    const queries = inputs.filter((type) => asked.queries.includes(type))
+    return { name, sql: plan.statement.sql, tables, queries, owners: asked.owners, startedAt, since }
   }
 
   private async yieldTo(holder: string, name: string | undefined): Promise<void> {

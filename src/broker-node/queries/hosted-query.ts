@@ -57,13 +57,14 @@ export class HostedQuery implements Task {
   }
 
   get info(): QueryInfo {
-    const { name, paused } = this.definition
+    const { name, paused, owners } = this.definition
     const { rowsIn, rowsOut, rowsRejected, stateKeys, stateBytes } = this.running?.counts ?? this.standing
     const { inputs = [], table } = this.compiled ?? {}
     return {
       ...{ name, inputs, table, rowsIn, rowsOut, rowsRejected, stateKeys, stateBytes },
       kind: table ? 'table' : 'query',
       host: this.context.router.name,
+      owners: owners.map(({ id, name }) => ({ id, name })),
       state: paused ? 'paused' : 'running',
       reason: paused?.reason ?? this.trouble,
       waitingFor: this.running?.waitingFor ?? [],
@@ -92,6 +93,8 @@ export class HostedQuery implements Task {
     const { definition, compiled, context } = this
     if (this.running || definition.paused || !compiled) return {}
     try {
+      const ended = definition.owners.map((owner) => context.gatekeeper?.refusalOf(owner)).find(Boolean)
+      if (ended) throw ended
       if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
       const state = isNew ? new Map() : await readState(context.store, definition.name)
       const wake = () => context.scheduler.wake(this)

@@ -8,6 +8,7 @@ import type { Gap, Place, Span } from '../../protocol/position.js'
 import { horizonSchema } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
 import { Subscriber } from '../../routing/sink.js'
+import { narrowedFor } from '../../security/access.js'
 import type { Compiled } from './compile.js'
 import { InputLog, type Source } from './input-log.js'
 import type { Bookmark, Definition } from './stored.js'
@@ -61,7 +62,11 @@ export class Intake extends Subscriber {
     private readonly router: Router,
     private readonly listener: IntakeListener,
   ) {
-    super({ types, filter: filterOn(types, plan), since: source.isTable ? 0 : definition.since })
+    super({
+      types,
+      filter: narrowedFor(definition.owners, types, filterOn(types, plan)),
+      since: source.isTable ? 0 : definition.since,
+    })
     this.live = new Promise((resolve) => {
       this.isLive = resolve
     })
@@ -111,7 +116,12 @@ export class Intake extends Subscriber {
   deliver(name: string, span: Span, block: Block, picks: number[]): void {
     const log = this.logOf(name)
     const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))
-    log.add({ ...span, gaps: gaps?.length ? gaps : undefined }, block, picks, this.listener.localStamp())
+    log.add(
+      gaps ? { ...span, gaps: gaps.length > 0 ? gaps : undefined } : span,
+      block,
+      picks,
+      this.listener.localStamp(),
+    )
     // A log that is being read back, or a query that is catching up, is not slow to answer: it has much to say.
     const isCatchingUp = span.reading || (picks.length > 0 && this.source.results !== undefined)
     if (isCatchingUp && log.wait) log.wait.sinceMs = this.router.clock.monotonic()

@@ -37,6 +37,8 @@ export class Results implements LiveOutput {
   constructor(
     private readonly name: string,
     private readonly cause: () => Cause,
+    /** Throws at a result that may not be published. */
+    private readonly check?: (record: string) => void,
   ) {}
 
   get count(): number {
@@ -52,7 +54,9 @@ export class Results implements LiveOutput {
     if (isTooLarge(json)) {
       throw new CovercastError('too_large', `the result is larger than an event may be (${EVENT_LIMIT_BYTES} bytes)`)
     }
-    this.add(this.name, recordOf(json, attributesOf(row, this.cause())))
+    const record = recordOf(json, attributesOf(row, this.cause()))
+    this.check?.(record)
+    this.add(this.name, record)
     this.rowsOut++
   }
 

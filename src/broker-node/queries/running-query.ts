@@ -7,12 +7,14 @@ import type { Router } from '../../routing/router.js'
 import type { Log } from '../../storage/log.js'
 import type { Change } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
+import type { Gatekeeper } from '../gatekeeper.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
 import { horizonOf, SHARED, sharedStampOf } from './horizon.js'
 import type { InputLog } from './input-log.js'
 import { type Intake, intakesOf } from './intake.js'
 import { Merge, type Stop } from './merge.js'
+import { resultCheck } from './owners.js'
 import type { ProgressAsker } from './progress.js'
 import { Results } from './results.js'
 import { type Definition, type Standing, standingKey, statePrefix } from './stored.js'
@@ -27,6 +29,7 @@ export interface RunningContext {
   readonly router: Router
   readonly log: Log
   readonly asker: ProgressAsker
+  readonly gatekeeper: Gatekeeper | undefined
   /** Until then the broker has only just started, and a log out of reach is still expected. */
   readonly graceUntilMs: number
   wake(): void
@@ -62,7 +65,11 @@ export class RunningQuery {
     const { name, plan } = compiled
     this.startedAt = definition.startedAt
     this.alarm = new Alarm(context.router.clock, this.wake)
-    this.results = new Results(name, () => this.causeOfResult())
+    this.results = new Results(
+      name,
+      () => this.causeOfResult(),
+      resultCheck(name, definition.owners, context.gatekeeper),
+    )
     this.query = new LiveQuery(plan, this.results, state)
     this.query.now = standing.horizon.stamp
     const unsettled = new Map(standing.horizon.lagging?.filter(([feeder]) => feeder !== SHARED))

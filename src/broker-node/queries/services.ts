@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { answering, call } from '../../protocol/circuits.js'
+import type { Askers } from '../../protocol/principal.js'
 import {
   applyRequestSchema,
   claimedQuery,
@@ -10,15 +11,16 @@ import {
   queryNameSchema,
 } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
+import { owns } from '../../security/access.js'
 import { applyStatements } from './apply.js'
 import type { QueryHost } from './host.js'
 
 /** `queries.*` is what clients ask of any broker. It passes the request on, as `query.*`, to the broker that has the query. */
 export function offerQueryServices(host: QueryHost, router: Router, joined: Promise<void>): void {
-  const offer = <Args>(name: string, schema: z.ZodType<Args>, answer: (args: Args) => unknown) =>
+  const offer = <Args>(name: string, schema: z.ZodType<Args>, answer: (args: Args, askers: Askers) => unknown) =>
     router.services.offer(
       name,
-      answering(schema, async (args) => ({ value: await joined.then(() => answer(args)) })),
+      answering(schema, async (args, askers) => ({ value: await joined.then(() => answer(args, askers)) })),
     )
   const verbs = {
     show: (name: string) => host.named(name).details,
@@ -27,19 +29,21 @@ export function offerQueryServices(host: QueryHost, router: Router, joined: Prom
     remove: (name: string) => host.remove(name),
   }
   for (const [verb, act] of Object.entries(verbs)) {
-    offer(`query.${verb}`, queryNameSchema, ({ name }) => act(name))
-    offer(`queries.${verb}`, queryNameSchema, async (args) => {
+    offer(`query.${verb}`, queryNameSchema, ({ name }, askers) => act(host.owned(name, askers).definition.name))
+    offer(`queries.${verb}`, queryNameSchema, async (args, askers) => {
       // Where two brokers have the name, each can be told about its own.
-      if (host.queries.has(args.name)) return act(args.name)
-      const request = { service: `query.${verb}`, claim: queryClaim(args.name), args }
+      if (host.queries.has(args.name)) return act(host.owned(args.name, askers).definition.name)
+      const request = { service: `query.${verb}`, claim: queryClaim(args.name), args, askers }
       return (await call(router.services.open, request, z.unknown())).value
     })
   }
-  offer('query.put', putRequestSchema, (request) => host.put(request))
+  offer('query.put', putRequestSchema, (request, askers) => host.put(request, askers))
   offer('query.list', z.unknown(), () => [...host.queries.values()].map(({ info }) => info))
-  offer('queries.list', z.unknown(), () => listQueries(router))
-  offer('queries.apply', applyRequestSchema, async ({ sql, dryRun = false }) =>
-    applyStatements(sql, dryRun, await listQueries(router), router),
+  offer('queries.list', z.unknown(), async (_, askers) =>
+    (await listQueries(router)).filter(({ owners }) => owns(askers, owners)),
+  )
+  offer('queries.apply', applyRequestSchema, async ({ sql, dryRun = false }, askers) =>
+    applyStatements(sql, dryRun, await listQueries(router), router, askers),
   )
 }
 
@@ -58,5 +62,5 @@ async function listQueries(router: Router): Promise<QueryInfo[]> {
 
 function outOfReach(name: string, host: string): QueryInfo {
   const counts = { rowsIn: 0, rowsOut: 0, rowsRejected: 0, stateKeys: 0, stateBytes: 0 }
-  return { name, host, kind: 'query', state: 'unreachable', inputs: [], waitingFor: [], ...counts }
+  return { name, host, kind: 'query', state: 'unreachable', owners: [], inputs: [], waitingFor: [], ...counts }
 }

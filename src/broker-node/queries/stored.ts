@@ -1,4 +1,5 @@
 import type { Gap, Place } from '../../protocol/position.js'
+import type { Askers } from '../../protocol/principal.js'
 import type { TableShape } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
@@ -11,6 +12,8 @@ export interface Definition {
   readonly tables: [string, TableShape][]
   /** The inputs that are results, tables included. */
   readonly queries: string[]
+  /** It reads and publishes only what all of these may. */
+  readonly owners: Askers
   readonly claimedAt: number
   /** The stamp at which it began to take events, and the one from which it replays history. */
   readonly startedAt: number

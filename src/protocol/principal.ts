@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { typeSchema } from '../protocol/names.js'
+import { typeSchema } from './names.js'
 
 /** Events of `type` for which `filter` is true. `*` stands for every type but the brokers' own, and `$sys.*` for those. */
 export const ruleSchema = z.object({ type: typeSchema, filter: z.string().default('') })
@@ -39,3 +39,9 @@ export const principalSchema = z.object({
   expiresAt: z.number(),
 })
 export type Principal = z.infer<typeof principalSchema>
+
+/**
+ * The holders on whose behalf a request is made: a client, and each leaf that it came up through. All must allow it.
+ * It is empty where there are no grants, and for what a peer asks of its own accord.
+ */
+export type Askers = readonly Principal[]

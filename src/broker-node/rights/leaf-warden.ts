@@ -1,0 +1,94 @@
+import type { Block } from '../../protocol/block.js'
+import type { Request } from '../../protocol/circuits.js'
+import { CovercastError } from '../../protocol/errors.js'
+import type { EntryUpdate, InterestChange, Message } from '../../protocol/link-messages.js'
+import type { Principal } from '../../protocol/principal.js'
+import type { Warden } from '../../routing/links.js'
+import { Access, both, isUnrestricted } from '../../security/access.js'
+import { checkedAttributes, recordFault } from '../publishing-checks.js'
+import { type RightsContext, reportRefusal } from './client-rights.js'
+import { guarded } from './guards.js'
+import { vetoOf } from './publish-rights.js'
+
+/** A leaf may speak for itself and for the leaves under it, whose names start with its own and a slash. */
+export function isWithinLeaf(name: string, leaf: string): boolean {
+  return name === leaf || name.startsWith(`${leaf}/`)
+}
+
+/** Holds a leaf to its grant at its hub, so that a stolen one can neither speak for another site nor read its events. */
+export class LeafWarden implements Warden {
+  private readonly access: Access
+  private readonly context: RightsContext
+  private readonly heardClaims = new Map<string, Map<string, number>>()
+
+  constructor(principal: Principal, context: RightsContext) {
+    this.access = new Access(principal)
+    this.context = context
+  }
+
+  guard(request: Request): Request {
+    return guarded(request, this.access)
+  }
+
+  checkOnward({ service }: Request): void {
+    // It would pass events on under the names of their origins, and nobody could check that.
+    if (service !== 'durables.join') return
+    throw new CovercastError(
+      'forbidden',
+      `The durable subscription is kept under the leaf "${this.access.principal.name}", and is read there.`,
+    )
+  }
+
+  screen(message: Message, filtersHeld: number): Message | undefined {
+    const { principal } = this.access
+    if (message.kind === 'forget') return isUnrestricted(principal) ? message : undefined
+    if (message.kind === 'interest') {
+      if (filtersHeld >= principal.quota.subscriptions && message.changes.some(({ add }) => add?.length)) {
+        const most = principal.quota.subscriptions
+        throw new CovercastError('limit', `The grant of "${principal.name}" allows at most ${most} filters.`)
+      }
+      return { ...message, changes: message.changes.flatMap((change) => this.narrow(change)) }
+    }
+    if (message.kind !== 'greeting' && message.kind !== 'directory') return message
+    const entries = message.entries.filter(({ name }) => isWithinLeaf(name, principal.name))
+    return { ...message, entries: entries.map((entry) => this.confine(entry)) }
+  }
+
+  /** An honest leaf refuses such events itself, so none of its own is lost here. */
+  sift(block: Block): Block {
+    if (block.count === 0) return block
+    const { principal } = this.access
+    const veto = vetoOf([this.access], block, principal.name)
+    const picks: number[] = []
+    for (let at = 0; at < block.count; at++) {
+      const attributes = checkedAttributes(block, at, 'broker')
+      const reason = (typeof attributes === 'string' ? attributes : undefined) ?? recordFault(block, at) ?? veto?.(at)
+      if (reason === undefined) picks.push(at)
+      else reportRefusal(this.context, principal, 'forbidden', `An event from a leaf was dropped: ${reason}`)
+    }
+    return block.select(picks)
+  }
+
+  private narrow(change: InterestChange): InterestChange[] {
+    const scope = this.access.readable(change.type)
+    if (scope === undefined) return []
+    const { add = [], remove = [] } = change
+    return [
+      { ...change, add: add.map((filter) => both(filter, scope)), remove: remove.map((filter) => both(filter, scope)) },
+    ]
+  }
+
+  private confine(entry: EntryUpdate): EntryUpdate {
+    const types = entry.types.filter((type) => this.access.writable(type) !== undefined)
+    if (!entry.claims) return { ...entry, types }
+    // A claim counts from when it was heard here, or a leaf could take any name by saying that it came first.
+    const before = this.heardClaims.get(entry.name)
+    const heard = new Map(entry.claims.map(([claim]) => [claim, before?.get(claim) ?? this.context.clock.now()]))
+    this.heardClaims.set(entry.name, heard)
+    return {
+      ...entry,
+      types,
+      claims: entry.claims.map(([claim, madeAt]) => [claim, Math.max(madeAt, heard.get(claim)!)]),
+    }
+  }
+}
