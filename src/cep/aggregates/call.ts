@@ -1,6 +1,7 @@
 import type { Call, Expression } from '../../filters/ast.js'
 import type { Evaluator } from '../../filters/evaluator.js'
 import { errorAt } from '../../filters/source.js'
+import { nodesOf } from '../../filters/tree.js'
 import { toNumber, type Value } from '../../filters/values.js'
 import type { PlanContext } from '../plan/context.js'
 import type { Aggregate } from './aggregate.js'
@@ -49,7 +50,7 @@ function bindBuiltIn<In>(
     throw errorAt(context.source, call.start, `${call.name} takes ${wanted}, not ${call.args.length}`)
   }
   return {
-    aggregate: typeof aggregate === 'function' ? aggregate(fractionOf(call, context)) : aggregate,
+    aggregate: typeof aggregate === 'function' ? aggregate(fractionOf(call, compile, context)) : aggregate,
     read: readerOf(call, takes === 'any' && call.ignoreNulls ? 'value' : takes, compile, context),
   }
 }
@@ -79,9 +80,10 @@ function withoutStar(argument: Expression): Expression {
   return { kind: 'path', steps: [qualifier], dataAt: 1, start, end }
 }
 
-function fractionOf(call: Call, { source }: PlanContext): number {
+function fractionOf<In>(call: Call, compile: Compile<In>, { source }: PlanContext): number {
   const argument = call.args[1]!
-  const fraction = argument.kind === 'literal' ? argument.value : undefined
+  const isConstant = nodesOf(argument).every(({ kind }) => kind === 'literal' || kind === 'arithmetic')
+  const fraction = isConstant ? compile(argument)(undefined as In) : undefined
   if (typeof fraction === 'number' && fraction >= 0 && fraction <= 1) return fraction
   throw errorAt(source, argument.start, `the second argument of ${call.name} must be a number from 0 to 1, such as 0.9`)
 }

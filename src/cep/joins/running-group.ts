@@ -3,9 +3,10 @@ import { AggregateGroup, type States } from '../aggregates/group.js'
 import type { KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
 import { keyedInput } from '../plan/inputs.js'
+import { makeRow } from '../row.js'
 import type { Clauses } from '../windows/clauses.js'
 import { dataBuilder, type Grouping } from '../windows/grouping.js'
-import { changeOf, isDeletion, regrouped, subjectOf, untimed } from './changes.js'
+import { applyChange, changeOf, isDeletion, type Members, regrouped, subjectOf, untimed } from './changes.js'
 
 type Build = ReturnType<typeof dataBuilder>
 
@@ -22,6 +23,28 @@ function overStream(group: AggregateGroup, build: Build): KeyedOperator<Group & 
       emit(changeOf(build(key, group.results(group.add(states, group.read(row)))), subject, row, false))
     },
     isIdle: () => false,
+  }
+}
+
+function finallyOverStream(group: AggregateGroup, build: Build): KeyedOperator<Group & { states: States }> {
+  return {
+    ...overStream(group, build),
+    row: ({ states }, row) => void group.add(states, group.read(row)),
+    finish: ({ key, subject, states }, emit) => emit(makeRow(build(key, group.results(states)), { subject }, 0)),
+  }
+}
+
+function finallyOverTable(group: AggregateGroup, build: Build): KeyedOperator<Group & { members: Members }> {
+  return {
+    ...untimed,
+    create: (key) => ({ key, subject: subjectOf(key), members: new Map() }),
+    row: ({ members }, row) => applyChange(members, row),
+    finish({ key, subject, members }, emit) {
+      const states = group.create()
+      for (const row of members.values()) group.add(states, group.read(row))
+      emit(makeRow(build(key, group.results(states)), { subject }, 0))
+    },
+    isIdle: ({ members }) => members.size === 0,
   }
 }
 
@@ -77,6 +100,7 @@ export function planRunningGroups(grouping: Grouping, context: PlanContext): Cla
     label: `Running totals${keys.length > 0 ? ` by ${keys.map(printExpression).join(', ')}` : ''}`,
     inputs: [keyedInput(relation.isTable ? regrouped(relation, keys, context) : relation, keys, 'arrival', context)],
     operator: (relation.isTable ? overTable : overStream)(group, dataBuilder(columns)),
+    finalOperator: (relation.isTable ? finallyOverTable : finallyOverStream)(group, dataBuilder(columns)),
   } as const
   return { ...clauses, relation: { node, parts: [{ columns }], isTable: true, keyColumns } }
 }

@@ -7,12 +7,12 @@ import type { Row } from '../row.js'
 /** A plan is a tree of these, with the event types at its leaves. Each `label` is a line of `explain`. */
 export type PlanNode = SourceNode | FilterNode | StepNode | UnionNode | KeyedNode
 
-export interface SourceNode {
+interface SourceNode {
   readonly kind: 'source'
   readonly type: string
 }
 
-export interface FilterNode {
+interface FilterNode {
   readonly kind: 'filter'
   readonly label: string
   readonly input: PlanNode
@@ -33,7 +33,7 @@ export interface StepNode {
   readonly statement?: { readonly name: string; readonly options: QueryOptions }
 }
 
-export interface UnionNode {
+interface UnionNode {
   readonly kind: 'union'
   readonly inputs: readonly PlanNode[]
 }
@@ -43,6 +43,8 @@ export interface KeyedNode {
   readonly label: string
   readonly inputs: readonly KeyedInput[]
   readonly operator: KeyedOperator
+  /** For a table over files, where only its final rows are seen. It emits them in `finish`, and with no key, even for no input. */
+  readonly finalOperator?: KeyedOperator
   /** How far behind its key's clock the times in a result may be, where that is bounded: a window's size, a join's bound. */
   readonly delayMs?: number
   /** One key's results may come out of time order, by up to `delayMs`. */

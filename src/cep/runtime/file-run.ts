@@ -1,5 +1,6 @@
 import { messageOf } from '../../protocol/errors.js'
 import { QueryLimitError, QueryRunError, stateLimitError } from '../errors.js'
+import { withFinalRowsOnly } from '../joins/final-rows.js'
 import type { Plan } from '../plan/statement.js'
 import { resultData } from '../results.js'
 import { DELETED, type Row } from '../row.js'
@@ -64,7 +65,7 @@ class Pass {
     }
     const sink = (row: Row) => this.collect(row)
     const wiring = wire(
-      plan.result.node,
+      withFinalRowsOnly(plan.result.node),
       plan.options,
       sink,
       reject,

@@ -196,6 +196,8 @@ export class FileStage implements Stage {
   private finish(): void {
     this.fireUpTo(justAfter(this.clockMs))
     const results: Row[] = []
+    const answersNoRows = this.operator === this.node.finalOperator && this.node.inputs[0]!.key.length === 0
+    if (answersNoRows && this.keys.size === 0) this.open('', this.lanes[0]!, resultRow(null, 0))
     const collect = (row: Row) => void results.push(row)
     for (const { text, state } of this.keys.values()) {
       try {

@@ -49,13 +49,15 @@ export function groupingOf(
   const keys = new Map(groupBy.filter((key) => !boundOf(key)).map((key) => [identityOf(key, relation), key]))
   const calls = new Map<string, Call>()
 
-  function overGroup(node: Expression, mayBeAlias: boolean): Expression {
+  function overGroup(node: Expression, mayBeAlias: boolean, parent?: Expression): Expression {
     const identity = boundOf(node) ?? identityOf(node, relation)
     if (isGroupAggregate(node, context)) calls.set(identity, node)
     if (boundOf(node) || calls.has(identity) || (keys.has(identity) && readsRow(node))) return columnAt(identity, node)
-    if (!isField(node)) return mapChildren(node as Expression, (child) => overGroup(child, mayBeAlias))
+    if (!isField(node)) return mapChildren(node as Expression, (child) => overGroup(child, mayBeAlias, node))
     const selected = mayBeAlias && selectedAs(node, items)
     if (selected) return overGroup(selected, false)
+    // If the parent is a misspelt aggregate, compiling it gives the better error.
+    if (parent?.kind === 'call' && parent.args.every(isField) && !parent.over) compileOver(parent, relation, context)
     const wayOut = `add it to GROUP BY, or use an aggregate such as last(${identity})`
     throw errorAt(context.source, node.start, `${identity} may differ between the rows of a group; ${wayOut}`)
   }

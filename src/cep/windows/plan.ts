@@ -3,6 +3,7 @@ import { printExpression } from '../../filters/printer.js'
 import { errorAt } from '../../filters/source.js'
 import { mapChildren, nodesOf } from '../../filters/tree.js'
 import { planRunningGroups } from '../joins/running-group.js'
+import { tableTop } from '../joins/table-top.js'
 import type { PlanContext } from '../plan/context.js'
 import { filtered, keyedInput } from '../plan/inputs.js'
 import type { Relation, Selection } from '../plan/relation.js'
@@ -32,7 +33,7 @@ export function planSelection(select: Select, input: Relation, context: PlanCont
   const grouped = planGroups(select, written, windowed, context)
   const { relation, items, qualify, orderBy } = planOver(passing(grouped, grouped.having, context), context)
   const qualified = qualify ? filtered(relation, qualify, context) : relation
-  return { relation: orderBy.length > 0 ? planTop(qualified, orderBy, select.limit, context) : qualified, items }
+  return { relation: orderBy.length > 0 ? planTop(qualified, select, orderBy, context) : qualified, items }
 }
 
 function passing(clauses: Clauses, condition: Expression | undefined, context: PlanContext): Clauses {
@@ -68,14 +69,7 @@ function checkEmitting(select: Select, windowed: Windowed | undefined, slides: b
   if (emit && !windowed) throw errorAt(source, emit.start, 'EMIT applies to TUMBLE, HOP and SESSION windows')
   const sortAt = orderBy[0]?.expression.start
   if (limit !== undefined && sortAt === undefined) {
-    throw errorAt(source, select.start, 'LIMIT gives the top rows of each window, so it needs ORDER BY')
-  }
-  if (sortAt !== undefined && windowed?.shape.kind !== 'time') {
-    throw errorAt(
-      source,
-      sortAt,
-      'a stream has no end, so ORDER BY sorts within each window; use TUMBLE or HOP by time',
-    )
+    throw errorAt(source, select.start, 'LIMIT gives the top rows of a table or of each window, so it needs ORDER BY')
   }
   if (emitUpdates && (slides || sortAt !== undefined)) {
     throw errorAt(
@@ -107,12 +101,17 @@ function planGroups(select: Select, clauses: Clauses, windowed: Windowed | undef
   return { ...planned, orderBy: [...planned.orderBy, ...byKey] }
 }
 
-function planTop(relation: Relation, orderBy: readonly SortKey[], limit: number | undefined, context: PlanContext) {
-  const node = {
-    kind: 'keyed',
-    label: `${limit === undefined ? 'Sort' : `Top ${limit} of`} each window by ${printExpression(orderBy[0]!.expression)}`,
-    inputs: [keyedInput({ ...relation, node: onOneClock(relation.node) }, [], undefined, context)],
-    operator: ranking(sorterOf(orderBy, relation, context), limit ?? NEVER, (row) => row),
-  } as const
-  return { ...relation, node }
+function planTop(relation: Relation, select: Select, orderBy: readonly SortKey[], context: PlanContext): Relation {
+  const { limit = NEVER } = select
+  const first = orderBy[0]!.expression
+  const sorter = sorterOf(orderBy, relation, context)
+  const label = `${limit === NEVER ? 'Sort' : `Top ${limit}`} by ${printExpression(first)}`
+  if (relation.isTable) return { ...relation, node: { kind: 'keyed', label, ...tableTop(relation, sorter, limit) } }
+  if (windowedOf(select, relation, context)?.shape.kind !== 'time') {
+    const reason = 'a stream has no end, so ORDER BY sorts a table, or each window of TUMBLE or HOP by time'
+    throw errorAt(context.source, select.orderBy[0]!.expression.start, reason)
+  }
+  const inputs = [keyedInput({ ...relation, node: onOneClock(relation.node) }, [], undefined, context)]
+  const operator = ranking(sorter, limit, (row) => row)
+  return { ...relation, node: { kind: 'keyed', label: `${label}, in each window`, inputs, operator } }
 }

@@ -106,3 +106,9 @@ test('totals over a table follow its updates and deletions', () =>
       groups.filter(({ high }) => high > 0),
     )
   }))
+
+test('the top of a table follows its updates and deletions', () =>
+  holds(changes, upTo(4), (t, limit) => {
+    const top = standing(t).sort((x, y) => y.v - x.v || x.id - y.id)
+    return expectAnswer(`${tables} SELECT * FROM a ORDER BY v DESC LIMIT ${limit}`, { t }, top.slice(0, limit))
+  }))

@@ -148,6 +148,27 @@ describe('tables', () => {
     ])
   })
 
+  test('a total over no rows is one row, and a grouped one is none', async () => {
+    expect(await run('SELECT count(*) AS n, sum(v) AS s FROM t', { t: [] })).toEqual([{ n: 0, s: null }])
+    expect(await run(`${limits} SELECT count(*) AS n FROM limits`, { limit_changes: [] })).toEqual([{ n: 0 }])
+    expect(await run('SELECT count(*) FROM t GROUP BY k', { t: [] })).toEqual([])
+  })
+
+  test('over a file, a total is worked out once and rows come in the order asked for', async () => {
+    let results = 0
+    const tally = { create: () => 0, add: (sum, v) => sum + v, result: (sum) => ++results && sum }
+    const t = [1, 5, 3, 1].map((v) => ({ v }))
+    const rows = await run('SELECT tally(v) AS s FROM t GROUP BY v ORDER BY s DESC', { t }, { functions: { tally } })
+    expect(rows).toEqual([{ s: 5 }, { s: 3 }, { s: 2 }])
+    expect(results).toBe(3)
+  })
+
+  test('but a pattern over that total sees each change', async () => {
+    const sql = `SELECT * FROM (SELECT count(*) AS n, max(ts) AS ts FROM t)
+      MATCH_RECOGNIZE (ORDER BY ts MEASURES A.ts AS second PATTERN (A) DEFINE A AS n = 2)`
+    expect(await run(sql, { t: [1, 2, 3].map((second) => ({ ts: at(second) })) })).toEqual([{ second: at(2) }])
+  })
+
   test('keys that look alike as text stay apart', async () => {
     const t = [null, '[null]', '', '[""]', 'null'].map((k) => ({ k }))
     expect(await run('CREATE TABLE x KEY (k) AS SELECT * FROM t', { t })).toEqual(t)

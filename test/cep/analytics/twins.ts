@@ -47,7 +47,7 @@ const AGGREGATES = {
   'last(v)': orNull((values) => values.at(-1)),
   'var_pop(v)': orNull((values) => squares(values) / values.length),
   'stddev(v)': (values) => (values.length < 2 ? null : Math.sqrt(squares(values) / (values.length - 1))),
-  'ema(v, 0.25)': orNull((values) => values.reduce((mean, value) => mean + (value - mean) / 4)),
+  'ema(v, 2 / (7 + 1))': orNull((values) => values.reduce((mean, value) => mean + (value - mean) / 4)),
   'array_agg(v) FILTER (WHERE v IS NOT NULL)': orNull((values) => values),
   'array_agg(v ORDER BY v DESC) FILTER (WHERE v IS NOT NULL)': orNull((values) => values.toSorted((a, b) => b - a)),
   'approx_distinct(v)': (values) => new Set(values).size,
