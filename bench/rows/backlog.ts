@@ -34,7 +34,7 @@ export async function publish(count: number): Promise<void> {
 
 export async function subscribe(since?: string): Promise<void> {
   await subscription?.close()
-  subscription = await client.subscribe('trades', '', { since })
+  subscription = await client.subscribe('trades', 'price > 0', { since })
   batches = subscription.batches()[Symbol.asyncIterator]()
   lastPosition = 0
 }

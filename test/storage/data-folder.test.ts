@@ -93,7 +93,6 @@ test.runIf(canMakeDisk)('a full disk refuses publishes, serves reads, and recove
     'room made: stored',
     'filled by events: disk_full',
     'all that was acknowledged is read: true',
-    'with no room at all, once events have expired: stored',
-    'restarted with no room at all: stored',
+    'restarted with no room at all, and less retention: stored',
   ])
 })

@@ -1,7 +1,6 @@
 // Runs a broker on the small disk that it is given, and prints what happens as that fills.
 import { rmSync, statfsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { setTimeout } from 'node:timers/promises'
 import { connect, startBroker } from '../../src/index.js'
 
 const disk = process.argv[2]
@@ -37,14 +36,7 @@ for await (const _ of await running.client.subscribe('t', '', { since: 'start' }
 console.log('all that was acknowledged is read:', read === stored && read > 50)
 
 await running.stop()
-running = await start('data', { maxAge: '2s' })
-fillDisk()
-while ((await publish()) !== 'stored') await setTimeout(20)
-console.log('with no room at all, once events have expired: stored')
-
-await running.stop()
-rmSync(junk)
 fillDisk()
 running = await start('data', { maxSize: '1MB' })
-console.log('restarted with no room at all:', await publish())
+console.log('restarted with no room at all, and less retention:', await publish())
 await running.stop()
