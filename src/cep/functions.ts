@@ -54,7 +54,7 @@ export function callUserScalar(name: string, scalar: UserScalar, args: readonly 
 }
 
 /** What a user's function returned, as the plain data that results and saved state are made of. */
-export function userValue(result: unknown): Value {
+function userValue(result: unknown): Value {
   if (typeof result === 'number') return Number.isFinite(result) ? result : null
   if (typeof result === 'string' || typeof result === 'boolean' || typeof result === 'bigint') return result
   if (typeof result !== 'object' || result === null) return null

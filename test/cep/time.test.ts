@@ -99,6 +99,7 @@ describe.each([false, true])('live time, restoring after every step: %s', (resto
   test('a row from the future, from 1970 or with no time is rejected, and changes nothing', () => {
     const { query, send } = open(SUMS)
     send(1, { v: 4 })
+    send(1, { v: 100, ts: 4 })
     send(3, { v: 100, ts: at(86_400) })
     send(4, { v: 100, ts: 5 })
     send(5, { v: 100, ts: 'soon' })
@@ -107,6 +108,7 @@ describe.each([false, true])('live time, restoring after every step: %s', (resto
     send(60, { v: 100, ts: 6 })
     expect(query.at(100_000).take()).toEqual([])
     expect(query.rejected.map(({ reason }) => reason.split(/[:,]/)[0])).toEqual([
+      'late',
       'from the future',
       'late',
       'its time',

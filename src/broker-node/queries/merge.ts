@@ -67,9 +67,11 @@ export class Merge {
   }
 
   private noteLagging(logs: readonly InputLog[]): void {
+    const isBehind = (log: InputLog) => !log.isAwaited || log.progress < this.query.now
+    if (this.lagging.size === 0 && !logs.some((log) => isBehind(log) || log.upstreamLagging)) return
     const lagging = new Map<string, number>()
     for (const log of logs) {
-      if (!log.isAwaited || log.progress < this.query.now) lagging.set(log.id, log.progress)
+      if (isBehind(log)) lagging.set(log.id, log.progress)
       for (const [feeder, stamp] of log.upstreamLagging ?? []) lagging.set(feederOf(log.source.results!, feeder), stamp)
     }
     const isKnown = ([feeder, stamp]: [string, number]) => this.lagging.get(feeder) === stamp
@@ -85,6 +87,7 @@ export class Merge {
     // Looking through the whole block pays only for a query that reads much of it.
     delivery.parse ??= picks.length * 4 < block.count ? parseJson : parserFor(block)
     const { parse } = delivery
+    const rowsBefore = this.rowsIn
     this.hasWorked = true
     while (delivery.taken < picks.length) {
       const at = picks[delivery.taken]!
@@ -102,7 +105,10 @@ export class Merge {
       }
       this.query.push(row, cause?.decided ?? stamp, log.feedersOf(cause))
       delivery.taken++
-      if (++this.rowsIn % ROWS_PER_CLOCK_CHECK === 0 && this.mustStop(untilMs)) return false
+      // The first rows are timed one by one, in case each takes long.
+      const count = ++this.rowsIn - rowsBefore
+      const isCheckDue = count < ROWS_PER_CLOCK_CHECK || count % ROWS_PER_CLOCK_CHECK === 0
+      if (isCheckDue && this.mustStop(untilMs)) return false
     }
     return true
   }

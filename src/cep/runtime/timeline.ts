@@ -90,6 +90,9 @@ export type Happening =
   | { readonly release: true }
   | { readonly clockMs: number; readonly mayGoBack: boolean }
 
+/** A row this far behind its key is from a clock that was reset, even if the key's other rows have yet to be read. */
+const CLOCK_RESET_MS = 20 * 365 * 86_400_000
+
 const byTime = (arrival: Arrival) => arrival.timeMs
 const byStamp = (arrival: Arrival) => arrival.stamp
 
@@ -134,6 +137,10 @@ export class Timekeeper {
       else this.admit(timeline, { ...arrival, timeMs: timeline.floorMs })
       return
     }
+    if (arrival.timeMs < timeline.greatestMs - CLOCK_RESET_MS) {
+      this.rejectLate(arrival, timeline.greatestMs)
+      return
+    }
     moveClock(timeline, arrival)
     if (arrival.stamp > timeline.lastStamp) timeline.lastStamp = arrival.stamp
     insert(timeline.pending, arrival, byTime)
@@ -151,7 +158,8 @@ export class Timekeeper {
     }
   }
 
-  private admitLate(timeline: Timeline, { row, timeMs, input }: Arrival): void {
+  private admitLate(timeline: Timeline, arrival: Arrival): void {
+    const { row, timeMs, input } = arrival
     try {
       const isOpen = !timeline.checkpoint && this.operator.lateRow?.(timeline.state, row, timeMs, input, this.marked)
       if (isOpen) return
@@ -159,7 +167,11 @@ export class Timekeeper {
       this.reject(row, error)
       return
     }
-    this.reject(row, `late: its time is ${formatTime(timeMs)}, and its key had reached ${formatTime(timeline.floorMs)}`)
+    this.rejectLate(arrival, timeline.floorMs)
+  }
+
+  private rejectLate({ row, timeMs }: Arrival, reachedMs: number): void {
+    this.reject(row, `late: its time is ${formatTime(timeMs)}, and its key had reached ${formatTime(reachedMs)}`)
   }
 
   private goBack(timeline: Timeline): void {

@@ -21,7 +21,7 @@ interface StatementBase extends Placed {
 }
 
 /** `CREATE QUERY name [WITH (…)] AS query`, or a bare query, which has no name. */
-export interface QueryStatement extends StatementBase {
+interface QueryStatement extends StatementBase {
   readonly kind: 'query'
   readonly name?: Name
 }
@@ -90,7 +90,7 @@ export interface TypesFrom extends Aliased {
   readonly names: readonly Name[]
 }
 
-export interface SubqueryFrom extends Aliased {
+interface SubqueryFrom extends Aliased {
   readonly kind: 'subquery'
   readonly query: Query
 }
@@ -104,13 +104,13 @@ export interface FunctionFrom extends Aliased {
   readonly args: readonly { readonly expression: Expression; readonly rows: boolean }[]
 }
 
-export interface MatchFrom extends Aliased {
+interface MatchFrom extends Aliased {
   readonly kind: 'match'
   readonly input: From
   readonly clause: MatchClause
 }
 
-export interface AlertFrom extends Aliased {
+interface AlertFrom extends Aliased {
   readonly kind: 'alert'
   readonly input: From
   readonly clause: AlertClause
