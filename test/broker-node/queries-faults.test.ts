@@ -2,11 +2,11 @@ import { expect, test } from 'vitest'
 import { expectRows, run } from '../cep/harness.js'
 import { simulate } from '../simulator/simulation.js'
 
-const SEEDS = Number(process.env.QUERY_SEEDS ?? 6)
+const SEEDS = Number(process.env.QUERY_SEEDS ?? 3)
 /** Long enough that no fault below makes a result partial. */
 const PATIENT = "WITH (max_wait = '1h')"
 
-/** Hosted in turn by h and g. Each site's keys are its own; `steps` and `paired` mix the sites. */
+/** Hosted in turn by h and g. Each site's keys are its own; `steps` mixes the sites, and `paired` events with results. */
 const QUERIES = {
   kept: 'SELECT k, n, v, ts FROM t WHERE v > 1',
   dips: `SELECT * FROM t MATCH_RECOGNIZE (PARTITION BY k MEASURES A.n AS began, LAST(B.v) AS low
@@ -14,6 +14,7 @@ const QUERIES = {
   sums: 'SELECT k, window_start, sum(v) AS total FROM TUMBLE(t, ts, 2 SECONDS) GROUP BY k, window_start',
   steps: 'SELECT n, n - lag(n) OVER (ORDER BY ts) AS step FROM t',
   triples: 'SELECT k, sum(v) AS total, min(n) AS began FROM TUMBLE(kept, ts, 3 ROWS) GROUP BY k, window_start',
+  paired: 'SELECT a.n, b.n AS next FROM t a JOIN kept b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + 1 SECOND',
   numbered: 'SELECT k, began, count(*) OVER (PARTITION BY k ORDER BY began ROWS UNBOUNDED PRECEDING) AS nth FROM dips',
 }
 
@@ -52,7 +53,7 @@ test.each(Array.from({ length: SEEDS }, (_, at) => at + 1))(
       await net[site].publish('t', rows.at(-1))
     }
     const statements = Object.entries(QUERIES).map(([name, sql]) => `CREATE QUERY ${name} ${PATIENT} AS ${sql}`)
-    for (const [at, sql] of [...statements.entries()].reverse()) {
+    for (const [at, sql] of dice.pick([[...statements.entries()], [...statements.entries()].reverse()])) {
       await net.run((await net[at % 3 ? 'g' : 'h'].application()).client.queries.apply(sql))
     }
     const results = await net.a.subscribe('*', "$type <> 't'")

@@ -2,7 +2,7 @@ import { explainPlan } from '../../cep/explain.js'
 import { Block } from '../../protocol/block.js'
 import { messageOf } from '../../protocol/errors.js'
 import type { Gap } from '../../protocol/position.js'
-import type { QueryDetails, QueryInfo } from '../../protocol/queries.js'
+import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
@@ -12,7 +12,7 @@ import type { Compiled } from './compile.js'
 import { sharedStampOf } from './horizon.js'
 import { type RunningContext, RunningQuery } from './running-query.js'
 import type { Scheduler, Task } from './scheduler.js'
-import { DEFINITIONS, type Definition, type Pause, readState, type Standing } from './stored.js'
+import { DEFINITIONS, type Definition, type Pause, readState, type Standing, standingKey } from './stored.js'
 import { resetTable } from './table-log.js'
 
 const RETRY_MS = 1000
@@ -137,6 +137,34 @@ export class HostedQuery implements Task {
 
   routeChanged(name: string): void {
     this.running?.routeChanged(name)
+    if (this.newQueriesAt(name).length > 0) this.later(() => this.followQueriesAt(name))
+  }
+
+  /** The inputs that have become the results of a query at that broker since this one was applied. */
+  private newQueriesAt(broker: string): string[] {
+    const claims = this.context.router.directory.routes.get(broker)?.claims
+    if (!claims?.size || !this.compiled) return []
+    return this.compiled.inputs.filter(
+      (type) => !this.definition.queries.includes(type) && claims.has(queryClaim(type)),
+    )
+  }
+
+  /** Gives them subscriptions of their own, which go on from where the shared one had got to. */
+  private async followQueriesAt(broker: string): Promise<void> {
+    const types = this.newQueriesAt(broker)
+    if (types.length === 0) return
+    await this.stop()
+    const { definition, standing, context } = this
+    const offers = (log: string, type: string) => context.router.directory.routes.get(log)?.offers(type) ?? true
+    const shared = standing.bookmarks.filter(({ results }) => results === undefined)
+    const own = types.flatMap((results) =>
+      shared.filter(({ log }) => offers(log, results)).map((bookmark) => ({ ...bookmark, results })),
+    )
+    const split = { ...standing, bookmarks: [...standing.bookmarks, ...own] }
+    const queries = [...definition.queries, ...types]
+    await this.define({ ...definition, queries }, [jsonChange(standingKey(definition.name), split)])
+    this.standing = split
+    await this.start()
   }
 
   /** Has its places stored if they have moved, though no event was for it. */
