@@ -20,8 +20,9 @@ export interface Entry<Item> extends Leaflet<Entry<Item>> {
 /** A stretch of one side that an item must reach into. */
 export type Reach = Pick<Side, 'id' | 'stretch'>
 
-/** Counted in leaves read and items checked. */
-const FIRST_ALLOWANCE = 32
+/** Counted in leaves read. Checking an item costs as much as several. */
+const FIRST_ALLOWANCE = 24
+const CHECK_COST = 8
 
 /** Finds the items that may cover a filter, and those that it may cover. It misses none; the caller checks each. */
 export class CoverIndex<Item> {
@@ -68,9 +69,12 @@ export class CoverIndex<Item> {
     for (const shape of this.shapes.looserThan(piece.term)) {
       const search = searchAround(shape, piece.outline)
       for (let entries = search.next(); entries; entries = search.next()) {
-        for (const { item } of entries) if (accepts(item)) return { item }
-        spent += 1 + entries.length
-        if (spent > allowance) return undefined
+        if (++spent > allowance) return undefined
+        for (const { item } of entries) {
+          if (accepts(item)) return { item }
+          spent += CHECK_COST
+          if (spent > allowance) return undefined
+        }
       }
     }
     return { witness: piece }

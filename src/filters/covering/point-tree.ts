@@ -27,8 +27,8 @@ interface Fork<Entry extends Leaflet<Entry>> {
 
 export type TreeNode<Entry extends Leaflet<Entry>> = Leaf<Entry> | Fork<Entry>
 
-const MAX_LEAF_ENTRIES = 24
-const ALIKE = -1
+const MAX_LEAF_ENTRIES = 32
+export const ALIKE = -1
 
 /**
  * A k-d tree whose splits fall on round numbers (see `numberDivider`), so that it needs no rebalancing.
@@ -66,6 +66,7 @@ export class PointTree<Entry extends Leaflet<Entry>> {
     const { entries, rows, parent } = leaf
     const at = entries.indexOf(entry)
     const last = entries.length - 1
+    const wasOnEdge = leaf.extent.some((limit, side) => limit === rows[at * this.width + (side >> 1)])
     entries[at] = entries[last]!
     for (let column = 0; column < this.width; column++)
       rows[at * this.width + column] = rows[last * this.width + column]!
@@ -73,7 +74,8 @@ export class PointTree<Entry extends Leaflet<Entry>> {
     rows.length = last * this.width
     if (last === 0 && !parent) this.root = undefined
     if (last === 0 && parent) this.replace(parent, parent.below === leaf ? parent.above : parent.below, parent.parent)
-    if (last > 0 && leaf.extent.length > 0) this.measure(leaf)
+    if (!wasOnEdge) return
+    if (last > 0) this.measure(leaf)
     let fork = last === 0 ? parent?.parent : parent
     while (fork && refit(fork)) fork = fork.parent
   }
