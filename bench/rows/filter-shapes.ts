@@ -75,10 +75,14 @@ const WORDS = 'garden garage pool view lift attic cellar porch shed barn balcony
 )
 const word = () => WORDS[below(WORDS.length)]
 
+/** The shapes for which the goals are set. */
 export const SHAPES: Record<string, Shape> = {
   'symbol and 1% price band': bands,
   'two narrow ranges': ranges,
   'IN, OR, LIKE, paths and circles': mixed,
+}
+
+export const FURTHER_SHAPES: Record<string, Shape> = {
   'two ranges, added in order': (count) => ({
     filter: (n) => twoRanges(count, () => n / count),
     event: () => reading(1000, count),

@@ -1,8 +1,8 @@
 import { compileFilter, FilterIndex } from 'covercast'
-import { checkCount, type Goal, reportCost, reportValue } from '../harness/report.js'
+import { checkCount, type Goal, reportCost, reportTiming, reportValue } from '../harness/report.js'
 import { size } from '../harness/size.js'
 import { bestOf, time } from '../harness/timing.js'
-import { SHAPES, type Workload } from './filter-shapes.js'
+import { FURTHER_SHAPES, SHAPES, type Workload } from './filter-shapes.js'
 
 const EVENTS = size(200_000)
 /** On this many events the index is checked against a scan of all the filters. */
@@ -42,7 +42,7 @@ function fill(workload: Workload, count: number, { lines, envelopes }: ReturnTyp
   return { index, addMs }
 }
 
-async function measure(name: string, workload: Workload, count: number, cost: Goal, memory?: Goal): Promise<void> {
+async function measure(name: string, workload: Workload, count: number, cost?: Goal, memory?: Goal): Promise<void> {
   const events = eventsOf(workload)
   const { lines, envelopes } = events
   const before = bytesInUse()
@@ -60,14 +60,19 @@ async function measure(name: string, workload: Workload, count: number, cost: Go
       for (let at = 0; at < EVENTS; at++) matches += index.match(JSON.parse(lines[at]!), envelopes[at]).length
     }),
   )
-  reportCost(name, match, parse, cost)
+  if (cost) reportCost(name, match, parse, cost)
+  else {
+    console.log(`  ${name}: ${(match.wallMs / parse.wallMs).toFixed(2)}×, ${Math.round(bytes)} B a filter`)
+    reportTiming(match)
+  }
   console.log(`    ${(matches / EVENTS).toFixed(2)} matches an event; ${Math.round(count / addMs)},000 adds/s`)
   if (memory) reportValue('  memory a filter', bytes, ' B', memory)
 }
 
 /** Times parsing and matching against parsing alone, for each shape of filter. SHAPE=word runs those named so. */
 export async function measureMatching(count: number, cost: Goal, memory?: Goal): Promise<void> {
-  for (const [name, shape] of Object.entries(SHAPES)) {
-    if (name.includes(process.env.SHAPE ?? '')) await measure(name, shape(count), count, cost, memory)
+  for (const [name, shape] of Object.entries({ ...SHAPES, ...FURTHER_SHAPES })) {
+    const goals = name in SHAPES ? [cost, memory] : []
+    if (name.includes(process.env.SHAPE ?? '')) await measure(name, shape(count), count, ...goals)
   }
 }
