@@ -37,6 +37,24 @@ test('files in time order are read once, side by side, with results coming as th
   expect([count, onRestart.mock.calls.length]).toEqual([1000, 0])
 })
 
+test("a window over a join's results, which are a little out of order, still reads its file once", async () => {
+  const pairs =
+    'SELECT a.ts FROM t a LEFT JOIN t b ON a.k = b.k AND b.ts BETWEEN a.ts + 1 MILLISECOND AND a.ts + 1 SECOND'
+  const job = prepareRun(`SELECT count(*) AS n FROM TUMBLE((${pairs}), ts, 1 SECOND) GROUP BY window_start`)
+  let readMs = 0
+  function* open() {
+    for (; readMs < 40_000; readMs++) yield [{ ts: readMs, k: readMs % 3 ? readMs : readMs % 999 }]
+  }
+  const onRestart = vi.fn()
+  const seenAtMs = []
+  for await (const batch of job.batches({ t: { open } }, { onRestart }))
+    for (const { n } of batch) seenAtMs.push(n === 1000 && readMs)
+  expect(onRestart).not.toHaveBeenCalled()
+  expect(seenAtMs).toHaveLength(40)
+  expect(seenAtMs).not.toContain(false)
+  expect(seenAtMs[0]).toBeLessThan(10_000)
+})
+
 test('a row that cannot be used is reported once, with its place, and the rest go on', async () => {
   const rejected = []
   const rows = await run(SUMS, { t: [{ v: 7 }, ...shuffled] }, { onReject: (row) => rejected.push(row) })

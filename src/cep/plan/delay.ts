@@ -23,3 +23,9 @@ function totalDelayMs(node: KeyedNode | undefined, latenessMs: number): number {
   const before = Math.max(...feedersOf(node).map((feeder) => totalDelayMs(feeder, latenessMs)))
   return isTimed(node) ? before + latenessMs + (node.delayMs ?? 0) : before
 }
+
+/** How far out of time order the rows of `node` may be, as far as is known. Undefined if they come straight from events. */
+export function resultDelayMs(node: PlanNode): number | undefined {
+  const feeders = node.kind === 'keyed' ? [node] : feedersOf(node).filter((feeder) => feeder !== undefined)
+  return feeders.length === 0 ? undefined : Math.max(...feeders.map((feeder) => totalDelayMs(feeder, 0)))
+}

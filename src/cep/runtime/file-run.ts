@@ -73,7 +73,7 @@ class Pass {
     )
     this.entries = wiring.entries
     this.stages = wiring.stages
-    for (const at of sorting) this.stages[at]!.sorts = true
+    for (const at of sorting) this.stages[at]!.sortAll()
   }
 
   async *run(inputs: RunInputs): AsyncGenerator<unknown[]> {

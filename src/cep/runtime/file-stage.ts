@@ -1,9 +1,11 @@
 import { QueryLimitError, QueryRunError } from '../errors.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
+import { resultDelayMs } from '../plan/delay.js'
 import type { KeyedNode } from '../plan/node.js'
 import { DELETED, EARLY, type Row, resultRow } from '../row.js'
 import { encode, savedForm } from './encoding.js'
 import { newQueue, peek, type Queue, take } from './queue.js'
+import { Reordering, type TimedRow } from './reordering.js'
 import { type Timer, Timers } from './timers.js'
 import { keyReader, type Reject, type Stage, unreadableTime } from './wiring.js'
 
@@ -27,15 +29,15 @@ interface Lane {
   readonly input: number
   readonly types: readonly string[]
   readonly keyOf: (row: Row) => string
-  readonly queue: Queue<{ readonly row: Row; readonly timeMs: number }>
+  readonly queue: Queue<TimedRow>
+  /** Comes before the queue, unless rows are expected in time order. */
+  reordering: Reordering | undefined
   lastMs: number
   ended: boolean
 }
 
 /** Runs a keyed node over whole inputs, read as tables: all keys share one clock, and no row is late. */
 export class FileStage implements Stage {
-  /** Hold every row until the input ends, then sort. */
-  sorts = false
   private readonly operator: KeyedOperator
   private readonly lanes: Lane[] = []
   private readonly keys = new Map<string, Key>()
@@ -55,7 +57,17 @@ export class FileStage implements Stage {
 
   lane(input: number, types: readonly string[]): Emit {
     const keyed = this.node.inputs[input]!
-    const lane: Lane = { input, types, keyOf: keyReader(keyed), queue: newQueue(), lastMs: -Infinity, ended: false }
+    const slackMs = typeof keyed.time === 'string' ? undefined : resultDelayMs(keyed.node)
+    const reordering = slackMs === undefined ? undefined : new Reordering(slackMs)
+    const lane: Lane = {
+      input,
+      types,
+      keyOf: keyReader(keyed),
+      queue: newQueue(),
+      reordering,
+      lastMs: -Infinity,
+      ended: false,
+    }
     this.lanes.push(lane)
     const { time } = keyed
     if (typeof time === 'string') {
@@ -72,21 +84,26 @@ export class FileStage implements Stage {
     }
   }
 
+  /** From now on, holds every row until its input ends, and then sorts. */
+  sortAll(): void {
+    for (const lane of this.lanes) lane.reordering = new Reordering(Infinity)
+  }
+
   /** The types without whose next rows this stage cannot go on. */
   awaited(): string[] {
-    if (this.sorts || this.lanes.length < 2) return []
+    if (this.lanes.length < 2) return []
     return this.lanes.flatMap((lane) => (lane.ended || peek(lane.queue) ? [] : lane.types))
   }
 
   /** To be called on each stage in turn, whenever one more type has been read to its end. */
   typesEnded(ended: ReadonlySet<string>): void {
     if (this.lanes.every((lane) => lane.ended)) return
-    for (const lane of this.lanes) lane.ended = lane.types.every((type) => ended.has(type))
-    const isOver = this.lanes.every((lane) => lane.ended)
-    if (this.sorts && !isOver) return
-    if (this.sorts) for (const { queue } of this.lanes) queue.items.sort((a, b) => a!.timeMs - b!.timeMs)
+    for (const lane of this.lanes) {
+      lane.ended = lane.types.every((type) => ended.has(type))
+      if (lane.ended && lane.reordering) this.enqueue(lane, lane.reordering.rest())
+    }
     this.merge()
-    if (isOver) this.finish()
+    if (this.lanes.every((lane) => lane.ended)) this.finish()
   }
 
   get keyCount(): number {
@@ -105,16 +122,23 @@ export class FileStage implements Stage {
   }
 
   private accept(lane: Lane, row: Row, timeMs: number): void {
-    if (!this.sorts) {
-      if (timeMs < lane.lastMs) throw new OutOfOrder(this)
+    if (timeMs < lane.lastMs) throw new OutOfOrder(this)
+    if (!lane.reordering && this.lanes.length === 1) {
       lane.lastMs = timeMs
-      if (this.lanes.length === 1) {
-        this.process(lane, row, timeMs)
-        return
-      }
+      this.process(lane, row, timeMs)
+      return
     }
-    lane.queue.items.push({ row, timeMs })
-    if (!this.sorts) this.merge()
+    const ordered = lane.reordering ? lane.reordering.add({ row, timeMs }) : [{ row, timeMs }]
+    if (!ordered) return
+    this.enqueue(lane, ordered)
+    this.merge()
+  }
+
+  private enqueue(lane: Lane, ordered: readonly TimedRow[]): void {
+    for (const each of ordered) {
+      lane.queue.items.push(each)
+      lane.lastMs = each.timeMs
+    }
   }
 
   /** Takes rows in time order, ties by lane, for as long as no lane could still bring an earlier one. */
