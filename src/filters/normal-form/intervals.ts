@@ -27,7 +27,7 @@ export const pointInterval = (point: Point): Interval => interval(point, point)
 
 export const isPoint = ({ low, high }: Interval): boolean => low === high
 
-export function comparePoints(a: Point, b: Point): number {
+function comparePoints(a: Point, b: Point): number {
   if (a === b) return 0
   if (typeof a === 'string') return typeof b === 'string' ? compareText(a, b) : -1
   return typeof b === 'string' || a > b ? 1 : -1
