@@ -3,6 +3,12 @@ import { Alarm } from './alarm.js'
 
 /** Routing gets its turn after queries have worked for this long. */
 const SLICE_MS = 10
+/**
+ * While this many queries are left without a turn, slices grow up to a limit. A crowd that fell behind would be served
+ * from the log in many passes, and take more of the thread than it does by keeping up.
+ */
+const CROWD = 64
+const LONGEST_SLICE_MS = 100
 /** Work that gave no result can be done again after a crash, so storing it is in no hurry. */
 const QUIET_COMMIT_MS = 500
 /** After a commit, the next waits this many times as long as it took to prepare, up to a limit. */
@@ -27,6 +33,7 @@ export class Scheduler {
   private readonly withState = new Set<Task>()
   private readonly preparing = new Set<Task>()
   private readonly schedule: () => void
+  private sliceMs = SLICE_MS
   private isCommitting = false
   private isUrgent = false
   private restUntilMs = 0
@@ -57,7 +64,7 @@ export class Scheduler {
 
   private run(): void {
     if (this.isClosed) return
-    const untilMs = this.clock.monotonic() + SLICE_MS
+    const untilMs = this.clock.monotonic() + this.sliceMs
     let turns = this.ready.size
     for (const task of this.ready) {
       if (turns-- === 0 || this.clock.monotonic() >= untilMs) break
@@ -72,6 +79,7 @@ export class Scheduler {
       if (unsaved === 'full') this.isUrgent = true
       else if (hasMore) this.ready.add(task)
     }
+    this.sliceMs = turns >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
     this.commitIfDue()
     if (this.ready.size > 0) this.schedule()
   }
