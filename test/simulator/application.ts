@@ -1,4 +1,5 @@
 import { Client } from '../../src/client/client.js'
+import type { Sealer } from '../../src/client/event.js'
 import { FakeProcess } from './fake-process.js'
 import { FakeTransport } from './network.js'
 import { Reader } from './reader.js'
@@ -22,7 +23,7 @@ export class Application {
   }
 
   /** Does not run the simulation. */
-  async beginConnect(addresses: string[], grant?: string): Promise<this> {
+  async beginConnect(addresses: string[], grant?: string, sealer?: Sealer): Promise<this> {
     const { transport, process: clock } = this
     const credential = grant === undefined ? undefined : { grant }
     this.client = await Client.connect({ addresses, transport, clock, random: this.simulation.dice.random, credential })

@@ -26,8 +26,8 @@ export class Faults {
     this.model = model
     this.note = note
     this.pairs = pairs
-    const all = [...this.linkFaults(), ...this.siteFaults()]
-    this.kinds = [simulation.dice.pick(all), ...all.filter(() => simulation.dice.chance(0.4))]
+    const all = [...this.linkFaults(), ...this.linkFaults(), ...this.siteFaults()]
+    this.kinds = [simulation.dice.pick(all), ...all.filter(() => simulation.dice.chance(0.3))]
   }
 
   get mended(): boolean {

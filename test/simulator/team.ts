@@ -35,7 +35,7 @@ export async function formTeams(context: Context, applications: Application[]): 
   const lasting = applications.filter(({ broker }) => !sites.get(broker!)!.options.memory)
   const teams: Team[] = []
   for (const name of ['first', 'second']) {
-    if (lasting.length === 0 || dice.chance(0.5)) continue
+    if (lasting.length === 0 || dice.chance(0.65)) continue
     const founder = dice.pick(lasting)
     const options = dice.pick<Options>([{ durable: name }, { group: name }, { group: name, key: 'key' }])
     const team = new Team(context, options, founder.broker!)

@@ -37,12 +37,16 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
   }
   const faultShare = calm ? 0 : dice.pick([0.05, 0.15, 0.3])
   const longestPauseMs = dice.pick([20, 200, 1000])
-  for (let left = dice.between(20, 90); left > 0 && !model.failure; left--) {
-    if (dice.chance(faultShare)) faults.strike()
-    else if (teams.length > 0 && dice.chance(0.1)) dice.pick(teams).act()
+  for (let left = dice.between(20, 70); left > 0 && !model.failure; left--) {
+    if (dice.chance(faultShare)) {
+      users.bustle()
+      await simulation.advance(dice.random() * 5)
+      faults.strike()
+    } else if (teams.length > 0 && dice.chance(0.1)) dice.pick(teams).act()
     else users.act()
     await simulation.advance(calm ? 600 : dice.random() ** 3 * longestPauseMs)
   }
+  await simulation.advance(2500)
   await simulation.until(() => faults.mended || model.failure)
   for (const pair of pairs) simulation.link(...pair).shape({ latencyMs: 1 })
   await simulation.until(() => model.failure || model.publications.every(({ outcome }) => outcome)).catch(() => {})

@@ -15,11 +15,14 @@ export class Users {
   private readonly simulation: Simulation
   private readonly model: Model
   private readonly note: Note
+  /** With many subscriptions every event is wanted everywhere, which would hide faults in keeping track of filters. */
+  private readonly subscriptionLimit: number
 
   constructor(simulation: Simulation, model: Model, note: Note) {
     this.simulation = simulation
     this.model = model
     this.note = note
+    this.subscriptionLimit = simulation.dice.pick([3, 6, 30])
   }
 
   get open(): Account[] {
@@ -31,10 +34,25 @@ export class Users {
     const application = dice.pick(this.applications)
     const roll = dice.random()
     if (roll < 0.55) this.publishSome(application)
-    else if (roll < 0.85) void this.subscribe(application, randomSelection(dice), this.randomSince())
-    else if (this.open.length > 0 && roll < 0.95) this.unsubscribe(dice.pick(this.open))
+    else if (roll < 0.85) this.subscribeAtRandom()
     else if (roll > 0.99) this.stepClock(application)
+    else if (this.open.length > 0 && roll < 0.95) this.unsubscribe(dice.pick(this.open))
     else if (this.open.length > 0) this.dawdle(dice.pick(this.open))
+  }
+
+  /** A fault shows only if something is under way around it. */
+  bustle(): void {
+    const { dice, timeline } = this.simulation
+    if (dice.chance(0.4)) this.subscribeAtRandom()
+    for (const delayMs of [0, 30, 2500]) {
+      timeline.after(dice.random() * delayMs, () => this.publishSome(dice.pick(this.applications)))
+    }
+  }
+
+  private subscribeAtRandom(): void {
+    const { dice } = this.simulation
+    if (this.open.length >= this.subscriptionLimit) this.unsubscribe(dice.pick(this.open))
+    void this.subscribe(dice.pick(this.applications), randomSelection(dice), this.randomSince())
   }
 
   publish(application: Application, type: string, paddingBytes = 0): Publication {
@@ -52,7 +70,7 @@ export class Users {
     return publication
   }
 
-  async subscribe(application: Application, selection: Selection, since?: number): Promise<void> {
+  private async subscribe(application: Application, selection: Selection, since?: number): Promise<void> {
     const { model } = this
     const name = `s${model.accounts.length} of ${application.name}`
     const account = model.open(name, selection, since)
@@ -84,9 +102,9 @@ export class Users {
   private publishSome(application: Application): void {
     const { dice } = this.simulation
     const first = this.model.publications.length
-    const count = dice.pick([1, 1, 3, 12])
+    const count = dice.pick([1, 2, 4, 8])
     // Enough, now and then, to use up a link's credit and a subscriber's.
-    const paddingBytes = dice.chance(0.06) ? dice.pick([3000, 40_000, 150_000]) : 0
+    const paddingBytes = dice.chance(0.04) ? dice.pick([3000, 40_000, 150_000]) : 0
     // Mostly one type, so that a log's first event of another can come late, in the midst of faults.
     const types = dice.chance(0.7) ? [TYPES[this.applications.indexOf(application) % TYPES.length]!] : TYPES
     for (let made = 0; made < count; made++) this.publish(application, dice.pick(types), paddingBytes)
