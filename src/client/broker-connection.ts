@@ -1,6 +1,6 @@
 import type { z } from 'zod'
 import type { Block } from '../protocol/block.js'
-import { type Answer, Circuits, call, deafParty, type Open, type Request } from '../protocol/circuits.js'
+import { type Answer, Circuits, call, deafParty, failureOf, type Open, type Request } from '../protocol/circuits.js'
 import { type Clock, stopwatch, within } from '../protocol/clock.js'
 import type { Transport } from '../protocol/connection.js'
 import { type Deferred, deferred } from '../protocol/deferred.js'
@@ -9,6 +9,7 @@ import { decodeFrame, encodeFrame, type Frame } from '../protocol/frame.js'
 import { BROKER_SILENCE_MS, type BrokerHello, type Hello, Line } from '../protocol/line.js'
 import { retryDelayMs } from '../protocol/retry.js'
 import { type BrokerMessage, brokerMessageSchema, type ClientMessage } from '../protocol/session-messages.js'
+import type { Sealer } from './event.js'
 
 /** What a client shows to brokers that belong to a network. */
 export interface Credential {
@@ -19,6 +20,7 @@ export interface Credential {
 
 export interface ConnectionOptions {
   credential?: Credential
+  sealer?: Sealer
   addresses: readonly string[]
   transport: Pick<Transport, 'dial' | 'stop'>
   clock: Clock
@@ -35,6 +37,8 @@ export interface ConnectionListener {
   closed?(): void
   /** No broker has answered for `offlineMs`. It is told again after each further such time. */
   offline?(error: CovercastError): void
+  /** The grant has been refused, and so there will be no other connection. */
+  refused?(error: CovercastError): void
   receive?(frame: Frame<BrokerMessage>): void
 }
 
@@ -42,15 +46,22 @@ export function closedError(): CovercastError {
   return new CovercastError('closed', 'The client has been closed.')
 }
 
+/** Whether a broker has turned the client's grant away. Dialling it again would not help. */
+export function isRefusal(error: unknown): error is CovercastError {
+  return error instanceof CovercastError && error.code === 'unauthorized'
+}
+
 /** A client's line to one of its brokers, dialled again whenever it breaks. */
 export class BrokerConnection {
   readonly clock: Clock
   readonly random: () => number
+  readonly sealer: Sealer | undefined
   readonly listeners = new Set<ConnectionListener>()
   readonly nowMs: () => number
   /** When the broker's hello came, on the stopwatch `nowMs`. */
   greetedAtMs = 0
   closed = false
+  refusal: CovercastError | undefined
   private readonly options: ConnectionOptions
   private readonly offlineMs: number
   private readonly circuits: Circuits
@@ -66,6 +77,7 @@ export class BrokerConnection {
     this.options = options
     this.clock = options.clock
     this.random = options.random
+    this.sealer = options.sealer
     this.nowMs = stopwatch(options.clock)
     this.offlineMs = options.offlineMs ?? 30_000
     this.circuits = new Circuits(
@@ -100,7 +112,7 @@ export class BrokerConnection {
   /** Fails at once while disconnected. */
   readonly open: Open = (request, caller) => {
     if (this.line) return this.circuits.open(request, caller)
-    caller.close({ failure: { code: 'unreachable', message: this.offlineError().message } })
+    caller.close({ failure: failureOf(this.refusal ?? this.offlineError()) })
     return deafParty
   }
 
@@ -114,6 +126,7 @@ export class BrokerConnection {
   async reconnected(): Promise<void> {
     await within(this.clock, this.offlineMs, this.online.promise)
     if (this.closed) throw closedError()
+    if (this.refusal) throw this.refusal
   }
 
   async close(): Promise<void> {
@@ -131,6 +144,7 @@ export class BrokerConnection {
   private async dialUntil(givenUp: () => boolean): Promise<boolean> {
     const { addresses } = this.options
     for (let round = 0; ; round++) {
+      let refusal: CovercastError | undefined
       for (const _ of addresses) {
         if (this.closed) return false
         try {
@@ -138,10 +152,12 @@ export class BrokerConnection {
           return true
         } catch (error) {
           this.lastError = error
+          if (isRefusal(error)) refusal = error
           this.index = (this.index + 1) % addresses.length
         }
       }
-      if (givenUp() || this.closed) return false
+      if (refusal) this.giveUp(refusal)
+      if (refusal || givenUp() || this.closed) return false
       await new Promise<void>((resolve) => {
         const cancel = this.clock.after(retryDelayMs(round + 1, this.random), resolve)
         this.stopWaiting = () => {
@@ -150,6 +166,13 @@ export class BrokerConnection {
         }
       })
     }
+  }
+
+  private giveUp(refusal: CovercastError): void {
+    this.refusal = this.lastError = refusal
+    this.stopOfflineTimer?.()
+    this.online.resolve()
+    for (const listener of [...this.listeners]) listener.refused?.(refusal)
   }
 
   private async dial(address: string): Promise<void> {
@@ -192,7 +215,10 @@ export class BrokerConnection {
     if (this.closed) return
     this.lastError = error ?? 'The broker closed the connection.'
     this.online = deferred()
-    this.circuits.closeAll({ code: 'unreachable', message: 'The connection to the broker was lost.' })
+    this.circuits.closeAll({
+      code: 'unreachable',
+      message: `The connection to the broker was lost.${isRefusal(error) ? ` ${error.message}` : ''}`,
+    })
     for (const listener of [...this.listeners]) listener.disconnected?.()
     this.countOffline()
     // A broker that has gone silent would keep a dial waiting too, so the others are tried first.

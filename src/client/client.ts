@@ -9,7 +9,7 @@ import { type DurableEvent, DurableSubscription } from './durable-subscription.j
 import { type DurableOptions, type DurableSettings, type Durables, durablesOver, specOf } from './durables.js'
 import { checkedJsonText, type Event, type PublishOptions, recordFor } from './event.js'
 import { type LatestOptions, subscribeToLatest } from './latest.js'
-import { LiveSubscriptions } from './live-subscriptions.js'
+import { type LiveSubscription, LiveSubscriptions, type Wanted } from './live-subscriptions.js'
 import { Publisher, refusal } from './publisher.js'
 import { type Queries, queriesOver } from './queries.js'
 import { type RequestOptions, Requests } from './requests.js'
@@ -34,6 +34,8 @@ export class Client {
   readonly durables: Durables
   readonly queries: Queries
   readonly tables: Tables
+  /** Resolves, with the reason, if the client's grant is revoked or expires. All that it does then fails with that. */
+  readonly ended: Promise<CovercastError>
   private readonly connection: BrokerConnection
   private readonly members = new Set<DurableSubscription>()
   private readonly publisher: Publisher
@@ -54,6 +56,7 @@ export class Client {
 
   private constructor(connection: BrokerConnection) {
     this.connection = connection
+    this.ended = new Promise((refused) => connection.listeners.add({ refused }))
     this.durables = durablesOver(connection)
     this.queries = queriesOver(connection)
     this.publisher = new Publisher(connection)
@@ -110,24 +113,24 @@ export class Client {
     filter = '',
     options: SubscribeOptions = {},
   ): Promise<Subscription<Event<Data>>> {
-    if (this.closing) throw closedError()
+    this.checkUsable()
     options.signal?.throwIfAborted()
     if (typeof filter !== 'string' || filter.length > FILTER_LIMIT) {
       throw new CovercastError('bad_request', `A filter is text of at most ${FILTER_LIMIT} characters.`)
     }
     const since = options.since === undefined ? undefined : stampOf(options.since, this.connection.brokerNowMs)
-    const wanted = { types: checkedTypes([types].flat()), filter, since }
+    const wanted = { ...this.selectorOf(types, filter), since }
     const spec = specOf(wanted, options)
     const wantsLatest = options.snapshot || (options.slow ?? 'all') !== 'all'
     if (spec && wantsLatest) {
       throw new CovercastError('bad_request', 'A durable or a group gets every event, so it takes no snapshot or slow.')
     }
-    if (spec) return this.join(spec, options) as Promise<Subscription<Event<Data>>>
-    if (wantsLatest) {
-      return subscribeToLatest(this.connection, this.live, wanted, options) as Promise<Subscription<Event<Data>>>
-    }
-    const subscription = this.live.add(wanted, options)
-    await subscription.starting?.promise
+    const subscription = await (spec
+      ? this.join(spec, options)
+      : wantsLatest
+        ? subscribeToLatest(this.connection, this.live, wanted, options)
+        : this.follow(wanted, options))
+    subscription.sealer = this.connection.sealer
     return subscription as Subscription as Subscription<Event<Data>>
   }
 
@@ -140,8 +143,7 @@ export class Client {
     filter: string,
   ): Promise<{ eventsSeen: number; warnings: string[] }> {
     const schema = z.object({ eventsSeen: z.number(), warnings: z.array(z.string()) })
-    return (await this.connection.call({ service: 'check-filter', args: { types: [types].flat(), filter } }, schema))
-      .value
+    return (await this.connection.call({ service: 'check-filter', args: this.selectorOf(types, filter) }, schema)).value
   }
 
   /**
@@ -162,9 +164,11 @@ export class Client {
     data: unknown,
     { count = REPLIES_LIMIT, ...options }: RequestOptions & { count?: number } = {},
   ): Promise<Event<Data>[]> {
-    if (this.closing) throw closedError()
+    this.checkUsable()
     if (data === undefined) throw refusal('it has no data')
-    return (await this.requests.ask(type, stringifyJson(data), count, options)) as Event<Data>[]
+    const replies = await this.requests.ask(type, this.sealed(type, stringifyJson(data)), count, options)
+    for (const reply of replies) this.connection.sealer?.open(reply)
+    return replies as Event<Data>[]
   }
 
   /** @example for await (const request of await client.subscribe('quote')) await client.reply(request, { price: 182 }) */
@@ -187,19 +191,29 @@ export class Client {
     await this.connection.call({ service: 'forget', args: { name: broker } }, z.unknown())
   }
 
+  /** Hands the network revocations and renewals that its authority has signed, as `covercast revoke` does. */
+  async announce(statements: readonly string[]): Promise<void> {
+    await this.connection.call({ service: 'grants.announce', args: statements }, z.unknown())
+  }
+
   /** Waits until every publish has settled, then ends the subscriptions and disconnects. */
   close(): Promise<void> {
     this.closing ??= this.drainAndClose()
     return this.closing
   }
 
-  private async join(spec: DurableSpec, options: SubscribeOptions): Promise<Subscription> {
-    if (options.snapshot || options.slow !== undefined) {
-      throw new CovercastError(
-        'bad_request',
-        'A durable subscription gets every event, so it takes no snapshot or slow.',
-      )
-    }
+  private selectorOf(named: string | readonly string[], filter: string): Pick<Wanted, 'types' | 'filter'> {
+    const types = checkedTypes([named].flat())
+    return { types, filter: this.connection.sealer?.conceal(types, filter) ?? filter }
+  }
+
+  private async follow(wanted: Wanted, options: SubscribeOptions): Promise<LiveSubscription> {
+    const subscription = this.live.add(wanted, options)
+    await subscription.starting?.promise
+    return subscription
+  }
+
+  private async join(spec: DurableSpec, options: SubscribeOptions): Promise<DurableSubscription> {
     await this.connection.reconnected()
     options.signal?.throwIfAborted()
     const member = new DurableSubscription(this.connection, spec, options)
@@ -209,9 +223,23 @@ export class Client {
     return member
   }
 
-  private publishRecord(type: string, json: string, options: PublishOptions | undefined): Promise<void> {
+  private checkUsable(): void {
     if (this.closing) throw closedError()
-    return this.publisher.publish(type, recordFor(type, json, options))
+    if (this.connection.refusal) throw this.connection.refusal
+  }
+
+  private sealed(type: string, json: string): string {
+    try {
+      return this.connection.sealer?.seal(type, json) ?? json
+    } catch {
+      // The parser's own message would quote the data.
+      throw refusal('the data is not valid JSON')
+    }
+  }
+
+  private publishRecord(type: string, json: string, options: PublishOptions | undefined): Promise<void> {
+    this.checkUsable()
+    return this.publisher.publish(type, recordFor(type, this.sealed(type, json), options))
   }
 
   private async drainAndClose(): Promise<void> {

@@ -26,6 +26,15 @@ export interface Event<Data = unknown> extends Omit<Attributes, 'subject'> {
   snapshot?: boolean
   /** With `slow: 'drop'`, how many events were dropped just before this one. */
   dropped?: number
+  /** For a client with keys: the sealed fields that were altered, or whose key it lacks. */
+  unopened?: string[]
+}
+
+/** Keeps chosen fields from the brokers. */
+export interface Sealer {
+  seal(type: string, json: string): string
+  open(event: Event): void
+  conceal(types: readonly string[], filter: string): string
 }
 
 export interface PublishOptions {

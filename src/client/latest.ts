@@ -2,9 +2,10 @@ import { z } from 'zod'
 import { CovercastError } from '../protocol/errors.js'
 import { checked } from '../protocol/frame.js'
 import { type BrokerConnection, closedError } from './broker-connection.js'
+import type { Event } from './event.js'
 import type { LiveSubscriptions, Wanted } from './live-subscriptions.js'
 import { takeSnapshot } from './snapshot.js'
-import type { ReadOptions, Subscription } from './subscription.js'
+import type { Inbox, ReadOptions } from './subscription.js'
 import { ThinnedSubscription } from './thinned-subscription.js'
 
 const optionsSchema = z.object({
@@ -27,7 +28,7 @@ export async function subscribeToLatest(
   live: LiveSubscriptions,
   wanted: Wanted,
   options: LatestOptions & ReadOptions,
-): Promise<Subscription> {
+): Promise<Inbox<Event>> {
   const { slow, key, keep } = checked(options, optionsSchema)
   if (options.snapshot && wanted.since !== undefined) {
     throw new CovercastError('bad_request', 'A subscription starts from a snapshot or since a time, not both.')
@@ -35,6 +36,7 @@ export async function subscribeToLatest(
   const { types, filter } = wanted
   const snapshot = options.snapshot ? await takeSnapshot(connection, { types, filter, key }, options) : undefined
   if (connection.closed) throw closedError()
+  if (connection.refusal) throw connection.refusal
   options.signal?.throwIfAborted()
   // A log that is not in the snapshot's cursor is read from its start once it is found, so no key is left without a value.
   const onward = snapshot ? { ...wanted, cursor: snapshot.cursor, since: 0 } : wanted

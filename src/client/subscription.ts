@@ -1,7 +1,7 @@
 import { type Deferred, deferred } from '../protocol/deferred.js'
 import type { Gap } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
-import { type Event, GapError } from './event.js'
+import { type Event, GapError, type Sealer } from './event.js'
 
 export interface ReadOptions {
   /** Closes the subscription, and so ends the loop that reads it. */
@@ -29,7 +29,8 @@ const DONE = { done: true, value: undefined } as const
 const NONE: never[] = []
 
 /** The reading side of every kind of subscription. */
-export abstract class Inbox<Item> implements Subscription<Item> {
+export abstract class Inbox<Item extends Event> implements Subscription<Item> {
+  sealer: Sealer | undefined
   readonly options: ReadOptions
   protected ended = false
   private deliveries: Queue<Delivery<Item>> | undefined
@@ -132,6 +133,7 @@ export abstract class Inbox<Item> implements Subscription<Item> {
       this.items = delivery?.take() ?? NONE
       this.next = 0
       if (!delivery) return false
+      if (this.sealer) for (const item of this.items) this.sealer.open(item)
       for (const gap of delivery.gaps ?? NONE) {
         if (!this.options.onGap) throw new GapError(gap)
         this.options.onGap(gap)

@@ -43,6 +43,7 @@ export class Tables {
     options.signal?.throwIfAborted()
     // The broker cannot filter these: it would keep back the very change that takes a row out of the view.
     const changes = this.live.add({ types: [name], filter: '', cursor }, options)
+    changes.sealer = this.connection.sealer
     await changes.starting?.promise
     const snapshot = [...view.values()].map((row) => ({ ...row, snapshot: true }))
     return watching(snapshot, changes, follow) as Subscription<Event<Row>>
@@ -78,12 +79,16 @@ export class Tables {
 
   private async read(name: string, filter: string): Promise<{ view: View; cursor: Cursor }> {
     const view: View = new Map()
+    const { sealer } = this.connection
     for (let page: TablePage | undefined; ; ) {
-      const args = { name, filter, after: page?.to }
+      const args = { name, filter: sealer?.conceal([name], filter) ?? filter, after: page?.to }
       const { value, block } = await this.connection.call({ service: 'tables.read', args }, tablePageSchema)
       page = value
       for (const subject of page.gone) view.delete(subject)
-      for (const row of eventsOf(block, [...block.positions.keys()], page.host, false)) view.set(row.subject!, row)
+      for (const row of eventsOf(block, [...block.positions.keys()], page.host, false)) {
+        sealer?.open(row)
+        view.set(row.subject!, row)
+      }
       if (!page.more) return { view, cursor: [[page.host, page.to]] }
     }
   }

@@ -2,6 +2,7 @@ import { isAscii } from 'node:buffer'
 import { MalformedFrameError, NUMBER_BYTES, Reader, textBytes, Writer } from './bytes.js'
 import { type Attributes, FENCE } from './record.js'
 
+const EVENTS_LIMIT = 2_000_000
 const FENCE_BYTE = FENCE.charCodeAt(0)
 
 /**
@@ -152,6 +153,7 @@ export class Block {
   /** Reads a block that runs to the end of the reader's bytes, and shares them. */
   static read(reader: Reader): Block {
     const count = reader.count()
+    if (count > EVENTS_LIMIT) throw new MalformedFrameError(`it has more than ${EVENTS_LIMIT} events`)
     const block: Block = new Block(reader.bytes)
     const spelt: string[] = []
     let type: string | undefined

@@ -26,7 +26,14 @@ export class Application {
   async beginConnect(addresses: string[], grant?: string, sealer?: Sealer): Promise<this> {
     const { transport, process: clock } = this
     const credential = grant === undefined ? undefined : { grant }
-    this.client = await Client.connect({ addresses, transport, clock, random: this.simulation.dice.random, credential })
+    this.client = await Client.connect({
+      addresses,
+      transport,
+      clock,
+      random: this.simulation.dice.random,
+      credential,
+      sealer,
+    })
     return this
   }
 
