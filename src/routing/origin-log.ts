@@ -6,6 +6,8 @@ export interface LogListener {
   advertise(types: string[]): void
   /** Called for each appended block, or run of small ones, once it is on disk and `head` has just moved to its last event. */
   committed(block: Block): void
+  /** True while blocks are spread over so many sinks that fewer, larger ones would cost less. */
+  servesCrowd?(): boolean
 }
 
 /** What routing needs of this broker's own log. */

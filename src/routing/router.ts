@@ -94,6 +94,7 @@ export class Router {
         this.ownChanged()
       },
       committed: (block) => own.advance({ epoch: log.epoch, after: own.place!.position, to: log.head, block }),
+      servesCrowd: () => own.servesCrowd,
     })
   }
 

@@ -7,6 +7,8 @@ import { matchBlock } from './matcher.js'
 import type { Neighbour } from './neighbour.js'
 import { type Sink, Subscriber } from './sink.js'
 
+const CROWD = 256
+
 export interface TapContext {
   readonly interest: Interest
   /** The revision up to which neighbours have been sent all changes of interest. */
@@ -49,6 +51,8 @@ export class Tap {
   behindSinceMs = Number.NEGATIVE_INFINITY
   /** Counts whatever may let a feed join. */
   changes = 0
+  /** Its last large stretch went to many sinks. */
+  servesCrowd = false
   /** Feeds that have read to the head, and wait for the tap to get there. */
   private readonly ahead = new Set<Feed>()
   private readonly context: TapContext
@@ -97,6 +101,7 @@ export class Tap {
   advance(stretch: Stretch): void {
     const { block, ...span } = stretch
     const matched = matchBlock(this.context.interest, this.name, block)
+    if (block.count >= CROWD) this.servesCrowd = matched.size >= CROWD
     const nowMs = this.context.nowMs()
     const before = this.place ?? { epoch: span.epoch, position: span.after }
     if (span.reading) this.behindSinceMs = Math.min(this.behindSinceMs, nowMs)

@@ -60,16 +60,20 @@ export function batchesOf(blocks: readonly Block[], numberOf: (type: string) => 
   return batches
 }
 
-/** Many publishers of one event each then share a batch and a frame, while large blocks are spared a copy. */
-export function joinSmall(blocks: readonly Block[]): Block[] {
+/**
+ * Many publishers of one event each then share a batch and a frame, while large blocks are spared a copy. For a `crowd`
+ * of sinks the copy pays, since each of them costs something for every block.
+ */
+export function joinSmall(blocks: readonly Block[], crowd = false): Block[] {
+  const limitBytes = crowd ? 4 * CHUNK_BYTES : CHUNK_BYTES
   const runs: Block[][] = []
   let roomBytes = 0
   for (const block of blocks) {
     if (block.count === 0) continue
-    const sizeBytes = block.payload.length < CHUNK_BYTES / 16 ? block.payload.length : CHUNK_BYTES
+    const sizeBytes = crowd || block.payload.length < CHUNK_BYTES / 16 ? block.payload.length : CHUNK_BYTES
     if (sizeBytes > roomBytes) {
       runs.push([])
-      roomBytes = CHUNK_BYTES
+      roomBytes = limitBytes
     }
     runs.at(-1)!.push(block)
     roomBytes -= sizeBytes

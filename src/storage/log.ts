@@ -204,7 +204,11 @@ export class Log implements OriginLog {
         stamps[at] = stamp
       }
     }
-    const blocks = joinSmall(group.map(({ block }) => block))
+    const crowd = this.listeners.some((listener) => listener.servesCrowd?.())
+    const blocks = joinSmall(
+      group.map(({ block }) => block),
+      crowd,
+    )
     for (const batch of batchesOf(blocks, (type) => this.catalog.named(type)!.number)) draft.add(batch)
     for (const { changes } of group) for (const change of changes) draft.changes.push(change)
     const leasing = this.wantedFloor > this.storedFloor
