@@ -11,9 +11,11 @@ import type { Store } from '../storage/store.js'
 import { getJson, jsonChange } from '../storage/stored-json.js'
 import { parseAddress } from '../transport/address.js'
 import { createTransport, generateIdentity } from '../transport/libp2p-transport.js'
-import type { Settings } from './settings.js'
+import type { Joined } from './network-broker.js'
+import { isInNetwork, type Settings } from './settings.js'
 
 const IDENTITY_KEY = 'broker/identity'
+const NETWORK_KEY = 'broker/network'
 
 interface Identity {
   name: string
@@ -21,17 +23,21 @@ interface Identity {
 }
 
 /** Gives a broker the real clock, store and transport. */
-export async function assembleBroker(settings: Settings): Promise<BrokerNode> {
+export async function assembleBroker(given: Settings): Promise<BrokerNode> {
+  const joined = isInNetwork(given) ? await (await import('./network-broker.js')).joinNetwork(given) : undefined
+  const settings = joined?.settings ?? given
   const store = await openStore(settings)
-  let transport: Transport | undefined
+  let transport: (Transport & { identity: string }) | undefined
   try {
     const { name, privateKey } = await identityOf(store, settings)
+    await keepInNetwork(store, joined?.network)
     transport = await createTransport({ privateKey: Buffer.from(privateKey, 'base64') })
     return await BrokerNode.start({
       ...settings,
       name,
       store,
       transport,
+      gatekeeper: await joined?.gatekeeperFor(transport.identity),
       clock: systemClock,
       random: Math.random,
       hubs: settings.hub,
@@ -68,6 +74,19 @@ async function identityOf(store: Store, { name, listen }: Settings): Promise<Ide
   }
   await store.commit({ changes: [jsonChange(IDENTITY_KEY, identity)], essential: true })
   return identity
+}
+
+/** A forgotten flag must not open a network's events to everyone, or to another network. */
+async function keepInNetwork(store: Store, network: Joined['network'] | undefined): Promise<void> {
+  const stored = await getJson<Joined['network']>(store, NETWORK_KEY)
+  if (stored && stored.key !== network?.key) {
+    throw new CovercastError(
+      'bad_config',
+      `The data folder belongs to ${network ? 'another' : 'a'} network. Start the broker with --context ${stored.context}, or --join and its invitation.`,
+    )
+  }
+  if (network && network.context !== stored?.context)
+    await store.commit({ changes: [jsonChange(NETWORK_KEY, network)], essential: true })
 }
 
 async function loggerOf({ log }: Settings): Promise<Logger | undefined> {

@@ -1,25 +1,43 @@
-import type { ConnectionOptions } from '../client/broker-connection.js'
-import { Client } from '../client/client.js'
-import { systemClock } from '../protocol/clock.js'
-import { CovercastError } from '../protocol/errors.js'
-import { parseAddress } from '../transport/address.js'
-import { DEFAULT_ADDRESS } from './settings.js'
+import { isRefusal } from '../client/broker-connection.js'
+import type { Client } from '../client/client.js'
+import { isLoopback } from '../transport/address.js'
+import type { GrantSource } from './contexts.js'
+import { dialler, type Patience } from './dial.js'
+import { namesIn } from './home.js'
+import { DEFAULT_ADDRESS, orDefault } from './settings.js'
 
-export type ConnectOptions = Pick<ConnectionOptions, 'timeoutMs' | 'offlineMs'>
+export type ConnectOptions = Patience &
+  GrantSource & {
+    /** The path of a keyring, by which the client seals and opens fields that brokers must not read. */
+    keys?: string
+  }
 
 /**
  * Connects to a broker, given as `host:port` or a multiaddr. With several, the client moves to the next when one fails.
+ * A broker in a network takes a grant: the one named in the options, or else one that this user holds.
  *
  * @example const client = await connect('127.0.0.1:7420')
+ * @example const client = await connect('hub.example.com:7420', { invitation: 'billing.invitation' })
  */
-export async function connect(
-  address: string | readonly string[] = DEFAULT_ADDRESS,
-  options: ConnectOptions = {},
-): Promise<Client> {
-  const addresses = [address].flat()
-  if (addresses.length === 0) throw new CovercastError('bad_address', 'Give the address of at least one broker.')
-  for (const each of addresses) parseAddress(each)
-  const { createTransport } = await import('../transport/libp2p-transport.js')
-  const transport = await createTransport({})
-  return Client.connect({ ...options, addresses, transport, clock: systemClock, random: Math.random })
+export async function connect(address?: string | readonly string[], options: ConnectOptions = {}): Promise<Client> {
+  const { invitation, context, keys, ...patience } = options
+  const sealer = keys === undefined ? undefined : await (await import('./keyring-file.js')).sealingFrom(keys)
+  const given = address === undefined ? undefined : [address].flat()
+  if (invitation !== undefined || context !== undefined) {
+    const [{ contextFrom }, { dialAs }] = await Promise.all([import('./contexts.js'), import('./network-client.js')])
+    const { membership } = await contextFrom(options)
+    return dialAs(membership, dialler(given ?? orDefault(membership.addresses), { ...patience, sealer }))
+  }
+  const addresses = given ?? [DEFAULT_ADDRESS]
+  const dial = dialler(addresses, { ...patience, sealer })
+  const holdsGrant = async (): Promise<boolean> => (await namesIn('contexts')).length > 0
+  // Off loopback an impostor could claim to be in no network, so there a member never goes without its grant.
+  if (addresses.every(isLoopback) || !(await holdsGrant())) {
+    try {
+      return await dial()
+    } catch (error) {
+      if (!isRefusal(error) || !(await holdsGrant())) throw error
+    }
+  }
+  return (await import('./network-client.js')).dialWithOwnGrant(dial)
 }

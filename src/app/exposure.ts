@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises'
-import { createSecureContext } from 'node:tls'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { isLoopback } from '../transport/address.js'
 
@@ -32,6 +31,7 @@ export function checkExposure(
 /** Reads the `tls` setting's files, and checks that they belong together. */
 export async function readTls(paths: { cert: string; key: string } | undefined): Promise<Tls | undefined> {
   if (!paths) return undefined
+  const { createSecureContext } = await import('node:tls')
   try {
     const tls = { cert: await readFile(paths.cert), key: await readFile(paths.key) }
     createSecureContext(tls)

@@ -6,9 +6,12 @@ import { checked } from '../protocol/frame.js'
 import { nameSchema } from '../protocol/names.js'
 import { parseDuration } from '../protocol/time.js'
 import { retentionSchema } from '../storage/retention.js'
-import { isLoopback, parseAddress } from '../transport/address.js'
+import { parseAddress } from '../transport/address.js'
+import { checkExposure } from './exposure.js'
 
 export const DEFAULT_ADDRESS = '127.0.0.1:7420'
+
+export const orDefault = (addresses: string[]): string[] => (addresses.length > 0 ? addresses : [DEFAULT_ADDRESS])
 
 const addresses = z.union([z.string().transform((address) => [address]), z.array(z.string())]).default([])
 
@@ -24,6 +27,10 @@ const settingsSchema = z.object({
   peers: addresses,
   /** Makes this broker a leaf of the first of these that answers. */
   hub: addresses,
+  /** The path of an invitation, by which the broker belongs to a network. It may be given at every start. */
+  join: z.string().min(1).optional(),
+  /** The context that was saved when it joined, in place of the invitation. */
+  context: z.string().min(1).optional(),
   /** The paths of a PEM certificate and its key, with which HTTP and MQTT are served over TLS. */
   tls: z.object({ cert: z.string().min(1), key: z.string().min(1) }).optional(),
   retention: retentionSchema.optional(),
@@ -52,8 +59,10 @@ export function checkedSettings(options: BrokerOptions): Settings {
   if (settings.memory && settings.dataDir) throw fail('a broker keeps its log in memory or in a data folder, not both')
   if (settings.hub.length > 0 && settings.peers.length > 0)
     throw fail('a broker with a hub is a leaf, and has no peers')
-  if (!isLoopback(settings.listen)) {
-    throw fail(`cannot listen on ${settings.listen}: a broker lets anyone in, so it listens on loopback only`)
-  }
+  checkExposure(settings.listen, { inNetwork: isInNetwork(settings) })
   return settings
+}
+
+export function isInNetwork({ join, context }: Settings): boolean {
+  return join !== undefined || context !== undefined
 }

@@ -86,6 +86,9 @@ export class BrokerLinks {
   /** Takes a broker that has dialled this one. */
   accept(line: Line, hello: BrokerHello, principal?: Principal): ConnectionHandlers {
     if (hello.role === 'hub') throw new CovercastError('refused', 'A hub does not dial its leaves.')
+    if (hello.grant !== undefined && !principal) {
+      throw new CovercastError('refused', `"${this.options.router.name}" belongs to no network. Start it with --join.`)
+    }
     if (hello.role === 'peer' && this.options.hubs.length > 0) {
       throw new CovercastError(
         'refused',

@@ -18,7 +18,7 @@ export class SystemEvents {
   private readonly log: Log
   private readonly logger: Logger | undefined
   private readonly recentGaps = new Set<string>()
-  private recentLimited = 0
+  private readonly recentByKind = new Map<string, number>()
 
   constructor(name: string, log: Log, logger: Logger | undefined) {
     this.name = name
@@ -34,9 +34,11 @@ export class SystemEvents {
     this.log.append(block).catch(() => {})
   }
 
-  /** As `publish`, for what a stranger can cause at will. A flood is thinned. */
+  /** As `publish`, for what a stranger can cause at will. A flood of one kind is thinned, and hides no other. */
   limited(kind: string, fields: object, message: string, level: keyof Logger = 'warn'): void {
-    if (++this.recentLimited <= LIMITED_PER_TICK) this.publish(kind, fields, message, level)
+    const count = (this.recentByKind.get(kind) ?? 0) + 1
+    this.recentByKind.set(kind, count)
+    if (count <= LIMITED_PER_TICK) this.publish(kind, fields, message, level)
   }
 
   refused(fields: object, message: string): void {
@@ -58,6 +60,6 @@ export class SystemEvents {
 
   tick(): void {
     this.recentGaps.clear()
-    this.recentLimited = 0
+    this.recentByKind.clear()
   }
 }

@@ -34,9 +34,17 @@ function encoding(value: string): string {
   }
 }
 
-export function withBroker(command: Command): Command {
+export function brokerOption(): Option {
   const description = 'host:port or a multiaddr; several, between commas, for failover (default: 127.0.0.1:7420)'
-  return command.addOption(new Option('-b, --broker <address>', description).env('COVERCAST_BROKER'))
+  return new Option('-b, --broker <address>', description).env('COVERCAST_BROKER')
+}
+
+export function withBroker(command: Command): Command {
+  const context = new Option('--context <name>', 'the grant to use, and the network to insist on').env(
+    'COVERCAST_CONTEXT',
+  )
+  const keys = new Option('--keys <file>', 'a keyring, to seal and open fields').env('COVERCAST_KEYS')
+  return command.addOption(brokerOption()).addOption(context).addOption(keys)
 }
 
 export function withReading(command: Command): Command {

@@ -1,6 +1,8 @@
 import { createRequire } from 'node:module'
 import { Argument, Command, Option } from 'commander'
 import { addDurable } from './durable-program.js'
+import { addKeys } from './keys-program.js'
+import { addNetwork } from './network-program.js'
 import {
   collect,
   commaList,
@@ -23,7 +25,19 @@ export function program(): Command {
     .description('Content-based publish/subscribe with complex event processing')
     .version(createRequire(import.meta.url)('../../../package.json').version)
     .addHelpText('after', examples('demo stocks', 'serve', `sub trades "price > 100"`, `pub trades '{"price":182}'`))
-  for (const add of [addServe, addPub, addSub, addRequest, addQuery, addTable, addDurable, addRun, addTools])
+  for (const add of [
+    addServe,
+    addPub,
+    addSub,
+    addRequest,
+    addQuery,
+    addTable,
+    addDurable,
+    addRun,
+    addNetwork,
+    addKeys,
+    addTools,
+  ])
     add(covercast)
   return covercast
 }
@@ -38,6 +52,10 @@ function addServe(covercast: Command): void {
     .option('--listen <host:port>', 'where it listens (default: 127.0.0.1:7420)')
     .option('--peer <address>', 'a broker to link with; may be repeated', collect)
     .option('--hub <address>', 'be a leaf of this broker; repeat it for failover', collect)
+    .option('--join <file>', 'belong to a network, by an invitation; it may be given at every start')
+    .addOption(new Option('--context <name>', 'the same, by the context that joining saved').conflicts('join'))
+    .option('--tls-cert <file>', 'a PEM certificate, for HTTP and MQTT')
+    .option('--tls-key <file>', "that certificate's key")
     .option(...FUNCTIONS)
     .addOption(
       new Option('--log <level>', 'what to log to standard error (default: info)').choices(['info', 'warn', 'silent']),

@@ -143,6 +143,10 @@ export class LiveSubscriptions implements ConnectionListener {
     for (const subscription of this.byId.values()) if (subscription.starting) this.refuse(subscription, error)
   }
 
+  refused(error: CovercastError): void {
+    for (const subscription of this.byId.values()) this.refuse(subscription, error)
+  }
+
   receive({ header, block, picksOf }: Frame<BrokerMessage>): void {
     if (header.kind === 'events') {
       const heard = { place: header.place, order: ++this.order }

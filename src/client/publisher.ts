@@ -105,6 +105,11 @@ export class Publisher implements ConnectionListener {
     while (this.waiting.length > 0) this.settle(this.waiting.shift()!, error)
   }
 
+  refused(error: CovercastError): void {
+    this.abandonInFlight(error)
+    this.offline(error)
+  }
+
   receive({ header }: Frame<BrokerMessage>): void {
     if (header.kind !== 'published') return
     const batch = this.inFlight.get(header.batch)
@@ -140,9 +145,10 @@ export class Publisher implements ConnectionListener {
     this.connection.send({ kind: 'publish', producer: this.producer, batch: number }, block)
   }
 
-  private abandonInFlight(): void {
+  private abandonInFlight(cause?: Error): void {
     const message = 'The broker went away before it acknowledged the event, which may or may not have been stored.'
-    for (const batch of this.inFlight.values()) this.settle(batch, new CovercastError('uncertain', message))
+    for (const batch of this.inFlight.values())
+      this.settle(batch, new CovercastError('uncertain', cause ? `${cause.message} ${message}` : message))
     this.inFlight.clear()
     this.inFlightBytes = 0
   }

@@ -49,6 +49,10 @@ export class ThinnedSubscription extends Inbox<Event> implements ConnectionListe
     if (this.starting) this.refuse(error)
   }
 
+  refused(error: Error): void {
+    this.refuse(error)
+  }
+
   closed(): void {
     void this.close()
   }

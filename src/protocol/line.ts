@@ -18,6 +18,8 @@ const ASIDE = Buffer.of(0)
 const NOTE = Buffer.of(0, 0)
 const GREETING_LIMIT_MS = 60_000
 export const GRANT_LIMIT = 200_000
+/** The most that is read from a stranger, the handshake included. */
+const GREETING_LIMIT_BYTES = 2 * GRANT_LIMIT
 
 const grant = z.string().max(GRANT_LIMIT).optional()
 const helloSchema = z.discriminatedUnion('role', [
@@ -152,11 +154,17 @@ export class Line<Holder = unknown> {
     const heard = this.paused || this.connection.receivedBytes !== this.heardBytes
     this.heardBytes = this.connection.receivedBytes
     this.silentMs = heard ? 0 : this.silentMs + BEAT_MS
-    // Heartbeats alone must not let a stranger hold a line for ever.
-    if (!this.handlers) this.ungreetedMs += BEAT_MS
-    if (this.silentMs + BEAT_MS < this.silenceLimitMs && this.ungreetedMs < GREETING_LIMIT_MS) return
+    if (this.silentMs + BEAT_MS >= this.silenceLimitMs) this.abort(`Nothing was heard for ${this.silenceLimitMs} ms.`)
+    // A stranger must not hold a line with heartbeats alone, or hold memory with a frame that never ends.
+    else if (!this.handlers && !this.paused) {
+      this.ungreetedMs += BEAT_MS
+      if (this.ungreetedMs >= GREETING_LIMIT_MS || this.heardBytes > GREETING_LIMIT_BYTES) this.abort('No hello came.')
+    }
+  }
+
+  private abort(reason: string): void {
     this.stopBeating()
-    this.connection.abort(new CovercastError('unreachable', `Nothing was heard for ${this.silenceLimitMs} ms.`))
+    this.connection.abort(new CovercastError('unreachable', reason))
   }
 }
 

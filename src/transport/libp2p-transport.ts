@@ -14,11 +14,17 @@ export { generateIdentity } from './libp2p-node.js'
 export const PROTOCOL = '/covercast/1'
 
 /** Connections over TCP, encrypted with Noise. With no `privateKey`, the identity lasts as long as the transport. */
-export async function createTransport({ privateKey }: { privateKey?: Uint8Array } = {}): Promise<Transport> {
+export async function createTransport({
+  privateKey,
+}: {
+  privateKey?: Uint8Array
+} = {}): Promise<Transport & { identity: string }> {
   return new Libp2pTransport(await createNode(privateKey))
 }
 
 class Libp2pTransport implements Transport {
+  /** What the other end of a connection sees as its `remoteId`. */
+  readonly identity: string
   private readonly node: Libp2pNode
   private readonly connections = new Set<StreamConnection>()
   private readonly dials = new Set<DialWatch>()
@@ -26,6 +32,7 @@ class Libp2pTransport implements Transport {
 
   constructor(node: Libp2pNode) {
     this.node = node
+    this.identity = node.peerId.toString()
     node.addEventListener('connection:open', ({ detail }) => closeIfUnused(detail))
   }
 

@@ -13,16 +13,31 @@ interface ServeOptions {
   readonly listen?: string
   readonly peer?: string[]
   readonly hub?: string[]
+  readonly join?: string
+  readonly context?: string
+  readonly tlsCert?: string
+  readonly tlsKey?: string
   readonly functions?: string
   readonly log?: 'info' | 'warn' | 'silent'
   readonly config?: string
 }
 
-export async function serve({ config: path, data, peer, functions, ...flags }: ServeOptions): Promise<void> {
+export async function serve({
+  config: path,
+  data,
+  peer,
+  functions,
+  tlsCert,
+  tlsKey,
+  ...flags
+}: ServeOptions): Promise<void> {
   const stop = stopRequested()
   const config = path ? await readConfig(path) : {}
   if (data || flags.memory) Object.assign(config, { dataDir: data, memory: flags.memory })
   if (peer) config.peers = peer
+  if (flags.join || flags.context) Object.assign(config, { join: undefined, context: undefined })
+  if (!tlsCert !== !tlsKey) throw new UsageError('Give both --tls-cert and --tls-key.')
+  if (tlsCert) config.tls = { cert: tlsCert, key: tlsKey }
   const module = functions ?? (config.functions as string | undefined)
   const broker = await startBroker({ log: 'info', ...config, ...flags, functions: await loadFunctions(module) })
   say(`Broker ${broker.name} is listening on ${broker.address}`)
@@ -43,10 +58,15 @@ async function readConfig(path: string): Promise<Record<string, unknown>> {
     throw new UsageError(`${path} must hold settings, one to a line, such as "name: plant1".`)
   }
   const settings: Record<string, unknown> = { ...config }
-  for (const key of ['dataDir', 'functions']) {
+  resolvePaths(settings, ['dataDir', 'functions', 'join'], path)
+  if (settings.tls instanceof Object) resolvePaths(settings.tls as typeof settings, ['cert', 'key'], path)
+  return settings
+}
+
+function resolvePaths(settings: Record<string, unknown>, keys: string[], path: string): void {
+  for (const key of keys) {
     const value = settings[key]
     if (typeof value === 'string') settings[key] = resolve(dirname(path), value)
     else if (value !== undefined) throw new UsageError(`${path}: ${key} must be a path.`)
   }
-  return settings
 }
