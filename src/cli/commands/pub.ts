@@ -90,7 +90,11 @@ async function* outgoing(
     for (const row of rows) {
       try {
         if (row.fault !== undefined) tally.fail(row.line, row.fault)
-        else events.push(readEnvelope ? { ...row, ...readEnvelope(parseJson(row.json)) } : row)
+        else if (!readEnvelope) events.push(row)
+        else {
+          const { time, subject, id } = readEnvelope(parseJson(row.json))
+          events.push({ line: row.line, json: row.json, time, subject, id })
+        }
       } catch (error) {
         tally.fail(row.line, `${error instanceof SyntaxError ? 'not JSON: ' : ''}${messageOf(error)}`)
       }

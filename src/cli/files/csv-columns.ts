@@ -35,6 +35,7 @@ export class Column {
     this.cells++
     if (this.dayNumbers) this.dayNumbers = /^[345]\d,?\d{3}([.,]\d+)?$/.test(cell)
     if (isPlainNumber(cell) && (this.only.point || !cell.includes('.'))) this.numbers++
+    else if (this.only.comma && numberIn(cell, 'comma')) this.numbers++
     else if (!/\d|[０-９]/.test(cell)) this.text ??= { line, cell }
     else if (looksLikeDate(cell)) this.seeDate({ line, cell })
     else this.seeNumber({ line, cell })

@@ -14,7 +14,7 @@ export interface Header {
 }
 
 /** In order of preference, where two fit equally: commas also turn up in numbers and text. */
-export const DELIMITERS = ['\t', ';', ',', '|']
+const DELIMITERS = ['\t', ';', ',', '|']
 const SAMPLE_LINES = 200
 const UNIT =
   /^(?:[([].*[)\]]|[^\p{L}\d]{1,2}|°.|[kmµnc]?(?:[gmsAVWlL]|Wh|Hz|Pa|bar)(?:\/\w+)?|hPa|dBm?|ppm|EUR|USD|GBP|pcs)$/u
