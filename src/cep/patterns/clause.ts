@@ -21,16 +21,16 @@ export interface MatchClause extends Partitioning {
   readonly definitions: readonly (VariableName & { readonly condition: Expression })[]
 }
 
-export interface Measure {
+interface Measure {
   readonly expression: Expression
   readonly name: string
   readonly at: number
 }
 
 /** ONE ROW PER MATCH, or ALL ROWS PER MATCH with its option. */
-export type RowsPerMatch = 'one' | 'showEmpty' | 'omitEmpty' | 'withUnmatched'
+type RowsPerMatch = 'one' | 'showEmpty' | 'omitEmpty' | 'withUnmatched'
 
-export type Skip =
+type Skip =
   { readonly to: 'pastLastRow' | 'nextRow' } | { readonly to: 'first' | 'last'; readonly variable: VariableName }
 
 const CLAUSES = 'PARTITION BY, ORDER BY, MEASURES, ONE ROW, ALL ROWS, AFTER MATCH, PATTERN, WITHIN, SUBSET, DEFINE'

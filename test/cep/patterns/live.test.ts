@@ -74,6 +74,14 @@ describe('an error is reported, and the query goes on', () => {
   })
 })
 
+test('$time can be navigated like a field', () => {
+  const query = live(`SELECT * FROM t MATCH_RECOGNIZE (
+    MEASURES A.$time AS began, B.$time - A.$time AS took, $time - FIRST($time) AS same
+    PATTERN (A B) DEFINE B AS $time - PREV($time) > 2 SECONDS)`)
+  query.at(1000).push('t', {}).at(2000).push('t', {}).at(5000).push('t', {})
+  expect(query.take()).toEqual([{ began: '1970-01-01T00:00:02.000Z', took: 3000, same: 3000 }])
+})
+
 test('one-off keys leave nothing behind once WITHIN has passed', () => {
   const query = live(`SELECT * FROM t MATCH_RECOGNIZE (PARTITION BY k MEASURES B.v AS v
     PATTERN (A B) WITHIN 5 SECONDS DEFINE B AS v < PREV(v))`)
