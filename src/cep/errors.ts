@@ -1,4 +1,5 @@
 import { CovercastError } from '../protocol/errors.js'
+import type { Row } from './row.js'
 
 /** The query needs more than a stated limit. It pauses in a broker, and stops `run`. */
 export class QueryLimitError extends CovercastError {
@@ -12,6 +13,22 @@ export class QueryRunError extends CovercastError {
   constructor(message: string) {
     super('query-run', message)
   }
+}
+
+/** With no row, the fault is put down to the one in hand. */
+export type RowFault = readonly [row: Row | undefined, problem: unknown]
+
+/** Thrown by an operator that has gone on past faults, which may lie in rows that it was given earlier. */
+export class RowFaults extends CovercastError {
+  constructor(readonly faults: readonly RowFault[]) {
+    super('row-faults', 'Some rows could not be used')
+  }
+}
+
+/** Each row that `problem` is about, with what is wrong with it. */
+export function faultsIn(row: Row, problem: unknown): (readonly [Row, unknown])[] {
+  if (!(problem instanceof RowFaults)) return [[row, problem]]
+  return problem.faults.flatMap(([own, cause]) => faultsIn(own ?? row, cause))
 }
 
 export function stateLimitError(bytes: number, limitBytes: number, keys: number): QueryLimitError {

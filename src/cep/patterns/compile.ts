@@ -124,7 +124,9 @@ function compileSkip({ skip }: MatchClause, variables: Variables, bank: Register
     if (position !== undefined && position > start) return position
     const fault = position === undefined ? `the match has no ${name} row` : "that is the match's first row"
     const wayOut = `skip to a variable that always has a later row, or use SKIP TO NEXT ROW`
-    cursor.fail(new QueryRunError(`AFTER MATCH SKIP TO ${skip.to.toUpperCase()} ${name} failed: ${fault}; ${wayOut}.`))
+    cursor.failMatch(
+      new QueryRunError(`AFTER MATCH SKIP TO ${skip.to.toUpperCase()} ${name} failed: ${fault}; ${wayOut}.`),
+    )
     return match.end
   }
 }

@@ -1,3 +1,4 @@
+import { type RowFault, RowFaults } from '../errors.js'
 import type { Row } from '../row.js'
 import { RowBuffer } from './row-buffer.js'
 
@@ -19,8 +20,10 @@ export class Cursor {
   matchNumber = 0
   /** NEXT has asked for a row that is yet to come, so whatever was worked out must be done again later. */
   isStarved = false
-  /** An error is kept until the matcher is in a state to go on from. */
-  failure: { readonly error: unknown } | undefined
+  /** Errors are kept until the matcher is in a state to go on from. */
+  private readonly faults: RowFault[] = []
+  /** A row may be tried many times, and is reported once. */
+  private readonly reported = new WeakSet<Row>()
 
   moveTo(rows: RowBuffer, position: number): void {
     this.rows = rows
@@ -37,14 +40,17 @@ export class Cursor {
     return undefined
   }
 
-  fail(error: unknown): void {
-    if (!this.isStarved) this.failure ??= { error }
+  failRow(error: unknown): void {
+    if (this.isStarved || this.reported.has(this.row)) return
+    this.reported.add(this.row)
+    this.faults.push([this.row, error])
   }
 
-  throwFailure(): void {
-    const { failure } = this
-    if (failure === undefined) return
-    this.failure = undefined
-    throw failure.error
+  failMatch(error: unknown): void {
+    this.faults.push([undefined, error])
+  }
+
+  throwFaults(): void {
+    if (this.faults.length > 0) throw new RowFaults(this.faults.splice(0))
   }
 }

@@ -68,7 +68,7 @@ export class Matcher {
     const undecided = attempts.oldest?.start ?? this.next
     this.cover(undecided, undecided, emit)
     rows.releaseBefore((pattern.output.needsRows ? undecided : this.next) - pattern.lookback)
-    pattern.cursor.throwFailure()
+    pattern.cursor.throwFaults()
   }
 
   deadlineMs(): number {

@@ -66,7 +66,7 @@ class Measures {
       for (let place = 0; place < values.length; place++) fields[columns[keyCount + place]!] = values[place]!(cursor)
       return fields
     } catch (error) {
-      cursor.fail(error)
+      cursor.failMatch(error)
       return undefined
     }
   }

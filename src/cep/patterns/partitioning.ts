@@ -1,7 +1,7 @@
 import type { Evaluator } from '../../filters/evaluator.js'
 import { printExpression } from '../../filters/printer.js'
 import { sortOrder, type Value } from '../../filters/values.js'
-import { QueryLimitError } from '../errors.js'
+import { QueryLimitError, type RowFault, RowFaults } from '../errors.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
 import { keyedInput } from '../plan/inputs.js'
@@ -46,16 +46,16 @@ function sortingTies(
   const compare = (a: readonly Value[], b: readonly Value[]) =>
     sortKeys.reduce((order, { sign }, place) => order || sign * sortOrder(a[place]!, b[place]!), 0)
   const release = (ties: Ties, emit: Emit) => {
-    const errors: unknown[] = []
+    const faults: RowFault[] = []
     for (const { row } of ties.rows.splice(0).sort((a, b) => compare(a.values, b.values))) {
       try {
         operator.row(ties.inner, row, ties.timeMs, 0, emit)
       } catch (error) {
         if (error instanceof QueryLimitError) throw error
-        errors.push(error)
+        faults.push([row, error])
       }
     }
-    if (errors.length > 0) throw errors[0]
+    if (faults.length > 0) throw new RowFaults(faults)
   }
   return {
     create: (key) => ({ inner: operator.create(key), rows: [], timeMs: 0 }),

@@ -100,7 +100,7 @@ export class Stepper {
       if (edge.variable === SKIP) return this.skip(thread, edge)
       return this.fits(edge.variable) ? this.take(thread, edge) : undefined
     } catch (error) {
-      this.cursor.fail(error)
+      this.cursor.failRow(error)
       return undefined
     }
   }

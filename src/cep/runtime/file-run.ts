@@ -1,5 +1,5 @@
 import { messageOf } from '../../protocol/errors.js'
-import { QueryLimitError, QueryRunError, stateLimitError } from '../errors.js'
+import { faultsIn, QueryLimitError, QueryRunError, stateLimitError } from '../errors.js'
 import { withFinalRowsOnly } from '../joins/final-rows.js'
 import type { Plan } from '../plan/statement.js'
 import { resultData } from '../results.js'
@@ -56,12 +56,14 @@ class Pass {
     sorting: ReadonlySet<number>,
     onReject: RunListener['onReject'],
   ) {
-    const reject = (row: Row, problem: unknown) => {
-      if (problem instanceof OutOfOrder || problem instanceof QueryLimitError || problem instanceof QueryRunError) {
-        throw problem
+    const reject = (inHand: Row, thrown: unknown) => {
+      for (const [row, problem] of faultsIn(inHand, thrown)) {
+        if (problem instanceof OutOfOrder || problem instanceof QueryLimitError || problem instanceof QueryRunError) {
+          throw problem
+        }
+        if (row !== this.lastRejected) onReject?.(...rejection(row, messageOf(problem)))
+        this.lastRejected = row
       }
-      if (row !== this.lastRejected) onReject?.(...rejection(row, messageOf(problem)))
-      this.lastRejected = row
     }
     const sink = (row: Row) => this.collect(row)
     const wiring = wire(

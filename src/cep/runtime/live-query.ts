@@ -1,5 +1,5 @@
 import { messageOf } from '../../protocol/errors.js'
-import { QueryLimitError, stateLimitError } from '../errors.js'
+import { faultsIn, QueryLimitError, stateLimitError } from '../errors.js'
 import type { Emit } from '../operator.js'
 import { DEFAULT_MAX_STATE_BYTES } from '../options.js'
 import type { Plan } from '../plan/statement.js'
@@ -31,11 +31,13 @@ export class LiveQuery {
 
   constructor(plan: Plan, output: LiveOutput, records: ReadonlyMap<string, Uint8Array> = new Map()) {
     let lastRejected: Row | undefined
-    const reject = (row: Row, problem: unknown) => {
-      if (problem instanceof QueryLimitError) throw problem
-      // Both sides of a self-join may refuse the same row.
-      if (row !== lastRejected) output.rejected(row, messageOf(problem))
-      lastRejected = row
+    const reject = (inHand: Row, thrown: unknown) => {
+      for (const [row, problem] of faultsIn(inHand, thrown)) {
+        if (problem instanceof QueryLimitError) throw problem
+        // Both sides of a self-join may refuse the same row.
+        if (row !== lastRejected) output.rejected(row, messageOf(problem))
+        lastRejected = row
+      }
     }
     let count = 0
     const { entries, stages } = wire(plan.result.node, plan.options, output.result, reject, (node, options, emit) => {

@@ -55,6 +55,10 @@ describe('a match is emitted as soon as no later row could change it', () => {
   })
 })
 
+const throwing = () => {
+  throw new Error('no')
+}
+
 describe('an error is reported, and the query goes on', () => {
   test('AFTER MATCH SKIP with nowhere to go', () => {
     const { query, feed } = feeding('A B? C', { skip: 'TO B' })
@@ -71,6 +75,12 @@ describe('an error is reported, and the query goes on', () => {
     const { query, feed } = feeding('A B', { define: { B: 'check(e)' }, functions: { check } })
     expect(feed('a!ab')).toEqual(['A2 B3'])
     expect(query.rejected).toMatchObject([{ data: { n: 1 }, reason: expect.stringContaining('no marks') }])
+  })
+
+  test('against the row at fault, though it is tried only when an older attempt has failed', () => {
+    const { query, feed } = feeding('X B+ C', { define: { X: "e = 'a' OR check(n)" }, functions: { check: throwing } })
+    expect(feed('abbx')).toEqual([])
+    expect(query.rejected.map(({ data }) => data.n)).toEqual([1, 2, 3])
   })
 })
 
