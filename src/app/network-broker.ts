@@ -27,6 +27,8 @@ export async function joinNetwork(settings: Settings): Promise<Joined> {
     settings: { ...settings, name: grant.name, [links]: addresses },
     network: { key: grant.network, context: name },
     async gatekeeperFor(identity) {
+      // A folder that cannot be written would forget revocations, so it stops the start.
+      await appendLines(path, [])
       const journal = {
         entries: await readLines(path, entrySchema),
         append: (entries: unknown[]) => appendLines(path, entries),

@@ -30,7 +30,8 @@ export function dialFailure(address: string, cause: unknown): CovercastError {
   const reason = /does not match expected|Expected remote peer/.test(message)
     ? 'the broker there has another identity than the address names'
     : (DIAL_REASONS[code ?? name] ?? firstLine(cause))
-  return new CovercastError('unreachable', `Cannot reach a broker at ${address}: ${reason}`, { cause })
+  const kind = /dial self/.test(message) ? 'itself' : 'unreachable'
+  return new CovercastError(kind, `Cannot reach a broker at ${address}: ${reason}`, { cause })
 }
 
 export function listenFailure(address: string, cause: unknown): CovercastError {

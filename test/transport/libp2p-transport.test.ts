@@ -223,7 +223,10 @@ test('a key gives the same identity each time, and an address can demand it', as
   const naming = (address: string) => multiaddrOf({ ...parseAddress(address), peerId: remoteId })
   expect((await second.call(naming(second.address))).near.connection.remoteId).toBe(remoteId)
   await expect(other.call(naming(other.address))).rejects.toThrow(/another identity/)
-  await expect(first.server.dial(first.address)).rejects.toThrow(/own identity/)
+  await expect(first.server.dial(first.address)).rejects.toMatchObject({
+    code: 'itself',
+    message: expect.stringMatching(/own identity/),
+  })
 })
 
 test('a port in use, a closed port and a stranger each give one clear line', async () => {

@@ -60,7 +60,7 @@ export async function invite(kind: Terms['kind'], name: string, options: InviteO
     )
   else
     say(
-      `Pass it on privately. It works once, until ${formatTime(joinBy)}: covercast ${serves ? 'serve --join' : 'join'} ${file}`,
+      `Pass ${out === '-' ? 'this' : out} on privately. It works once, until ${formatTime(joinBy)}: covercast ${serves ? 'serve --join' : 'join'} ${file}`,
     )
 }
 
