@@ -38,9 +38,10 @@ interface Wish {
   reader: Reader
 }
 
-const TYPES = 10
+const LEAVES_PER_TYPE = 20
 const SYMBOLS = 5
-const SUBSCRIPTIONS_PER_LEAF = 10
+const ROUNDS = 3
+const SUBSCRIPTIONS_PER_ROUND = 4
 const EVENTS_PER_LEAF = 4
 
 /** The same network and the same work, with covering and without. */
@@ -53,16 +54,16 @@ async function measureNetwork({ peers, leaves }: Size): Promise<Figures> {
   const dice = new Dice(1)
   const net = await simulate(topologyOf({ peers, leaves }, dice))
   const names = [...net.sites.keys()].filter((name) => name.startsWith('leaf'))
-  const typeOf = (index: number): string => `prices${index % TYPES}`
+  const typeOf = (index: number): string => `prices${index % (leaves / LEAVES_PER_TYPE)}`
   for (const [index, name] of names.entries()) await net[name]!.publish(typeOf(index), {})
-  await net.advance(5000)
+  await net.advance(1000)
 
   const control = { controlBytes: 0, filtersSent: 0 }
   watchCrossings(net, ({ frame }) => {
     control.controlBytes += frame.length
     control.filtersSent += filtersIn(frame)
   })
-  const wishes = await subscribeAll(net, names, dice)
+  const wishes = await subscribeAll(net, names, () => typeOf(dice.between(0, leaves - 1)), dice)
   const announced = [...net.sites.values()].reduce((sum, site) => sum + site.status().announced, 0)
 
   const [crossings, leastCrossings] = [new Map<string, number>(), new Map<string, number>()]
@@ -83,7 +84,7 @@ async function measureNetwork({ peers, leaves }: Size): Promise<Figures> {
       void client.publish(typeOf(index), data)
     }
   }
-  await net.advance(5000)
+  await net.advance(1000)
   const events = leaves * EVENTS_PER_LEAF
   return {
     links: [...net.sites.values()].reduce((sum, { wiring }) => sum + wiring.peers.length + wiring.hubs.length, 0),
@@ -112,18 +113,20 @@ function topologyOf({ peers, leaves }: Size, dice: Dice): string {
 }
 
 /** In rounds, as subscriptions come over time and in no helpful order. */
-async function subscribeAll(net: Simulation, names: string[], dice: Dice): Promise<Wish[]> {
+async function subscribeAll(net: Simulation, names: string[], anyType: () => string, dice: Dice): Promise<Wish[]> {
   const wishes: Wish[] = []
-  const types = names.map(() => `prices${dice.between(0, TYPES - 1)}`)
-  for (let round = 0; round < SUBSCRIPTIONS_PER_LEAF; round++) {
+  const types = names.map(anyType)
+  for (let round = 0; round < ROUNDS; round++) {
     const pending: Promise<unknown>[] = []
     for (const [index, broker] of names.entries()) {
-      const symbol = dice.chance(0.9) ? dice.between(1, SYMBOLS) : undefined
-      const wish = { broker, type: types[index]!, symbol, above: dice.between(60, 99), reader: new Reader(net) }
-      const filter = `price > ${wish.above}${symbol ? ` AND symbol = ${symbol}` : ''}`
       const application = await net.sites.get(broker)!.application()
-      pending.push(application.beginSubscribe(wish.reader, wish.type, filter))
-      wishes.push(wish)
+      for (let made = 0; made < SUBSCRIPTIONS_PER_ROUND; made++) {
+        const symbol = dice.chance(0.9) ? dice.between(1, SYMBOLS) : undefined
+        const wish = { broker, type: types[index]!, symbol, above: dice.between(60, 99), reader: new Reader(net) }
+        const filter = `price > ${wish.above}${symbol ? ` AND symbol = ${symbol}` : ''}`
+        pending.push(application.beginSubscribe(wish.reader, wish.type, filter))
+        wishes.push(wish)
+      }
     }
     await net.run(Promise.all(pending))
   }
