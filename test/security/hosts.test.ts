@@ -8,7 +8,7 @@ import { eventually } from '../cli/command.js'
 import { newFolder } from '../cli/scratch.js'
 
 const main = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url))
-const manual = readFileSync(new URL('../../docs/security.md', import.meta.url), 'utf8')
+const manual = readFileSync(new URL('../../README.md', import.meta.url), 'utf8')
 const PRIVATE_NETWORK = ['unshare', '--user', '--map-root-user', '--net']
 
 // The namespaces have no name and no link to this machine's, so they go when their processes do.
@@ -46,7 +46,7 @@ async function hostOn(lan, name, address) {
   return { cwd, run }
 }
 
-test('three brokers on separate addresses are set up by the manual’s commands alone', async ({ skip }) => {
+test('three brokers on separate addresses are set up by the README’s commands alone', async ({ skip }) => {
   const trial = 'ip link add lan type bridge && ip link add one type veth peer name two && nsenter --version'
   const probe = spawnSync(PRIVATE_NETWORK[0], [...PRIVATE_NETWORK.slice(1), 'sh', '-c', trial])
   skip(probe.status !== 0, `network namespaces cannot be made here: ${probe.error ?? probe.stderr}`)
