@@ -11,7 +11,10 @@ interface Layers {
   /** TCP. */
   maConn: { socket: Socket; sendData(data: Bytes): { sentBytes: number; canSendMore: boolean } }
   /** Yamux, and Noise under it. */
-  muxer: { maConn: { decoder: { lengthDecoder(data: Bytes): number } } }
+  muxer: {
+    decoder: { buffer: Bytes }
+    maConn: { decoder: { lengthDecoder(data: Bytes): number }; maxWriteBufferLength?: number }
+  }
 }
 
 interface Components {
@@ -37,6 +40,18 @@ export function streamline(peer: PeerConnection): void {
   }
   // Noise's own throws to say that no more has come, which is a quarter of a small frame's cost. Any length says the same.
   muxer.maConn.decoder.lengthDecoder = (data) => (data.byteLength < 2 ? 1 : data.get(0) * 256 + data.get(1))
+}
+
+/**
+ * Closes a connection that makes yamux hold more than `limitBytes`. It would gather all of a message that claims 4 GB
+ * before it checked the window, and queue answers to pings for a caller that never reads them.
+ */
+export function limitBuffers(peer: PeerConnection, limitBytes: number): void {
+  const { maConn, muxer } = peer as unknown as Layers
+  muxer.maConn.maxWriteBufferLength = limitBytes
+  maConn.socket.on('data', () => {
+    if (muxer.decoder.buffer.byteLength > limitBytes) maConn.socket.destroy()
+  })
 }
 
 /** Stops yamux from renewing the sender's window by itself, and returns the function that does so. */

@@ -8,7 +8,7 @@ import type { Multiaddr } from '@multiformats/multiaddr'
 import { createLibp2p } from 'libp2p'
 import { GREETING_TIMEOUT_MS } from './dial-watch.js'
 import { WINDOW_LIMIT_BYTES } from './inbox.js'
-import { withoutChores } from './internals.js'
+import { limitBuffers, streamline, withoutChores } from './internals.js'
 import { noiseCrypto } from './noise-crypto.js'
 
 const CONNECTION_LIMIT = 50_000
@@ -48,6 +48,10 @@ export async function createNode(privateKey?: Uint8Array): Promise<Libp2pNode> {
       }),
       chores: withoutChores,
     },
+  })
+  node.addEventListener('connection:open', ({ detail }) => {
+    streamline(detail)
+    limitBuffers(detail, 2 * WINDOW_LIMIT_BYTES)
   })
   // Every client has a new identity, which the peer store would otherwise keep for good.
   node.addEventListener('peer:disconnect', ({ detail }) => void node.peerStore.delete(detail).catch(() => {}))

@@ -6,7 +6,7 @@ import { MalformedFrameError } from '../protocol/bytes.js'
 import { type Connection, type ConnectionHandlers, FRAME_LIMIT_BYTES } from '../protocol/connection.js'
 import { CovercastError } from '../protocol/errors.js'
 import { Inbox } from './inbox.js'
-import { socketOf, streamline } from './internals.js'
+import { socketOf } from './internals.js'
 import { Outbox } from './outbox.js'
 
 const CLOSE_TIMEOUT_MS = 1000
@@ -32,7 +32,6 @@ export class StreamConnection implements Connection {
     this.stream = stream
     this.remoteId = peer.remotePeer.toString()
     this.socket = socketOf(peer)
-    streamline(peer)
     this.inbox = new Inbox(stream)
     this.outbox = new Outbox(stream, { drained: () => this.drained(), failed: (error) => this.abort(error) })
     this.released = new Promise((resolve) => (this.socket.closed ? resolve() : this.socket.once('close', resolve)))

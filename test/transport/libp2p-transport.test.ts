@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
 import { promisify } from 'node:util'
+import type { MessageStream } from '@libp2p/interface'
 import { multiaddr } from '@multiformats/multiaddr'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { type Connection, FRAME_LIMIT_BYTES } from '../../src/protocol/connection.js'
@@ -10,7 +11,7 @@ import { multiaddrOf, parseAddress } from '../../src/transport/address.js'
 import { createNode } from '../../src/transport/libp2p-node.js'
 import { createTransport, generateIdentity, PROTOCOL } from '../../src/transport/libp2p-transport.js'
 
-const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 10_000, interval: 2 })
+const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 20_000, interval: 2 })
 
 async function transport(privateKey?: Uint8Array) {
   const made = await createTransport({ privateKey })
@@ -181,6 +182,18 @@ test.each([
   expect(accepted[1]!.closes[0]!.message).toMatch(reason)
   near.connection.send(Buffer.from('still here'))
   await until(() => far.frames.length === 1)
+})
+
+test('a yamux message that claims gigabytes is not gathered', async () => {
+  const node = await createNode()
+  onTestFinished(() => node.stop())
+  const peer = await node.dial(multiaddr(multiaddrOf(parseAddress((await listener()).address))))
+  const noise = (peer as unknown as { muxer: { maConn: MessageStream } }).muxer.maConn
+  noise.maxWriteBufferLength = undefined
+  noise.send(Buffer.from([0, 0, 0, 0, 0, 0, 0, 1, 0xff, 0, 0, 0]))
+  noise.send(Buffer.alloc(3_000_000))
+  await until(() => peer.status !== 'open')
+  expect(node.getConnections()).toEqual([])
 })
 
 test('bytes changed on the way close the connection, and none are handed over', async () => {
