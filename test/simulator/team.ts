@@ -126,8 +126,11 @@ export class Team {
   private dismiss(member: Member, kill: boolean): void {
     this.context.note(`${member.name} ${kill ? 'is killed' : 'leaves'}`)
     member.done = true
-    if (kill) member.application.kill()
-    else void member.reader.subscription.close()
+    if (kill) {
+      member.application.kill()
+      // The end of a pause would let it read on from what it had been sent.
+      member.reader.watch = undefined
+    } else void member.reader.subscription.close()
   }
 
   private handle(member: Member, event: DurableEvent): void {
@@ -135,6 +138,7 @@ export class Team {
     const { account, options } = this
     const stored = model.identify(account, event, member.seen)
     const got = `${member.name} got ${describe(stored)}`
+    this.context.note(got)
     // A group may have given an event to a second member before the first one's acknowledgement got through.
     if ('durable' in options || calm) assert(member.done || !this.settled.has(stored), `${got}, acknowledged before`)
     if ('durable' in options) assert(!member.seen.has(stored), `Promise 2: ${got} twice`)
