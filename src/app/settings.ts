@@ -15,6 +15,10 @@ export const orDefault = (addresses: string[]): string[] => (addresses.length > 
 
 const addresses = z.union([z.string().transform((address) => [address]), z.array(z.string())]).default([])
 
+const origin = z
+  .url({ protocol: /^https?$/, error: 'give an origin, such as https://app.example.com' })
+  .transform((url) => new URL(url).origin)
+
 const settingsSchema = z.object({
   /** Unique in the network. By default the host's name and the port. */
   name: nameSchema.optional(),
@@ -23,6 +27,12 @@ const settingsSchema = z.object({
   /** Keeps the log in memory, so that it is lost when the broker stops. */
   memory: z.boolean().default(false),
   listen: z.string().default(DEFAULT_ADDRESS),
+  /** Where HTTP is served, or `false` for nowhere. By default on loopback, at the next port up. */
+  http: z.union([z.string(), z.literal(false)], 'give HOST:PORT, or false').optional(),
+  /** Web origins, such as `https://app.example.com`, whose pages may use this broker. */
+  allowOrigins: z.array(origin).default([]),
+  /** Further names by which HTTP may be reached, such as a proxy's. */
+  allowHosts: z.array(z.hostname('give a host name, with no port')).default([]),
   /** Brokers to link with as equals. */
   peers: addresses,
   /** Makes this broker a leaf of the first of these that answers. */
@@ -60,6 +70,8 @@ export function checkedSettings(options: BrokerOptions): Settings {
   if (settings.hub.length > 0 && settings.peers.length > 0)
     throw fail('a broker with a hub is a leaf, and has no peers')
   checkExposure(settings.listen, { inNetwork: isInNetwork(settings) })
+  if (settings.http)
+    checkExposure(settings.http, { inNetwork: isInNetwork(settings), gateway: 'HTTP', tls: settings.tls })
   return settings
 }
 

@@ -5,16 +5,19 @@ import { stringifyJson } from '../protocol/json.js'
 import { checkedTypes, REPLY_TYPE } from '../protocol/names.js'
 import { type Status, statusSchema } from '../protocol/status.js'
 import { BrokerConnection, type ConnectionOptions, closedError } from './broker-connection.js'
+import { type Bookmark, parseCursor } from './cursor-text.js'
 import { type DurableEvent, DurableSubscription } from './durable-subscription.js'
 import { type DurableOptions, type DurableSettings, type Durables, durablesOver, specOf } from './durables.js'
 import { checkedJsonText, type Event, type PublishOptions, recordFor } from './event.js'
+import { type Inspection, inspectionOver } from './inspection.js'
 import { type LatestOptions, subscribeToLatest } from './latest.js'
 import { type LiveSubscription, LiveSubscriptions, type Wanted } from './live-subscriptions.js'
 import { Publisher, refusal } from './publisher.js'
 import { type Queries, queriesOver } from './queries.js'
 import { type RequestOptions, Requests } from './requests.js'
 import { type Since, stampOf } from './since.js'
-import type { ReadOptions, Subscription } from './subscription.js'
+import { takeSnapshot } from './snapshot.js'
+import type { ReadOptions, ResumableSubscription, Subscription } from './subscription.js'
 import { Tables } from './tables.js'
 
 const FILTER_LIMIT = 1_000_000
@@ -27,13 +30,19 @@ export interface SubscribeOptions extends ReadOptions, LatestOptions, DurableSet
   group?: string
   /** Replays from then, out of every broker's log, and runs on into live. */
   since?: Since
+  /** Goes on from what another subscription's `cursor()` gave. It overrides `since`. */
+  cursor?: string
 }
+
+type PlainOptions = Omit<SubscribeOptions, keyof (LatestOptions & DurableSettings) | 'durable' | 'group'> &
+  Partial<Record<'snapshot' | 'slow' | 'durable' | 'group', undefined>>
 
 /** A connection to the network. It reconnects by itself, and its subscriptions go on with no gap or repeat. */
 export class Client {
   readonly durables: Durables
   readonly queries: Queries
   readonly tables: Tables
+  readonly inspection: Inspection
   /** Resolves, with the reason, if the client's grant is revoked or expires. All that it does then fails with that. */
   readonly ended: Promise<CovercastError>
   private readonly connection: BrokerConnection
@@ -59,6 +68,7 @@ export class Client {
     this.ended = new Promise((refused) => connection.listeners.add({ refused }))
     this.durables = durablesOver(connection)
     this.queries = queriesOver(connection)
+    this.inspection = inspectionOver(connection)
     this.publisher = new Publisher(connection)
     this.live = new LiveSubscriptions(connection)
     this.tables = new Tables(this, connection, this.live)
@@ -106,6 +116,11 @@ export class Client {
   subscribe<Data = unknown>(
     types: string | readonly string[],
     filter?: string,
+    options?: PlainOptions,
+  ): Promise<ResumableSubscription<Event<Data>>>
+  subscribe<Data = unknown>(
+    types: string | readonly string[],
+    filter?: string,
     options?: SubscribeOptions,
   ): Promise<Subscription<Event<Data>>>
   async subscribe<Data = unknown>(
@@ -125,13 +140,25 @@ export class Client {
     if (spec && wantsLatest) {
       throw new CovercastError('bad_request', 'A durable or a group gets every event, so it takes no snapshot or slow.')
     }
+    const bookmark = options.cursor === undefined ? undefined : parseCursor(options.cursor)
+    if (bookmark && (spec || wantsLatest)) {
+      throw new CovercastError('bad_request', 'A cursor cannot go with durable, group, snapshot or slow.')
+    }
     const subscription = await (spec
       ? this.join(spec, options)
       : wantsLatest
         ? subscribeToLatest(this.connection, this.live, wanted, options)
-        : this.follow(wanted, options))
+        : this.follow(wanted, options, bookmark))
     subscription.sealer = this.connection.sealer
     return subscription as Subscription as Subscription<Event<Data>>
+  }
+
+  /** The latest event of each subject at the brokers in reach, and nothing after. Data is left as it is stored, in `json`. */
+  async latest(types: string | readonly string[], filter = ''): Promise<Event[]> {
+    this.checkUsable()
+    const selector = { ...this.selectorOf(types, filter), key: '$subject' }
+    const { deliveries } = await takeSnapshot(this.connection, selector, { raw: true })
+    return deliveries.flatMap((delivery) => delivery.take())
   }
 
   /**
@@ -207,8 +234,8 @@ export class Client {
     return { types, filter: this.connection.sealer?.conceal(types, filter) ?? filter }
   }
 
-  private async follow(wanted: Wanted, options: SubscribeOptions): Promise<LiveSubscription> {
-    const subscription = this.live.add(wanted, options)
+  private async follow(wanted: Wanted, options: SubscribeOptions, bookmark?: Bookmark): Promise<LiveSubscription> {
+    const subscription = bookmark ? this.live.resume(wanted, bookmark, options) : this.live.add(wanted, options)
     await subscription.starting?.promise
     return subscription
   }

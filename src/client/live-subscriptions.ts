@@ -11,8 +11,10 @@ import {
   type SubscribeRequest,
 } from '../protocol/session-messages.js'
 import { type BrokerConnection, type ConnectionListener, closedError } from './broker-connection.js'
+import type { Bookmark } from './cursor-text.js'
 import { type Event, eventsOf } from './event.js'
-import { Inbox, type ReadOptions } from './subscription.js'
+import { type Extent, ReadCursor } from './read-cursor.js'
+import { Inbox, type ReadOptions, type ResumableSubscription } from './subscription.js'
 
 const REQUESTS_PER_FRAME = 250
 const REQUEST_BYTES_PER_FRAME = 1024 * 1024
@@ -26,20 +28,24 @@ interface Heard {
 }
 
 /** A subscription whose cursor the client holds, so that it can go on at any broker. */
-export class LiveSubscription extends Inbox<Event> {
+export class LiveSubscription extends Inbox<Event> implements ResumableSubscription {
   readonly id: number
   readonly wanted: Wanted
   places: Map<string, Heard> | undefined
   /** Whether the broker has said, on this connection, that it is live. */
   confirmed = false
   /** When it was first asked for, on the client's stopwatch. */
-  readonly askedAtMs: number
+  askedAtMs: number
   /** Until it is live for the first time. */
   starting: Deferred<void> | undefined = deferred()
   heldBytes = 0
   owedBytes = 0
   eventsOf = eventsOf
   private readonly owner: LiveSubscriptions
+  private lastTaken: Extent | undefined
+  private readCursor: ReadCursor | undefined
+  /** Set where closing drops events that were not read. */
+  private lastCursor: string | undefined
 
   constructor(owner: LiveSubscriptions, id: number, wanted: Wanted, options: ReadOptions) {
     super(options)
@@ -55,17 +61,56 @@ export class LiveSubscription extends Inbox<Event> {
     if (heard.order >= (this.places.get(log)?.order ?? 0)) this.places.set(log, heard)
   }
 
-  deliver(log: string, block: Block, picks: number[], gaps: Gap[] | undefined): void {
+  cursor(after?: Event): string {
+    if (this.lastCursor !== undefined && !after) return this.lastCursor
+    this.readCursor ??= new ReadCursor({
+      heard: () => {
+        const { brokerNowMs, nowMs } = this.owner.connection
+        const startedAt = brokerNowMs - (nowMs() - this.askedAtMs)
+        return { startedAt, since: this.wanted.since, cursor: this.heardCursor() }
+      },
+      unread: () => this.waiting.flatMap(({ extent }) => extent ?? []),
+    })
+    const position = after ? after.position : this.nextItem && this.nextItem.position - 1
+    return position === undefined || !this.lastTaken
+      ? this.readCursor.atEnd()
+      : this.readCursor.within(this.lastTaken, position)
+  }
+
+  heardCursor(): Cursor {
+    this.owner.takeAllShared(this)
+    return [...(this.places ?? [])].map(([log, { place }]) => [log, place])
+  }
+
+  deliver(log: string, heard: Heard, block: Block, picks: number[], gaps: Gap[] | undefined): void {
+    const to = heard.place
+    const from = gaps ? new Map(this.heardCursor()).get(log) : undefined
+    this.hear(log, heard)
     if (picks.length === 0 && !gaps) return
+    const extent = { log, to, from: gaps ? from : { epoch: to.epoch, position: block.positions[picks[0]!]! - 1 } }
     const cost = picks.length > 0 ? deliveryCost(picks.length, block.recordBytes(picks)) : 0
     this.heldBytes += cost
     this.push({
       gaps,
+      extent,
       take: () => {
+        this.lastTaken = extent
+        this.readCursor?.taken(extent)
         this.release(cost)
         return this.eventsOf(block, picks, log, this.options.raw === true)
       },
     })
+  }
+
+  protected override discard(): void {
+    if (this.nextItem || this.waiting.length > 0) {
+      this.lastCursor = this.cursor()
+      // While the unread deliveries are still known, for a reader that goes on with its last batch.
+      if (this.lastTaken) this.readCursor?.within(this.lastTaken, 0)
+    }
+    this.owner.takeAllShared(this)
+    this.confirmed = false
+    super.discard()
   }
 
   protected leave(): Promise<void> {
@@ -107,12 +152,23 @@ export class LiveSubscriptions implements ConnectionListener {
     return subscription
   }
 
+  /** It takes the age of the one that it goes on from, so that a log found since then is read from early enough. */
+  resume(wanted: Wanted, { startedAt, since = startedAt, cursor }: Bookmark, options: ReadOptions): LiveSubscription {
+    const subscription = this.add({ ...wanted, since, cursor }, options)
+    subscription.askedAtMs -= Math.max(0, this.connection.brokerNowMs - startedAt)
+    return subscription
+  }
+
   async remove(subscription: LiveSubscription): Promise<void> {
     subscription.starting?.reject(subscription.options.signal?.reason ?? closedError())
     if (!this.byId.delete(subscription.id) || !this.connection.connected || this.connection.closed) return
     this.unsentRemovals.push(subscription.id)
     this.sendSoon()
     await new Promise<void>((resolve) => this.removals.set(subscription.id, resolve))
+  }
+
+  takeAllShared(subscription: LiveSubscription): void {
+    for (const log of this.shared.keys()) this.takeShared(subscription, log)
   }
 
   credit(id: number, bytes: number): void {
@@ -132,7 +188,7 @@ export class LiveSubscriptions implements ConnectionListener {
 
   disconnected(): void {
     for (const subscription of this.byId.values()) {
-      for (const log of this.shared.keys()) this.takeShared(subscription, log)
+      this.takeAllShared(subscription)
       subscription.confirmed = false
     }
     this.shared.clear()
@@ -151,9 +207,7 @@ export class LiveSubscriptions implements ConnectionListener {
     if (header.kind === 'events') {
       const heard = { place: header.place, order: ++this.order }
       header.ids.forEach((id, index) => {
-        const subscription = this.byId.get(id)
-        subscription?.hear(header.log, heard)
-        subscription?.deliver(header.log, block, picksOf(index), header.gaps)
+        this.byId.get(id)?.deliver(header.log, heard, block, picksOf(index), header.gaps)
       })
     } else if (header.kind === 'progress') {
       for (const { log, place, behind } of header.logs) this.progress(log, place, behind)
@@ -228,10 +282,10 @@ export class LiveSubscriptions implements ConnectionListener {
   }
 
   private requestOf(subscription: LiveSubscription): SubscribeRequest {
-    const { id, wanted, starting, places, heldBytes, askedAtMs } = subscription
+    const { id, wanted, starting, heldBytes, askedAtMs } = subscription
     subscription.owedBytes = 0
     if (starting && !wanted.cursor) return { id, ...wanted }
-    const cursor: Cursor = [...(places ?? [])].map(([log, { place }]) => [log, place])
+    const cursor = subscription.heardCursor()
     return { id, ...wanted, cursor, ageMs: this.connection.greetedAtMs - askedAtMs, heldBytes }
   }
 

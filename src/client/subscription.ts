@@ -1,7 +1,7 @@
-import { type Deferred, deferred } from '../protocol/deferred.js'
 import type { Gap } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
 import { type Event, GapError, type Sealer } from './event.js'
+import type { Extent } from './read-cursor.js'
 
 export interface ReadOptions {
   /** Closes the subscription, and so ends the loop that reads it. */
@@ -19,10 +19,29 @@ export interface Subscription<Item = Event> extends AsyncIterable<Item> {
   close(): Promise<void>
 }
 
+/** A subscription that another can go on from, at any broker and in any process. */
+export interface ResumableSubscription<Item = Event> extends Subscription<Item> {
+  /**
+   * Text for the `cursor` option of `subscribe`, as of the last event read, or of `after`, an event of the last batch.
+   *
+   * @example const rest = await client.subscribe('trades', filter, { cursor: trades.cursor() })
+   */
+  cursor(after?: Item): string
+}
+
 /** What has come from the broker and has not been read. Its events are made only when the reader gets to it. */
 export interface Delivery<Item> {
   gaps?: Gap[]
+  extent?: Extent
   take(): Item[]
+}
+
+/** A call of `next` that waits. With thousands of subscriptions nearly every event finds one, so it is kept small. */
+interface Read {
+  take(): unknown
+  resolve(result: IteratorResult<unknown>): void
+  reject(error: unknown): void
+  later: Read | undefined
 }
 
 const DONE = { done: true, value: undefined } as const
@@ -37,7 +56,9 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   private items: Item[] = NONE
   private next = 0
   private error: unknown
-  private arrival: Deferred<void> | undefined
+  /** The first of the reads that wait. */
+  private read: Read | undefined
+  private answering = false
   private closing: Promise<void> | undefined
   private readonly onAbort: (() => void) | undefined
 
@@ -97,6 +118,15 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
     return { [Symbol.asyncIterator]: () => this.iterator(take) }
   }
 
+  /** The rest of the last delivery starts with this. */
+  protected get nextItem(): Item | undefined {
+    return this.items[this.next]
+  }
+
+  protected get waiting(): Delivery<Item>[] {
+    return this.deliveries?.toArray() ?? NONE
+  }
+
   /** Drops all that the reader has not been given. */
   protected discard(): void {
     this.deliveries = undefined
@@ -105,23 +135,18 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   }
 
   private iterator<Value>(take: () => Value): AsyncIterator<Value> {
-    const wait = async (): Promise<IteratorResult<Value>> => {
-      try {
-        while (!this.refill()) {
-          if (this.ended) return this.finish()
-          this.arrival ??= deferred()
-          await this.arrival.promise
-        }
-      } catch (error) {
-        void this.close()
-        throw error
-      }
-      return { done: false, value: take() }
+    const wait = (resolve: (result: IteratorResult<Value>) => void, reject: (error: unknown) => void): void => {
+      const read: Read = { take, resolve: resolve as Read['resolve'], reject, later: undefined }
+      let last = this.read
+      while (last?.later) last = last.later
+      if (last) last.later = read
+      else this.read = read
+      this.wake()
     }
     return {
       next: () => {
         this.returned()
-        return this.next < this.items.length ? Promise.resolve({ done: false, value: take() }) : wait()
+        return this.next < this.items.length ? Promise.resolve({ done: false, value: take() }) : new Promise(wait)
       },
       return: () => this.close().then(() => DONE),
     }
@@ -149,8 +174,23 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
     return DONE
   }
 
+  /** Answers the reads that wait, as far as it can. What it calls may push or close, and so come back here. */
   private wake(): void {
-    this.arrival?.resolve()
-    this.arrival = undefined
+    if (this.answering) return
+    this.answering = true
+    while (this.read && this.answer(this.read)) this.read = this.read.later
+    this.answering = false
+  }
+
+  private answer({ take, resolve, reject }: Read): boolean {
+    try {
+      if (this.refill()) resolve({ done: false, value: take() })
+      else if (this.ended) resolve(this.finish())
+      else return false
+    } catch (error) {
+      void this.close()
+      reject(error)
+    }
+    return true
   }
 }

@@ -108,7 +108,9 @@ describe.concurrent('serve', () => {
     const broker = await serve('--config', config)
     expect(await broker.stop()).toMatchObject({
       status: 0,
-      stderr: `Broker from-file is listening on ${broker.address}\n`,
+      stderr: expect.stringMatching(
+        `^Broker from-file is listening on ${broker.address}\nHTTP is at http://127.0.0.1:\\d+\n$`,
+      ),
     })
     expect(existsSync(join(dirname(config), 'data'))).toBe(true)
     expect(await broker.run(['pub', 't', '1'])).toMatchObject(failure(new RegExp(`^.*${broker.address}.*\n$`)))

@@ -11,6 +11,9 @@ interface ServeOptions {
   readonly data?: string
   readonly memory?: boolean
   readonly listen?: string
+  readonly http?: string | false
+  readonly allowOrigin?: string[]
+  readonly allowHost?: string[]
   readonly peer?: string[]
   readonly hub?: string[]
   readonly join?: string
@@ -26,6 +29,8 @@ export async function serve({
   config: path,
   data,
   peer,
+  allowOrigin,
+  allowHost,
   functions,
   tlsCert,
   tlsKey,
@@ -35,12 +40,15 @@ export async function serve({
   const config = path ? await readConfig(path) : {}
   if (data || flags.memory) Object.assign(config, { dataDir: data, memory: flags.memory })
   if (peer) config.peers = peer
+  if (allowOrigin) config.allowOrigins = allowOrigin
+  if (allowHost) config.allowHosts = allowHost
   if (flags.join || flags.context) Object.assign(config, { join: undefined, context: undefined })
   if (!tlsCert !== !tlsKey) throw new UsageError('Give both --tls-cert and --tls-key.')
   if (tlsCert) config.tls = { cert: tlsCert, key: tlsKey }
   const module = functions ?? (config.functions as string | undefined)
   const broker = await startBroker({ log: 'info', ...config, ...flags, functions: await loadFunctions(module) })
-  say(`Broker ${broker.name} is listening on ${broker.address}`)
+  const http = broker.httpUrl ? `\nHTTP is at ${broker.httpUrl}` : ''
+  say(`Broker ${broker.name} is listening on ${broker.address}${http}`)
   await aborted(stop)
   await broker.stop()
 }

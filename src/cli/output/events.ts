@@ -1,4 +1,5 @@
 import type { Event } from '../../client/event.js'
+import { enveloped, onOneLine } from '../../client/event-text.js'
 import { parseJson } from '../../protocol/json.js'
 import { type OutputOptions, printers } from './printer.js'
 
@@ -18,13 +19,4 @@ export async function eventPrinter(options: EventOutputOptions): Promise<(events
     for (const event of events) text += `${onOneLine(textOf(event))}\n`
     return text
   }
-}
-
-function enveloped({ json, data: _data, timeMs: _timeMs, ...envelope }: Event): string {
-  return `${JSON.stringify(envelope).slice(0, -1)},"data":${json}}`
-}
-
-/** In JSON a line break can only be space between tokens. */
-function onOneLine(json: string): string {
-  return json.includes('\n') || json.includes('\r') ? json.replace(/[\r\n]\s*/g, '') : json
 }

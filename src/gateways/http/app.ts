@@ -1,0 +1,103 @@
+import { setMaxListeners } from 'node:events'
+import cors from '@fastify/cors'
+import swagger from '@fastify/swagger'
+import { fastify } from 'fastify'
+import {
+  jsonSchemaTransform,
+  serializerCompiler,
+  validatorCompiler,
+  type ZodTypeProvider,
+} from 'fastify-type-provider-zod'
+import type { BrokerNode } from '../../broker-node/broker-node.js'
+import type { Client } from '../../client/client.js'
+import { CovercastError } from '../../protocol/errors.js'
+import type { Callers } from './callers.js'
+import { answerTo, errorSchema } from './failures.js'
+import { managementRoutes } from './routes/management.js'
+import { streamRoutes } from './routes/stream.js'
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** With the caller's rights. It is shared with the caller's other requests, so it is never to be closed. */
+    client: Client
+  }
+  interface FastifyContextConfig {
+    /** The route needs no token, and has no `client`. */
+    open?: boolean
+  }
+}
+
+export interface RouteContext {
+  node: BrokerNode
+  /** Aborts when the server stops. Answers that never end by themselves must end then. */
+  stopping: AbortSignal
+}
+
+export type App = ReturnType<typeof bareApp>
+export type Routes = (app: App, context: RouteContext) => void | Promise<void>
+
+/** Names are percent-encoded in a path, at up to nine characters for one. */
+const NAME_LIMIT = 16 * 1024
+
+function bareApp() {
+  return fastify({ routerOptions: { maxParamLength: NAME_LIMIT }, exposeHeadRoutes: false })
+    .setValidatorCompiler(validatorCompiler)
+    .setSerializerCompiler(serializerCompiler)
+    .withTypeProvider<ZodTypeProvider>()
+}
+
+export async function createApp(
+  context: RouteContext,
+  callers: Callers,
+  origins: readonly string[],
+  moreRoutes: Routes[],
+): Promise<App> {
+  const app = bareApp()
+  setMaxListeners(0, context.stopping)
+  answerFailures(app)
+  if (origins.length > 0) await app.register(cors, { origin: [...origins], methods: '*', maxAge: 600 })
+  identifyCallers(app, callers)
+  await describe(app)
+  for (const routes of [streamRoutes, managementRoutes, ...moreRoutes])
+    await app.register(async (scope) => routes(scope.withTypeProvider<ZodTypeProvider>(), context))
+  await app.ready()
+  return app
+}
+
+function answerFailures(app: App): void {
+  app.setErrorHandler((error, _request, reply) => {
+    const { status, body } = answerTo(error)
+    if (status === 401) reply.header('www-authenticate', 'Bearer')
+    return reply.code(status).send(body)
+  })
+  app.setNotFoundHandler(({ method }) => {
+    throw new CovercastError('not_found', `There is no such ${method} route. /v1/openapi.json lists them.`)
+  })
+}
+
+function identifyCallers(app: App, callers: Callers): void {
+  app.decorateRequest('client')
+  app.addHook('onRequest', async (request, reply) => {
+    reply.header('x-content-type-options', 'nosniff')
+    if (request.is404 || request.routeOptions.config.open || reply.raw.closed) return
+    const { client, release } = callers.borrow(request.headers.authorization)
+    reply.raw.once('close', release)
+    request.client = await client
+  })
+}
+
+async function describe(app: App): Promise<void> {
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Covercast', version: '1' },
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+      security: [{ token: [] }, {}],
+    },
+    transform: ({ schema, ...route }) => {
+      const response = { ...(schema?.response as object), default: errorSchema.describe('What went wrong') }
+      return jsonSchemaTransform({ ...route, schema: { hide: !schema?.summary, ...schema, response } })
+    },
+  })
+  app.get('/v1/openapi.json', { config: { open: true } }, () => app.swagger())
+}

@@ -1,0 +1,82 @@
+import { z } from 'zod'
+import { durableInfoSchema } from '../../../protocol/durables.js'
+import { stringifyJson } from '../../../protocol/json.js'
+import { appliedSchema, applyRequestSchema, queryDetailsSchema, queryInfoSchema } from '../../../protocol/queries.js'
+import { statusSchema } from '../../../protocol/status.js'
+import type { App, Routes } from '../app.js'
+import { filter, flag, nameParams as params } from './selection.js'
+
+const done = { 204: z.undefined().describe('Done') }
+
+export const managementRoutes: Routes = (app) => {
+  app.get(
+    '/v1/status',
+    { schema: { summary: "The broker's links, subscriptions and neighbours", response: { 200: statusSchema } } },
+    ({ client }) => client.status(),
+  )
+  app.get(
+    '/v1/durables',
+    { schema: { summary: 'List durable subscriptions and groups', response: { 200: z.array(durableInfoSchema) } } },
+    ({ client }) => client.durables.list(),
+  )
+  app.get(
+    '/v1/tables/:name',
+    {
+      schema: {
+        summary: "A table's rows, as of one moment",
+        params,
+        querystring: z.strictObject({ filter }),
+        response: { 200: z.array(z.record(z.string(), z.unknown())) },
+      },
+      // Rows may hold bigints.
+      serializerCompiler: () => stringifyJson,
+    },
+    ({ client, params, query }) => client.tables.get(params.name, query.filter),
+  )
+  queryRoutes(app)
+}
+
+function queryRoutes(app: App): void {
+  const asText = ['application/sql', 'application/x-www-form-urlencoded']
+  app.addContentTypeParser(asText, { parseAs: 'string' }, (_request, text, parsed) => parsed(null, text))
+  app.post(
+    '/v1/queries',
+    {
+      schema: {
+        summary: 'Create or change queries and tables, given as SQL text or in JSON',
+        querystring: z.strictObject({ dryRun: flag }),
+        body: z.union([applyRequestSchema, z.string()]),
+        response: { 200: z.array(appliedSchema) },
+      },
+    },
+    ({ client, body, query }) => {
+      const { sql, dryRun } = typeof body === 'string' ? { sql: body, dryRun: false } : body
+      return client.queries.apply(sql, { dryRun: dryRun || query.dryRun })
+    },
+  )
+  app.get(
+    '/v1/queries',
+    { schema: { summary: 'List queries and tables', response: { 200: z.array(queryInfoSchema) } } },
+    ({ client }) => client.queries.list(),
+  )
+  app.get(
+    '/v1/queries/:name',
+    { schema: { summary: 'One query, with its text and plan', params, response: { 200: queryDetailsSchema } } },
+    ({ client, params }) => client.queries.show(params.name),
+  )
+  for (const [method, path, verb, summary] of [
+    ['POST', '/pause', 'pause', 'Pause a query'],
+    ['POST', '/resume', 'resume', 'Resume a query'],
+    ['DELETE', '', 'remove', 'Remove a query'],
+  ] as const) {
+    app.route({
+      method,
+      url: `/v1/queries/:name${path}`,
+      schema: { summary, params, response: done },
+      handler: async ({ client, params }, reply) => {
+        await client.queries[verb](params.name)
+        return reply.code(204).send(undefined)
+      },
+    })
+  }
+}

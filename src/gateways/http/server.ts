@@ -1,0 +1,109 @@
+import { once } from 'node:events'
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import type { BrokerNode } from '../../broker-node/broker-node.js'
+import { within } from '../../protocol/clock.js'
+import { formatAddress, parseAddress } from '../../transport/address.js'
+import { listenFailure } from '../../transport/failures.js'
+import { Admission, type Welcome } from './admission.js'
+import type { App, Routes } from './app.js'
+import { Callers } from './callers.js'
+import { answerTo } from './failures.js'
+
+const STOP_WAIT_MS = 2000
+/** A cursor comes as a header, and grows with the number of brokers. A body may be a stream with no end. */
+const SERVER_OPTIONS = {
+  maxHeaderSize: 256 * 1024,
+  keepAliveTimeout: 75_000,
+  requestTimeout: 0,
+  headersTimeout: 60_000,
+}
+
+export interface HttpOptions extends Omit<Welcome, 'cert'> {
+  tls: { cert: Buffer; key: Buffer } | undefined
+  /** Routes from the layers below this one. It is called at the first request. */
+  moreRoutes(): Promise<Routes[]>
+}
+
+/** A broker's one HTTP server. Its routes, and the framework under them, are loaded when they are first asked for. */
+export class HttpServer {
+  address = ''
+  private readonly node: BrokerNode
+  private readonly options: HttpOptions
+  private readonly server: Server
+  private readonly admission: Admission
+  private readonly callers: Callers
+  private readonly stopping = new AbortController()
+  private readonly answering = new Set<ServerResponse>()
+  private app: App | undefined
+  private loading: Promise<App> | undefined
+
+  static async create(node: BrokerNode, options: HttpOptions): Promise<HttpServer> {
+    const server = options.tls
+      ? (await import('node:https')).createServer({ ...SERVER_OPTIONS, ...options.tls })
+      : createServer(SERVER_OPTIONS)
+    return new HttpServer(node, options, server)
+  }
+
+  private constructor(node: BrokerNode, options: HttpOptions, server: Server) {
+    this.node = node
+    this.options = options
+    this.server = server
+    this.admission = new Admission({ ...options, cert: options.tls?.cert })
+    this.callers = new Callers(node)
+    server.on('request', (request, response) => void this.answer(request, response))
+  }
+
+  get url(): string {
+    return `${this.options.tls ? 'https' : 'http'}://${this.address}`
+  }
+
+  /** Called again, it moves the server. Requests under way go on. */
+  async listen(address: string): Promise<void> {
+    const { host, port } = parseAddress(address)
+    if (this.server.listening) this.server.close()
+    try {
+      await once(
+        this.server.listen({ host: host === 'localhost' ? '127.0.0.1' : host, port, backlog: 4096 }),
+        'listening',
+      )
+    } catch (error) {
+      throw listenFailure(address, error)
+    }
+    const bound = this.server.address() as AddressInfo
+    this.address = formatAddress({ host: bound.address, port: bound.port })
+  }
+
+  /** Ends the streams, and gives other requests a moment to finish. */
+  async stop(): Promise<void> {
+    this.server.close()
+    this.stopping.abort()
+    const finished = [...this.answering].map((response) => new Promise((resolve) => response.once('close', resolve)))
+    await within(this.node.clock, STOP_WAIT_MS, Promise.all(finished))
+    this.server.closeAllConnections()
+    await this.callers.close()
+    await (await this.loading?.catch(() => undefined))?.close()
+  }
+
+  private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    this.answering.add(response)
+    response.once('close', () => this.answering.delete(response))
+    try {
+      const refusal = this.admission.refusalOf(request)
+      if (refusal) throw refusal
+      this.app ??= await this.load()
+      this.app.routing(request, response)
+    } catch (error) {
+      const { status, body } = answerTo(error)
+      response.writeHead(status, { 'content-type': 'application/json', connection: 'close' }).end(JSON.stringify(body))
+    }
+  }
+
+  private load(): Promise<App> {
+    const { node, callers, admission, stopping } = this
+    this.loading ??= Promise.all([import('./app.js'), this.options.moreRoutes()]).then(([{ createApp }, more]) =>
+      createApp({ node, stopping: stopping.signal }, callers, admission.origins, more),
+    )
+    return this.loading
+  }
+}
