@@ -55,8 +55,8 @@ export interface Server extends Running {
 }
 
 /** Starts a server and waits until it prints what `ready` matches, whose first group is its address. */
-export function startServer(command: string, args: string[], ready: RegExp): Promise<Server> {
-  const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'pipe'] })
+export function startServer(command: string, args: string[], ready: RegExp, env = {}): Promise<Server> {
+  const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'pipe'], env: { ...process.env, ...env } })
   const running = adopt(child)
   return new Promise((resolve, reject) => {
     let output = ''
@@ -77,6 +77,11 @@ export const covercastCommand = fileURLToPath(new URL('./cli/main.js', import.me
 
 /** Runs `covercast serve` on a free port. */
 export function serve(...args: string[]): Promise<Server> {
+  return serveWith({}, ...args)
+}
+
+/** `serve`, with further environment variables. */
+export function serveWith(env: Record<string, string>, ...args: string[]): Promise<Server> {
   const command = [covercastCommand, 'serve', '--listen', '127.0.0.1:0', ...args]
-  return startServer(process.execPath, command, /listening on (\S+:\d+)\s/)
+  return startServer(process.execPath, command, /listening on (\S+:\d+)\s/, env)
 }
