@@ -19,6 +19,7 @@ import { BrokerLinks } from './broker-links.js'
 import { Durables } from './durables/durables.js'
 import { offerFieldCheck } from './field-check.js'
 import type { Gatekeeper } from './gatekeeper.js'
+import { offerInspection } from './inspection/services.js'
 import { offerListening } from './listening.js'
 import { Publishing } from './publishing.js'
 import { QueryHost } from './queries/host.js'
@@ -164,10 +165,10 @@ export class BrokerNode {
     offerListening(router)
     offerSnapshots(router)
     this.parts.push({ stop: offerThinnedSubscriptions(router) })
-    const { log, store, system, joined } = this
-    this.parts.push(
-      await QueryHost.open({ router, log, store, clock, system, joined, functions, gatekeeper: this.gatekeeper }),
-    )
+    const { log, store, system, joined, gatekeeper } = this
+    const queries = await QueryHost.open({ router, log, store, clock, system, joined, functions, gatekeeper })
+    this.parts.push(queries)
+    offerInspection(this, queries, functions)
     this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
     this.links.start()
     this.awaitJoining(clock.monotonic() + JOIN_WAIT_MS)

@@ -1,7 +1,16 @@
+import type { Value } from '../filters/values.js'
 import type { Row } from './row.js'
 
 /** Hands a result on. An error further down rejects that result and is not thrown back, unless it stops the query. */
 export type Emit = (row: Row) => void
+
+/** How one key's alert stands. */
+export interface AlertStanding {
+  readonly key: readonly Value[]
+  readonly raised: { readonly id: string; readonly at: string } | undefined
+  /** When it will be raised or cleared, if its condition goes on holding. */
+  readonly changesAtMs: number | undefined
+}
 
 /**
  * The logic of a pattern, window or join for ONE key. The runtime finds the key, puts its rows in time order, keeps
@@ -50,6 +59,9 @@ export interface KeyedOperator<State = unknown> {
 
   /** Set by an operator that takes rows as they come and lets a later one replace an earlier. To others a revision is late. */
   readonly takesRevisions?: boolean
+
+  /** Set by alerts, so that those which are raised can be listed. */
+  alertOf?(state: State): AlertStanding
 
   /**
    * States are saved by structured clone, which keeps rows, Maps, Sets, typed arrays, bigints and shared references.

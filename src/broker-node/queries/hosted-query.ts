@@ -1,4 +1,5 @@
 import { explainPlan } from '../../cep/explain.js'
+import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
 import { messageOf } from '../../protocol/errors.js'
 import type { Gap } from '../../protocol/position.js'
@@ -73,6 +74,10 @@ export class HostedQuery implements Task {
 
   get details(): QueryDetails {
     return { ...this.info, sql: this.definition.sql, plan: this.compiled ? explainPlan(this.compiled.plan) : '' }
+  }
+
+  alerts(): Iterable<AlertStanding> {
+    return this.running?.query.alerts() ?? []
   }
 
   /** How far its results are all in the log. Asking makes it find out more. */

@@ -19,7 +19,7 @@ interface IntakeListener {
   localStamp(): number
 }
 
-function filterOn(types: readonly string[], plan: Plan): string {
+export function filterOn(types: readonly string[], plan: Plan): string {
   const filters = inputFilters(plan.result.node)
   const printed = (filter: Expression | undefined) => (filter ? printExpression(filter) : '')
   const [first, ...others] = new Set(types.map((type) => printed(filters.get(type))))

@@ -1,6 +1,7 @@
 import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
 import { feederOf } from '../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../cep/runtime/live-query.js'
+import type { Block } from '../../protocol/block.js'
 import { parserFor } from '../../protocol/block-data.js'
 import type { Clock } from '../../protocol/clock.js'
 import { parseJson } from '../../protocol/json.js'
@@ -92,17 +93,8 @@ export class Merge {
     while (delivery.taken < picks.length) {
       const at = picks[delivery.taken]!
       if (stampAt(delivery, delivery.taken) !== stamp) break
-      const attributes = block.attributes(at)
       const cause = delivery.causes?.[delivery.taken]
-      const row: Row = {
-        data: parse(block.json(at)),
-        marks: attributes ? marksOf(attributes) : 0,
-        timeMs: attributes?.timeMs ?? block.stamps[at],
-        type: block.types[at],
-        subject: attributes?.subject,
-        source: log.name,
-        id: attributes?.id ?? block.positions[at],
-      }
+      const row = rowOf(block, at, log.name, parse)
       this.query.push(row, cause?.decided ?? stamp, log.feedersOf(cause))
       delivery.taken++
       // The first rows are timed one by one, in case each takes long.
@@ -111,6 +103,19 @@ export class Merge {
       if (isCheckDue && this.mustStop(untilMs)) return false
     }
     return true
+  }
+}
+
+export function rowOf(block: Block, at: number, source: string, parse: (json: string) => unknown): Row {
+  const attributes = block.attributes(at)
+  return {
+    data: parse(block.json(at)),
+    marks: attributes ? marksOf(attributes) : 0,
+    timeMs: attributes?.timeMs ?? block.stamps[at],
+    type: block.types[at],
+    subject: attributes?.subject,
+    source,
+    id: attributes?.id ?? block.positions[at],
   }
 }
 

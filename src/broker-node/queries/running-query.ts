@@ -47,7 +47,7 @@ export class RunningQuery {
   readonly results: Results
   /** Resolves when it gets every event from now on. */
   readonly live: Promise<unknown>
-  private readonly query: LiveQuery
+  readonly query: LiveQuery
   private readonly merge: Merge
   private readonly intakes: Intake[]
   /** The stamp that a query which reads this one's results is waiting for. */

@@ -47,7 +47,7 @@ export function offerQueryServices(host: QueryHost, router: Router, joined: Prom
   )
 }
 
-async function listQueries(router: Router): Promise<QueryInfo[]> {
+export async function listQueries(router: Router): Promise<QueryInfo[]> {
   const lists = (await router.claims.survey()).map(async ({ name: host, claims }) => {
     const names = claims.flatMap((claim) => claimedQuery(claim) ?? [])
     if (names.length === 0) return []

@@ -51,9 +51,12 @@ const queries: Guard = (args, { principal }) => {
 
 const VERBS = ['list', 'show', 'pause', 'resume', 'remove']
 
-/** What a client may ask for. A service that is not listed is for administrators. */
+/** What a client may ask for. A service that is not listed is for administrators, as is the forest of others' filters. */
 const CLIENT_GUARDS = new Map<string, Guard>([
   ['status', network],
+  ['overlay', network],
+  ['types', anyone],
+  ['recent', narrowed],
   ['listening', anyone],
   ['check-filter', fields],
   ['thinned', narrowed],
@@ -61,16 +64,19 @@ const CLIENT_GUARDS = new Map<string, Guard>([
   ['snapshot.logs', someOf],
   ['tables.read', table],
   ...['join', 'list', 'seek', 'remove'].map((verb) => [`durables.${verb}`, anyone] as const),
-  ...['apply', ...VERBS].map((verb) => [`queries.${verb}`, queries] as const),
+  ...['apply', 'trial', 'alerts', ...VERBS].map((verb) => [`queries.${verb}`, queries] as const),
 ])
 
 /** A leaf passes its clients' requests on, and has its own as a broker. */
 const LEAF_GUARDS = new Map<string, Guard>([
   ...CLIENT_GUARDS,
   ...['progress', 'spread', 'introduce', 'durables.here'].map((service) => [service, anyone] as const),
-  ...['put', ...VERBS].map((verb) => [`query.${verb}`, queries] as const),
+  ...['mqtt.take', 'mqtt.evict', 'mqtt.shares'].map((service) => [service, anyone] as const),
+  ...['put', 'alerts', ...VERBS].map((verb) => [`query.${verb}`, queries] as const),
   ['table.read', table],
   ['sample-fields', fields],
+  ['overlay.here', network],
+  ['history', narrowed],
   ['durables.count', narrowed],
   [
     'survey',

@@ -44,6 +44,11 @@ export function alerting(raise: Condition, clear: Condition): KeyedOperator<Aler
     },
     finish() {},
     isIdle: (alert) => alert.id === undefined,
+    alertOf: ({ key, id, pending }) => ({
+      key,
+      raised: id === undefined ? undefined : { id, at: timeIn(id) },
+      changesAtMs: pending?.dueMs,
+    }),
   }
 }
 
@@ -69,6 +74,8 @@ function newId(alert: Alert, timeMs: number, at: string): string {
   alert.lastRaise = { millisecond, count }
   return [...alert.key.map(idPart), count > 1 ? `${at}#${count}` : at].join('/')
 }
+
+const timeIn = (id: string): string => id.slice(id.lastIndexOf('/') + 1).split('#', 1)[0]!
 
 /** Different keys are spelt differently, whatever text they hold. */
 function idPart(value: Value): string {

@@ -73,6 +73,7 @@ function sortingTies(
       operator.finish(ties.inner, emit)
     },
     isIdle: ({ inner }) => operator.isIdle(inner),
+    alertOf: operator.alertOf && (({ inner }) => operator.alertOf!(inner)),
     save: (ties) => ({ ...ties, inner: operator.save?.(ties.inner) ?? ties.inner }),
     restore(saved) {
       const ties = saved as Ties

@@ -69,13 +69,13 @@ function isTooLarge(root: PlanNode): boolean {
 }
 
 /** Plans every statement with the earlier ones that it reads built in, so that any of them can run by itself. */
-export function planScript(sql: string, functions: UserFunctions): Plan[] {
+export function planScript(sql: string, functions: UserFunctions, outside = sourceOf): Plan[] {
   const source = querySource(sql)
   const earlier = new Map<string, Relation>()
   return parseStatements(source).map((statement) => {
     const { name } = statement
     if (name && earlier.has(name.text)) throw errorAt(source, name.start, `"${name.text}" is created twice`)
-    const plan = planStatement(statement, source, functions, ({ text }) => earlier.get(text) ?? sourceOf(text))
+    const plan = planStatement(statement, source, functions, ({ text }) => earlier.get(text) ?? outside(text))
     if (name) earlier.set(name.text, asEvents(name.text, plan))
     return plan
   })

@@ -1,6 +1,6 @@
 import { messageOf } from '../../protocol/errors.js'
 import { faultsIn, QueryLimitError, stateLimitError } from '../errors.js'
-import type { Emit } from '../operator.js'
+import type { AlertStanding, Emit } from '../operator.js'
 import { DEFAULT_MAX_STATE_BYTES } from '../options.js'
 import type { Plan } from '../plan/statement.js'
 import type { Row } from '../row.js'
@@ -69,6 +69,10 @@ export class LiveQuery {
     const { stamp, feeders } = this.moment
     const mixesTypes = this.stages.length > 0 && this.entries.size > 1
     return { stamp, feeders: mixesTypes || isShared(feeders) ? undefined : feeders }
+  }
+
+  *alerts(): Generator<AlertStanding> {
+    for (const stage of this.stages) yield* stage.alerts()
   }
 
   /** Rows of all logs that are not lagging must come in order of stamp. */

@@ -1,5 +1,5 @@
 import { formatTime } from '../../protocol/time.js'
-import type { Emit } from '../operator.js'
+import type { AlertStanding, Emit } from '../operator.js'
 import { DEFAULT_LATENESS_MS, type QueryOptions } from '../options.js'
 import { upstreamDelayMs } from '../plan/delay.js'
 import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
@@ -82,6 +82,11 @@ export class LiveStage implements Stage {
     if (!this.followsData) return this.timers.firstDue
     const silentSince = this.options.clock === 'data' ? Infinity : this.clock.movedStamp
     return Math.min(this.timers.firstDue, stampOf(this.dataTimers.firstDue, this.clock, silentSince))
+  }
+
+  *alerts(): Generator<AlertStanding> {
+    const { operator } = this.node
+    if (operator.alertOf) for (const { timeline } of this.keys.values()) yield operator.alertOf(timeline.state)
   }
 
   lane(input: number): Emit {

@@ -1,6 +1,6 @@
+import { FieldCheck } from '../../cep/field-check.js'
 import { prepareRun, type Run } from '../../cep/run.js'
 import { didYouMean } from '../../filters/source.js'
-import { FieldCheck } from '../files/field-check.js'
 import { openInput } from '../files/input-file.js'
 import { ParsedInput } from '../files/parsed-input.js'
 import type { ReadOptions } from '../files/row.js'

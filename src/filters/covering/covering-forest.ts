@@ -1,4 +1,4 @@
-import type { Filter } from '../filter.js'
+import { compileFilter, type Filter } from '../filter.js'
 import { HashTable } from '../normal-form/hash-table.js'
 import { termsOf } from '../normal-form/terms.js'
 import { Announcements, type Changes } from './announcements.js'
@@ -59,6 +59,24 @@ export class CoveringForest {
 
   announced(): Iterable<string> {
     return this.announcements.texts()
+  }
+
+  /** The members. If they change meanwhile, some may be missed or come twice. */
+  texts(): Iterable<string> {
+    return this.members.keys()
+  }
+
+  /** What a member hides directly, or the roots that a merged filter stands for, with an undefined after each step. */
+  *under(text: string): Generator<string | undefined> {
+    const member = this.members.get(text)
+    const form = () => formOf(termsOf(compileFilter(text).expression))
+    for (const hidden of member?.children() ?? this.hierarchy.rootsInside(form())) yield hidden?.text
+  }
+
+  /** Of a member, or of a merged filter. */
+  describe(text: string): { holders: number; hidesOthers: boolean } {
+    const member = this.members.get(text)
+    return { holders: member?.count ?? 0, hidesOthers: !member || member.firstChild !== undefined }
   }
 
   /** The net change in the announced filters since the last call. Apply both lists at once, or a hole may open. */

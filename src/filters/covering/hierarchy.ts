@@ -73,6 +73,15 @@ export class Hierarchy<Tag> {
     for (const member of this.index.coveredBy(piece, reach)) yield member?.root?.tag
   }
 
+  /** The roots that `form` covers, some perhaps twice, with an undefined after each step. */
+  *rootsInside(form: Form): Generator<Member | undefined> {
+    for (const piece of piecesOf(form)) {
+      for (const other of this.index.coveredBy(piece)) {
+        yield other?.root && termsCover(form.stated, this.forms.of(other).spelled) ? other : undefined
+      }
+    }
+  }
+
   private findCover({ spelled }: Form, pieces: readonly Piece[]) {
     return this.index.findCovering(pieces, (root) => termsCover(this.forms.of(root).stated, spelled))
   }

@@ -26,6 +26,11 @@ export class Member<Root = unknown> {
 
   constructor(readonly text: string) {}
 
+  *children(): Generator<Member<Root>> {
+    const first = this.firstChild
+    for (let child = first; child; child = child.next === first ? undefined : child.next) yield child
+  }
+
   /** Makes `child`, which is in no ring, the first child. */
   attach(child: Member<Root>): void {
     const first = this.firstChild

@@ -1,6 +1,6 @@
-import type { InputRead } from '../../cep/plan/context.js'
-import { FieldWatch } from '../../filters/unseen-fields.js'
-import type { Json } from '../../protocol/json.js'
+import { FieldWatch } from '../filters/unseen-fields.js'
+import type { Json } from '../protocol/json.js'
+import type { InputRead } from './plan/context.js'
 
 /** Finds the fields that a query reads and no row of its inputs has, which are most likely misspelt. */
 export class FieldCheck {
