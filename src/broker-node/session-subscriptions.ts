@@ -53,6 +53,11 @@ class ClientSubscriber extends Subscriber {
   }
 }
 
+/** Feeds that catch up together each have a span of their own, and must still share a frame. */
+function endsAlike(a: Span, b: Span): boolean {
+  return a === b || (a.epoch === b.epoch && a.to === b.to && !a.gaps?.length && !b.gaps?.length)
+}
+
 /** One client's subscriptions. Those that an event matches share one frame, and those that keep up share one cursor. */
 export class SessionSubscriptions {
   started: number[] = []
@@ -138,7 +143,9 @@ export class SessionSubscriptions {
   }
 
   gather(id: number, log: string, span: Span, block: Block, picks: number[]): void {
-    if (this.gathered?.span !== span || this.gathered.ids.length >= SUBSCRIPTIONS_PER_FRAME) this.flush()
+    const { gathered } = this
+    const joins = gathered?.block === block && gathered.log === log && endsAlike(gathered.span, span)
+    if (!joins || gathered.ids.length >= SUBSCRIPTIONS_PER_FRAME) this.flush()
     this.gathered ??= { log, span, block, ids: [], selections: [] }
     this.gathered.ids.push(id)
     this.gathered.selections.push(picks)

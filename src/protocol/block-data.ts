@@ -1,8 +1,9 @@
 import type { Block } from './block.js'
 import { type Json, mayHoldBigInteger, parseJson } from './json.js'
 
-/** Returns a parser for the JSON of this block's events, having looked for big integers once for all of them. */
-export function parserFor(block: Block): (json: string) => Json {
+/** Returns a parser for `count` of this block's events. If that is many, it looks for big integers once for all. */
+export function parserFor(block: Block, count = block.count): (json: string) => Json {
+  if (count * 2 < block.count) return parseJson
   const text = block.ascii
   return text !== false && !mayHoldBigInteger(text) ? parseBracketed : parseJson
 }

@@ -1,7 +1,6 @@
 import type { Filter } from '../filters/filter.js'
 import { fieldsRead } from '../filters/tree.js'
 import type { Block } from '../protocol/block.js'
-import { parserFor } from '../protocol/block-data.js'
 import { BlockEnvelope } from '../protocol/envelope.js'
 import { type FieldReader, fieldReader } from '../protocol/json-fields.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
@@ -51,12 +50,26 @@ function readerFor(demand: Demand, wild: Demand | undefined): FieldReader | unde
   return demand.reader.read
 }
 
+const MAX_SHARED_READERS = 64
+/** Learning a shape is dear, so filters that read the same fields share a reader. */
+const sharedReaders = new Map<string, FieldReader>()
+
+function readerOf(filter: Filter): FieldReader | undefined {
+  const fields = fieldsRead(filter.expression)
+  if (fields?.length === 0) return undefined
+  const key = JSON.stringify(fields?.toSorted() ?? null)
+  if (!sharedReaders.has(key)) {
+    if (sharedReaders.size === MAX_SHARED_READERS) sharedReaders.clear()
+    sharedReaders.set(key, fieldReader(fields))
+  }
+  return sharedReaders.get(key)
+}
+
 /** The events that match one filter. */
 export function matchFilter(filter: Filter, source: string, block: Block): number[] {
   const picks: number[] = []
   const envelope = new BlockEnvelope(block, source)
-  const fields = fieldsRead(filter.expression)
-  const parse = fields?.length === 0 ? undefined : parserFor(block)
+  const parse = readerOf(filter)
   for (let at = 0; at < block.count; at++) {
     envelope.at = at
     if (filter.matches(parse ? parse(block.json(at)) : null, envelope)) picks.push(at)
