@@ -48,6 +48,12 @@ export interface KeyedOperator<State = unknown> {
   /** True if a fresh state would do as well, so that the key can be dropped. Asked only when there is no deadline. */
   isIdle(state: State): boolean
 
+  /**
+   * Set by patterns: the time of the oldest match that is yet to be emitted, or Infinity. That is of its first row, or
+   * with `byEnd` of its last, and then only a match that is already complete counts.
+   */
+  owedMs?(state: State, byEnd: boolean): number
+
   /** Offered a row older than one already given, before it is rejected as late. True if its window was still open and took it. */
   lateRow?(state: State, row: Row, timeMs: number, input: number, emit: Emit): boolean
 

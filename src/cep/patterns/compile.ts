@@ -8,7 +8,7 @@ import { Cursor } from './cursor.js'
 import { RunMerger } from './merger.js'
 import { type Language, Navigation } from './navigation.js'
 import { allRowsPerMatch, type Output, oneRowPerMatch } from './output.js'
-import { partsOf } from './pattern-syntax.js'
+import { type Pattern, partsOf } from './pattern-syntax.js'
 import { compileProgram, fewestRowsBefore } from './program.js'
 import { nth, type Register, RegisterBank } from './registers.js'
 import { RowExpressions } from './row-expressions.js'
@@ -37,6 +37,7 @@ export interface CompiledPattern {
    */
   readonly order: 'any' | 'oldestFirst' | 'oneAtATime'
   readonly skipsPastLastRow: boolean
+  readonly endsAtOnce: boolean
   /** Matches cannot overlap, and no deadline can end an older attempt while a newer one goes on. */
   readonly isExclusive: boolean
   /** Where the next match may begin, after one that is not empty. */
@@ -82,9 +83,16 @@ export function compilePattern(clause: MatchClause, input: Relation, context: Pl
     needsHistory: isNumbered || looksBeforeMatch || kinds.has('start'),
     order: readsMatchNumber ? 'oneAtATime' : isIndependent ? 'any' : 'oldestFirst',
     skipsPastLastRow,
+    endsAtOnce: endsAtOnce(clause.pattern),
     isExclusive: skipsPastLastRow && clause.withinMs === Infinity,
     resumeAfter,
   }
+}
+
+/** False where a match must wait to see whether it grows, so that later ones may overtake it. */
+function endsAtOnce(pattern: Pattern): boolean {
+  if (pattern.kind === 'sequence') return pattern.parts.slice(-1).every(endsAtOnce)
+  return pattern.kind === 'variable' || pattern.kind === 'absence'
 }
 
 function checkClauses({ pattern, withinMs, rows }: MatchClause, { source }: PlanContext): void {

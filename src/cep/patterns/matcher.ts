@@ -76,6 +76,20 @@ export class Matcher {
     return leader === undefined || this.isStarved ? Infinity : leader.startMs + this.pattern.withinMs
   }
 
+  /** Only the leader is looked into: of the attempts behind it, any may turn out to have matched. */
+  owedMs(byEnd: boolean): number {
+    const { attempts, rows, next } = this
+    const leader = attempts.oldest
+    const untriedMs = next < rows.end ? rows.timeAt(next) : Infinity
+    if (leader === undefined) return untriedMs
+    const run = leader.run!.current()
+    const { accepted } = run
+    if (!byEnd || this.isStarved || run.inheritsMatch || accepted?.end === NO_ROW) return leader.startMs
+    if (accepted !== undefined && this.pattern.skipsPastLastRow) return accepted.timeMs
+    if (accepted === undefined && this.pattern.endsAtOnce) return Infinity
+    return Math.min(accepted?.timeMs ?? Infinity, leader.newer?.startMs ?? untriedMs)
+  }
+
   isIdle(): boolean {
     return !this.pattern.needsHistory && this.attempts.oldest === undefined && this.next === this.rows.end
   }

@@ -72,6 +72,10 @@ function sortingTies(
       release(ties, emit)
       operator.finish(ties.inner, emit)
     },
+    owedMs:
+      operator.owedMs &&
+      (({ inner, rows, timeMs }, byEnd) =>
+        Math.min(operator.owedMs!(inner, byEnd), rows.length > 0 ? timeMs : Infinity)),
     isIdle: ({ inner }) => operator.isIdle(inner),
     alertOf: operator.alertOf && (({ inner }) => operator.alertOf!(inner)),
     save: (ties) => ({ ...ties, inner: operator.save?.(ties.inner) ?? ties.inner }),

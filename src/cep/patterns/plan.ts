@@ -1,3 +1,4 @@
+import { printExpression } from '../../filters/printer.js'
 import type { KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
 import type { Relation } from '../plan/relation.js'
@@ -5,7 +6,6 @@ import type { MatchClause } from './clause.js'
 import { type CompiledPattern, compilePattern } from './compile.js'
 import { Matcher } from './matcher.js'
 import { partitioned } from './partitioning.js'
-import type { Pattern } from './pattern-syntax.js'
 import { relevantRows } from './relevance.js'
 import { restoreMatcher, type Snapshot, saveMatcher } from './snapshot.js'
 
@@ -15,16 +15,27 @@ export function planMatch(clause: MatchClause, input: Relation, context: PlanCon
   const node = partitioned('Match pattern', matching(pattern), clause, input, context, relevant)
   const delayMs = clause.withinMs < Infinity ? clause.withinMs : undefined
   return {
-    node: { ...node, delayMs, isDisordered: !endsAtOnce(clause.pattern) },
+    node: { ...node, delayMs, isDisordered: !pattern.endsAtOnce, endColumns: endColumnsOf(clause) },
     parts: [{ columns: pattern.output.columns }],
     isTable: false,
   }
 }
 
-/** False where a match must wait to see whether it grows, so that later ones may overtake it. */
-function endsAtOnce(pattern: Pattern): boolean {
-  if (pattern.kind === 'sequence') return pattern.parts.slice(-1).every(endsAtOnce)
-  return pattern.kind === 'variable' || pattern.kind === 'absence'
+/** The measures `ts`, `LAST(ts)`, and the same of the pattern's last variable. */
+function endColumnsOf({ rows, measures, orderBy: [time], pattern }: MatchClause): string[] | undefined {
+  if (rows !== 'one') return undefined
+  let last = pattern
+  while (last.kind === 'sequence' && last.parts.length > 0) last = last.parts.at(-1)!
+  if (last.kind === 'repeat' && last.min > 0) last = last.body
+  if (!time || last.kind === 'absence') return []
+  const column = printExpression(time.expression)
+  const references = last.kind === 'variable' ? [column, `${last.name}.${column}`] : [column]
+  const spellings = references.flatMap((text) =>
+    [text, `last(${text})`, `max(${text})`].map((each) => each.toLowerCase()),
+  )
+  return measures.flatMap(({ name, expression }) =>
+    spellings.includes(printExpression(expression).toLowerCase()) ? name : [],
+  )
 }
 
 function matching(pattern: CompiledPattern): KeyedOperator<Matcher> {
@@ -40,6 +51,7 @@ function matching(pattern: CompiledPattern): KeyedOperator<Matcher> {
       matcher.rows.isComplete = true
       matcher.proceed(-Infinity, emit)
     },
+    owedMs: (matcher, byEnd) => matcher.owedMs(byEnd),
     isIdle: (matcher) => matcher.isIdle(),
     save: (matcher) => saveMatcher(matcher, pattern),
     restore: (saved) => restoreMatcher(saved as Snapshot, pattern),

@@ -24,6 +24,23 @@ function totalDelayMs(node: KeyedNode | undefined, latenessMs: number): number {
   return isTimed(node) ? before + latenessMs + (node.delayMs ?? 0) : before
 }
 
+/** A pattern whose keys' matches meet in one key of a later node. `byEnd` if that reads them by the time of their last row. */
+export interface AwaitedPattern {
+  readonly pattern: KeyedNode
+  readonly byEnd: boolean
+}
+
+export function awaitedPatterns(node: KeyedNode): AwaitedPattern[] {
+  return node.inputs.flatMap(({ node: input, time, keyNames = [] }) => {
+    if (typeof time === 'string') return []
+    return (input.kind === 'keyed' ? [input] : feedersOf(input)).flatMap((pattern) => {
+      if (!pattern?.operator.owedMs || pattern.inputs[0]!.keyNames?.every((name) => keyNames.includes(name))) return []
+      const { endColumns } = pattern
+      return { pattern, byEnd: endColumns !== undefined && (time.isEnvelope || endColumns.includes(time.name!)) }
+    })
+  })
+}
+
 /** How far out of time order the rows of `node` may be, as far as is known. Undefined if they come straight from events. */
 export function resultDelayMs(node: PlanNode): number | undefined {
   const feeders = node.kind === 'keyed' ? [node] : feedersOf(node).filter((feeder) => feeder !== undefined)

@@ -2,6 +2,7 @@ import type { Expression } from '../../filters/ast.js'
 import { compileCondition, compileTime } from '../../filters/evaluator.js'
 import { printExpression } from '../../filters/printer.js'
 import { DELETED, makeRow } from '../row.js'
+import { ownName } from '../sql/select.js'
 import type { PlanContext } from './context.js'
 import type { KeyedInput, PlanNode, TimeColumn } from './node.js'
 import type { Relation } from './relation.js'
@@ -19,6 +20,7 @@ export function keyedInput(
   return {
     node: relation.node,
     key: keys.map((key) => compileOver(key, relation, context)),
+    keyNames: keys.map((key) => ownName(key) ?? printExpression(key)),
     time: typeof time === 'string' ? time : timeColumn(time, relation, context),
   }
 }
@@ -27,6 +29,7 @@ function timeColumn(time: Expression | undefined, relation: Relation, context: P
   if (!time) return ENVELOPE_TIME
   return {
     label: printExpression(time),
+    name: ownName(time),
     isEnvelope: time.kind === 'envelope' && time.name === 'time',
     read: compileTime(time, scopeOf(relation, context)),
   }

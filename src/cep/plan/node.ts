@@ -49,6 +49,8 @@ export interface KeyedNode {
   readonly delayMs?: number
   /** One key's results may come out of time order, by up to `delayMs`. */
   readonly isDisordered?: boolean
+  /** The columns of its results that hold the same time as their `$time`. Absent if that may be before a match's end. */
+  readonly endColumns?: readonly string[]
   /** All its keys go by one clock, because their results are to be compared, as in the top N of each window. */
   readonly sharesClock?: boolean
 }
@@ -57,6 +59,7 @@ export interface KeyedInput {
   readonly node: PlanNode
   /** Equally many for every input of a node, and compared by `groupKey`. None makes one key of all rows. */
   readonly key: readonly Evaluator<Row>[]
+  readonly keyNames?: readonly string[]
   /**
    * What orders the rows. 'arrival' takes them as they come, and none is late. So does 'table', which `run` loads
    * before the other inputs. A node's inputs are either all ordered by time or all taken as they come, and then the
@@ -69,6 +72,8 @@ export interface KeyedInput {
 
 export interface TimeColumn {
   readonly label: string
+  /** The column, where it is no more than one. */
+  readonly name?: string
   /** True for `$time`, which is often the arrival stamp, and which rows from a file lack. */
   readonly isEnvelope: boolean
   readonly read: (row: Row) => number | null

@@ -1,9 +1,10 @@
 import { formatTime } from '../../protocol/time.js'
 import type { AlertStanding, Emit } from '../operator.js'
 import { DEFAULT_LATENESS_MS, type QueryOptions } from '../options.js'
-import { upstreamDelayMs } from '../plan/delay.js'
+import { awaitedPatterns, upstreamDelayMs } from '../plan/delay.js'
 import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
 import { DELETED, EARLY, makeRow, PARTIAL, REVISION, type Row } from '../row.js'
+import { AwaitedMatches } from './awaited-matches.js'
 import { decode, encode } from './encoding.js'
 import { type Feeders, isShared } from './feeders.js'
 import { inTimeOrder } from './file-stage.js'
@@ -51,6 +52,9 @@ export class LiveStage implements Stage {
   private readonly followsData: boolean
   private readonly hasSeveralTypes: boolean
   private readonly upstreamDelayMs: number
+  private awaited: AwaitedMatches<LiveKey> | undefined
+  /** Tell the later stages that wait for this one's matches what a key still owes. */
+  private readonly reports: ((key: LiveKey) => void)[] = []
   private clock = newClock()
   private isClockSaved = true
   private serial = 0
@@ -79,6 +83,10 @@ export class LiveStage implements Stage {
 
   /** The stamp at which `step` has something to do. */
   get nextDue(): number {
+    return this.awaited ? Math.min(this.awaited.nextDue, this.timersDue) : this.timersDue
+  }
+
+  private get timersDue(): number {
     if (!this.followsData) return this.timers.firstDue
     const silentSince = this.options.clock === 'data' ? Infinity : this.clock.movedStamp
     return Math.min(this.timers.firstDue, stampOf(this.dataTimers.firstDue, this.clock, silentSince))
@@ -87,6 +95,20 @@ export class LiveStage implements Stage {
   *alerts(): Generator<AlertStanding> {
     const { operator } = this.node
     if (operator.alertOf) for (const { timeline } of this.keys.values()) yield operator.alertOf(timeline.state)
+  }
+
+  /** A match is waited for until its key's clock is `max_wait` past the end of its WITHIN and of the window that it is for. */
+  awaitPatterns(stages: readonly LiveStage[]): void {
+    for (const { pattern, byEnd } of awaitedPatterns(this.node)) {
+      this.awaited ??= new AwaitedMatches()
+      const { awaited } = this
+      const waitMs = (pattern.delayMs ?? 0) + (this.node.delayMs ?? 0) + this.options.maxWaitMs
+      const report = ({ timeline }: LiveKey) => {
+        const timeMs = pattern.operator.owedMs!(timeline.state, byEnd)
+        awaited.expect(timeline, timeMs, stampOf(timeMs + waitMs, timeline, timeline.lastStamp))
+      }
+      for (const stage of stages) if (stage.node === pattern) stage.reports.push(report)
+    }
   }
 
   lane(input: number): Emit {
@@ -102,8 +124,12 @@ export class LiveStage implements Stage {
 
   /** Does the one thing that is due first. */
   step(): void {
-    const due = this.nextDue
-    const key = (due === this.timers.firstDue ? this.timers.first : this.dataTimers.first)!
+    const due = this.timersDue
+    if (this.awaited && this.awaited.nextDue <= due) this.stopWaiting(this.awaited)
+    else this.stepKey((due === this.timers.firstDue ? this.timers.first : this.dataTimers.first)!, due)
+  }
+
+  private stepKey(key: LiveKey, due: number): void {
     const wasDue = key.due
     const followedData = key.followsData
     this.schedule(key, true)
@@ -112,12 +138,26 @@ export class LiveStage implements Stage {
     const clockMs = this.timekeeper.nextMs(timeline)
     const clockStamp = key.followsData ? due : stampOf(clockMs, timeline, timeline.lastStamp)
     const stamp = Math.min(clockStamp, heldStamp(key))
+    if (stamp === clockStamp && this.awaited?.holds(key, clockMs)) {
+      this.timersOf(key).set(key, Infinity)
+      return
+    }
     this.moment.stamp = stamp
     this.moment.feeders = key.feeders
     this.isPastWait = stamp > this.heldAt(key)
     this.happen(key, stamp < clockStamp ? { release: true } : { clockMs, mayGoBack: this.mayGoBack(key, stamp) })
     this.isPastWait = false
     this.schedule(key, true)
+  }
+
+  private stopWaiting(awaited: AwaitedMatches<LiveKey>): void {
+    const released = awaited.release(this.node.delayMs ?? Infinity)
+    if ('deprived' in released) {
+      for (const key of released.deprived) {
+        key.timeline.isPartial = true
+        this.saved.changed(key)
+      }
+    } else if (this.timekeeper.nextMs(released.freed.timeline) < Infinity) this.schedule(released.freed, true)
   }
 
   /** A lagging log has moved on, caught up or been retired. */
@@ -173,7 +213,9 @@ export class LiveStage implements Stage {
       return this.refuse(row, `from the future: its time is ${formatTime(timeMs)}, and it came at ${formatTime(stamp)}`)
     }
     const usualMs = time.isEnvelope && timeMs === stamp ? 0 : DEFAULT_LATENESS_MS
-    const latenessMs = (this.options.latenessMs ?? usualMs) + this.upstreamDelayMs
+    // A clock that keys share never passes the broker's, so a device that is ahead closes no window of the others.
+    const aheadMs = this.node.sharesClock && this.options.clock !== 'data' ? Math.max(0, timeMs - stamp) : 0
+    const latenessMs = (this.options.latenessMs ?? usualMs) + this.upstreamDelayMs + aheadMs
     return { row, input, timeMs, stamp, latenessMs: isEnding ? Infinity : latenessMs }
   }
 
@@ -250,6 +292,7 @@ export class LiveStage implements Stage {
   private schedule(key: LiveKey, exactly: boolean): void {
     const { timeline } = key
     const clockMs = this.timekeeper.nextMs(timeline)
+    for (const report of this.reports) report(key)
     const heldAt = this.heldAt(key)
     if (heldAt < Infinity) this.held.add(key)
     else if (this.held.size > 0) this.held.delete(key)

@@ -1,6 +1,7 @@
 import { formatTime } from '../../protocol/time.js'
 import { QueryLimitError } from '../errors.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
+import { awaitedPatterns } from '../plan/delay.js'
 import { isTimed, type KeyedNode } from '../plan/node.js'
 import { EARLY, makeRow, PARTIAL, REVISION, type Row, resultRow } from '../row.js'
 import { decode, encode, runningForm, savedForm } from './encoding.js'
@@ -102,6 +103,8 @@ export class Timekeeper {
   private hasEmitted = false
   private isPresuming = false
   private readonly operator: KeyedOperator
+  /** Its stage says when it may go on, as that waits for an earlier pattern. */
+  private readonly isStepped: boolean
 
   constructor(
     private readonly node: KeyedNode,
@@ -109,6 +112,7 @@ export class Timekeeper {
     private readonly reject: Reject,
   ) {
     this.operator = node.operator
+    this.isStepped = awaitedPatterns(node).length > 0
   }
 
   apply(timeline: Timeline, happening: Happening): void {
@@ -144,7 +148,7 @@ export class Timekeeper {
     moveClock(timeline, arrival)
     if (arrival.stamp > timeline.lastStamp) timeline.lastStamp = arrival.stamp
     insert(timeline.pending, arrival, byTime)
-    this.runTo(timeline, timeline.baseMs, false)
+    if (!this.isStepped) this.runTo(timeline, timeline.baseMs, false)
   }
 
   /** The input has ended, with `greatestMs` as its greatest time. */

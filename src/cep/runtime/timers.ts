@@ -21,6 +21,13 @@ export class Timers<T extends Timer> {
     return this.heap.length > 0 ? this.heap[0]!.due : Infinity
   }
 
+  /** Those that are due by then, in no order. */
+  dueBy(limit: number, slot = 0): T[] {
+    const timer = this.heap[slot]
+    if (!timer || timer.due > limit) return []
+    return [timer, ...this.dueBy(limit, 2 * slot + 1), ...this.dueBy(limit, 2 * slot + 2)]
+  }
+
   set(timer: T, due: number): void {
     if (due === timer.due) return
     timer.due = due
