@@ -1,9 +1,11 @@
 import type { InterestChange, MessageOf } from '../protocol/link-messages.js'
-import type { Cover, Interest } from './interest.js'
+import type { Cover } from './cover.js'
+import type { Interest } from './interest.js'
 import type { Neighbour } from './neighbour.js'
 
 /** Small enough that taking one in holds no broker up. */
 const FILTERS_PER_MESSAGE = 250
+const CHARACTERS_PER_MESSAGE = 100_000
 
 /** What this broker asks of one neighbour: every type that it wants, and filters for those that the neighbour offers. */
 export class Announcer {
@@ -80,7 +82,9 @@ export class Announcer {
     }
     // Anything may be published beyond the hub.
     const offered = this.neighbour.role === 'hub' || this.offered.has(type)
-    const cover = offered ? this.interest.coverOf(demand, audience) : undefined
+    const due = offered ? this.interest.coverOf(demand, audience) : undefined
+    // Meanwhile the leaf keeps a cover that holds all it needs, or has none, and then its events wait in its log.
+    const cover = due?.whole === false ? before : due
     if (this.asked.has(type) && cover === before) return
     this.asked.set(type, cover)
     before?.announcers.delete(this)
@@ -98,23 +102,35 @@ function wholeOf(type: string, cover: Cover | undefined): InterestChange {
 /** Additions go before removals, so that a delta opens no hole while it is only half taken in. */
 function messagesOf(changes: InterestChange[]): MessageOf<'interest'>[] {
   const messages: MessageOf<'interest'>[] = [{ kind: 'interest', changes: [] }]
-  let room = FILTERS_PER_MESSAGE
-  const put = (piece: InterestChange): void => {
-    if (room <= 0) {
+  let filters = 0
+  let characters = 0
+  /** The last message's changes, or a new one's if that is full. */
+  const withRoomFor = (text: string): InterestChange[] => {
+    if (filters >= FILTERS_PER_MESSAGE || characters >= CHARACTERS_PER_MESSAGE) {
       messages.push({ kind: 'interest', changes: [] })
-      room = FILTERS_PER_MESSAGE
+      filters = characters = 0
     }
-    messages.at(-1)!.changes.push(piece)
-    room -= piece.add?.length ?? piece.remove?.length ?? 1
+    filters++
+    characters += text.length
+    return messages.at(-1)!.changes
   }
   for (const { add = [], remove = [], ...rest } of changes) {
     const { type } = rest
-    for (let at = 0; at < add.length; at += FILTERS_PER_MESSAGE)
-      put({ type, add: add.slice(at, at + FILTERS_PER_MESSAGE) })
-    for (let at = 0; at < remove.length; at += FILTERS_PER_MESSAGE) {
-      put({ type, remove: remove.slice(at, at + FILTERS_PER_MESSAGE) })
+    for (const [act, texts] of [
+      ['add', add],
+      ['remove', remove],
+    ] as const) {
+      let piece: string[] | undefined
+      for (const text of texts) {
+        const pieces = withRoomFor(text)
+        if (!piece || pieces.length === 0) {
+          piece = []
+          pieces.push({ type, [act]: piece })
+        }
+        piece.push(text)
+      }
     }
-    if (rest.filled || rest.dropped || add.length + remove.length === 0) put(rest)
+    if (rest.filled || rest.dropped || add.length + remove.length === 0) withRoomFor(type).push(rest)
   }
   return messages
 }

@@ -1,13 +1,13 @@
-import { CoveringForest } from '../filters/covering/covering-forest.js'
 import { compileFilter, type Filter } from '../filters/filter.js'
 import { FilterIndex } from '../filters/matching/filter-index.js'
 import type { FieldReader } from '../protocol/json-fields.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
-import type { Announcer } from './announcer.js'
+import { Cover } from './cover.js'
 import type { Neighbour } from './neighbour.js'
 import { type Sink, Subscriber } from './sink.js'
 
-const COVERING_STEPS = 500
+/** How many filters new covers take in, all together, before other work has its turn. */
+const LOADS_PER_SLICE = 500
 /** So many filters on `*` also cover those on single types. Each costs a place in every type's forest. */
 const LENT_LIMIT = 8
 
@@ -20,14 +20,6 @@ export type Audience = 'up' | 'down' | Neighbour
 function hears(audience: Audience, sink: Sink): boolean {
   if (sink instanceof Subscriber) return true
   return audience === 'up' ? (sink as Neighbour).role === 'leaf' : audience !== sink
-}
-
-/** The covering filters of one type for one audience. */
-export interface Cover {
-  readonly demand: Demand
-  readonly audience: Audience
-  readonly forest: CoveringForest
-  readonly announcers: Set<Announcer>
 }
 
 /** All who want one type. */
@@ -114,17 +106,18 @@ export class Interest {
     const loan = type === ANY_TYPE && this.lent.find((lent) => lent.sink === sink && lent.filter.text === filter.text)
     if (loan) this.lent = this.lent.filter((lent) => lent !== loan)
     demand.index.remove(filter, sink)
-    for (const cover of this.touch(demand, sink, Boolean(loan))) cover.forest.remove(filter)
+    for (const cover of this.touch(demand, sink, Boolean(loan))) cover.remove(filter)
   }
 
-  /** Does a slice of the covering work, and hands each change to those who announce it. */
+  /** Does a slice of the covering work. */
   settleCovers(): void {
+    let loads = LOADS_PER_SLICE
     for (const cover of this.changedCovers) {
-      if (!cover.forest.work(COVERING_STEPS)) this.changedCovers.delete(cover)
-      const { added, removed } = cover.forest.takeChanges()
-      if (added.length + removed.length === 0) continue
-      for (const announcer of cover.announcers)
-        announcer.change({ type: cover.demand.type, add: added, remove: removed })
+      const wasWhole = cover.whole
+      if (!wasWhole) loads -= cover.load(loads)
+      if (cover.work()) continue
+      this.changedCovers.delete(cover)
+      if (!wasWhole) this.changedTypes.add(cover.demand.type)
     }
   }
 
@@ -132,18 +125,20 @@ export class Interest {
     return this.changedCovers.size > 0
   }
 
+  /** If the cover is not whole yet, its type counts as changed once it is. */
   coverOf(demand: Demand, audience: Audience): Cover {
     const known = demand.covers.get(audience)
     if (known) return known
-    const cover: Cover = { demand, audience, forest: new CoveringForest(), announcers: new Set() }
-    if (borrows(demand)) for (const { filter, sink } of this.lent) if (hears(audience, sink)) cover.forest.add(filter)
-    for (const { filter } of demand.subscribers) cover.forest.add(compileFilter(filter))
+    const lent = borrows(demand) ? this.lent.filter(({ sink }) => hears(audience, sink)) : []
+    const members = lent.map(({ filter }) => filter.text)
+    for (const { filter } of demand.subscribers) members.push(filter)
     for (const neighbour of demand.neighbours) {
       if (!hears(audience, neighbour)) continue
-      for (const text of neighbour.wishes.get(demand.type)!.filters.keys()) cover.forest.add(compileFilter(text))
+      for (const text of neighbour.wishes.get(demand.type)!.filters.keys()) members.push(text)
     }
-    if (cover.forest.work(COVERING_STEPS)) this.changedCovers.add(cover)
-    cover.forest.takeChanges()
+    const cover = new Cover(demand, audience, members)
+    cover.load(LOADS_PER_SLICE)
+    if (cover.work()) this.changedCovers.add(cover)
     demand.covers.set(audience, cover)
     return cover
   }
@@ -154,7 +149,7 @@ export class Interest {
     if (!demand) return
     if (demand.subscribers.size + demand.neighbours.size === 0) this.demands.delete(type)
     for (const cover of demand.covers.values()) {
-      if (cover.audience !== 'up' && cover.announcers.size === 0) demand.covers.delete(cover.audience)
+      if (cover.audience !== 'up' && cover.whole && cover.announcers.size === 0) demand.covers.delete(cover.audience)
     }
   }
 

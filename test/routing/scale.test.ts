@@ -1,0 +1,77 @@
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { CoveringForest } from '../../src/filters/covering/covering-forest.js'
+import { simulate } from '../simulator/simulation.js'
+
+const MANY = 4000
+const band = (n) => `price BETWEEN ${10 * n} AND ${10 * n + 1}`
+const askedOf = (site, neighbour) =>
+  [...site.node.router.neighbours()].find(({ name }) => name === neighbour).wishes.get('trades').filters
+
+function subscribeAll(net, app, count, filterOf) {
+  return net.run(Promise.all(Array.from({ length: count }, (_, n) => app.client.subscribe('trades', filterOf(n)))))
+}
+
+async function next(net, subscription) {
+  return (await net.run(subscription[Symbol.asyncIterator]().next())).value.data
+}
+
+/** The greatest growth of `measure` in one step of a broker's router, during which it can do nothing else. */
+function watchSteps(site, measure) {
+  const { router } = site.node
+  const step = router.step.bind(router)
+  const seen = { most: 0 }
+  router.step = () => {
+    const before = measure()
+    step()
+    seen.most = Math.max(seen.most, measure() - before)
+  }
+  return seen
+}
+
+test('a hub with many subscriptions works out a new leaf’s filters in slices, and misses nothing meanwhile', async () => {
+  const net = await simulate('leaf > hub')
+  const subscriptions = await subscribeAll(net, await net.connect('hub'), MANY, band)
+  const add = vi.spyOn(CoveringForest.prototype, 'add')
+  onTestFinished(() => add.mockRestore())
+  const steps = watchSteps(net.hub, () => {
+    // These go before their turn to be taken in has come.
+    if (add.mock.calls.length > 0 && leaving.length > 0) net.hub.node.router.unsubscribe(leaving.splice(0))
+    return add.mock.calls.length
+  })
+  const leaving = [...net.hub.node.router.interest.demands.get('trades').subscribers].slice(-10)
+  await net.leaf.publishAll('trades', [{ price: 5 }, { price: 10 * (MANY - 11) }, { price: 10 * (MANY - 1) }])
+  await net.settle()
+  expect(steps.most).toBeLessThan(MANY / 3)
+  expect(askedOf(net.leaf, 'hub').size).toBe(MANY - 10)
+  expect(await next(net, subscriptions[MANY - 11])).toEqual({ price: 10 * (MANY - 11) })
+  expect(net.hub.linkTo('leaf').eventsIn).toBe(1)
+})
+
+test('removing a filter that hides many announces them a few at a time, and opens no hole', async () => {
+  const net = await simulate('a - b')
+  await net.a.publish('trades', { price: -1 })
+  const broad = await net.b.subscribe('trades', 'price >= 0')
+  const subscriptions = await subscribeAll(net, await net.connect('b'), MANY, band)
+  const steps = watchSteps(net.b, () => net.b.status().announced)
+  await broad.close()
+  await net.a.publish('trades', { price: 10 * (MANY - 1) })
+  await net.settle()
+  expect(steps.most).toBeLessThan(MANY / 3)
+  expect(askedOf(net.a, 'b').size).toBe(MANY)
+  expect(await next(net, subscriptions.at(-1))).toEqual({ price: 10 * (MANY - 1) })
+})
+
+test('long filters cross a link in frames of bounded size', async () => {
+  const net = await simulate('a - b')
+  const text = (n) => `${n}`.padEnd(100_000, 'x')
+  const subscriptions = await subscribeAll(net, await net.connect('b'), 20, (n) => `note = '${text(n)}'`)
+  let largest = 0
+  net.link('b', 'a').forth.watch = (frame) => {
+    largest = Math.max(largest, frame.length)
+  }
+  await net.a.publish('trades', { note: text(19) })
+  await net.settle()
+  expect(largest).toBeGreaterThan(100_000)
+  expect(largest).toBeLessThan(300_000)
+  expect(await next(net, subscriptions[19])).toEqual({ note: text(19) })
+})
