@@ -6,6 +6,7 @@ import type { Database, RootDatabase } from 'lmdb'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { backUp } from './backup.js'
 import { BatchTables } from './batch-tables.js'
+import { isCutShort } from './cut-short.js'
 import { DATA_FILE, FOLDER_MODE, openDatabaseFile, syncFolder } from './database-file.js'
 import { DiskRoom, diskFull, freeBytesIn, OPENING_BYTES } from './disk-room.js'
 import { EmbeddedValues, embeddedTable } from './embedded-tables.js'
@@ -39,6 +40,9 @@ export async function openEmbeddedStore(dataDir: string, holder = 'another broke
     if (isNew && freeBytesIn(folder) < OPENING_BYTES) throw diskFull(folder)
     unlock = await lockFolder(folder, holder)
     root = openDatabaseFile(join(folder, DATA_FILE))
+    if (await isCutShort(root, join(folder, DATA_FILE))) {
+      throw new Error(`its ${DATA_FILE} has been cut short. Copy it again, restore a backup, or choose another folder`)
+    }
     await syncFolder(folder)
     return new EmbeddedStore(folder, root, unlock)
   } catch (cause) {

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { readdirSync, statSync, writeFileSync } from 'node:fs'
+import { readdirSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { openEmbeddedStore } from '../../src/storage/embedded-store.js'
@@ -55,6 +55,32 @@ test('a file where the folder should be, or a data file that is something else, 
   const file = join(folder, 'log.mdb')
   writeFileSync(file, 'not a database\n'.repeat(2000))
   for (const path of [folder, file]) await expect(open(path)).rejects.toThrow(`Cannot open the data folder ${path}`)
+})
+
+async function filled() {
+  const folder = scratchFolder()
+  const store = await open(folder)
+  for (const n of range(1, 20)) await store.commit({ changes: [[`k${n}`, Buffer.alloc(20_000, n)]] })
+  return { folder, store, file: join(folder, 'log.mdb') }
+}
+
+test.each([0.03, 0.5, 0.9])('a data file cut to %f of its length is refused, and left as it is', async (share) => {
+  const { folder, store, file } = await filled()
+  await store.close()
+  const length = Math.floor(statSync(file).size * share)
+  truncateSync(file, length)
+  await expect(open(folder)).rejects.toThrow(/^Cannot open the data folder .*(cut short|not an LMDB file)/)
+  expect(statSync(file).size).toBe(length)
+})
+
+test('a data file that lacks only free pages opens', async () => {
+  const { folder, store, file } = await filled()
+  for (const n of range(1, 5)) await store.commit({ changes: [['large', Buffer.alloc(n * 10_000)]] })
+  await store.commit({ changes: [['large', Buffer.alloc(1_000_000)]] })
+  for (const _ of range(1, 5)) await store.commit({ changes: [['large', Buffer.alloc(1)]] })
+  await store.close()
+  truncateSync(file, statSync(file).size - 500_000)
+  expect(await (await open(folder)).get('k20')).toEqual(Buffer.alloc(20_000, 20))
 })
 
 test('a backup made while events arrive opens as a data folder, and both are private', async () => {
