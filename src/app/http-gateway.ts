@@ -17,7 +17,7 @@ export interface HttpGateway {
 
 /** Routes that are not the gateway's own. They are loaded at the first request. */
 async function moreRoutes(): Promise<Routes[]> {
-  return []
+  return [(await import('../gateways/metrics/routes.js')).metricsRoutes]
 }
 
 export async function serveHttp(node: BrokerNode, settings: Settings): Promise<HttpGateway> {

@@ -4,12 +4,13 @@ import { CovercastError, messageOf } from '../protocol/errors.js'
 import { decodeFrame } from '../protocol/frame.js'
 import { BROKER_SILENCE_MS, type BrokerHello, type Hello, Line } from '../protocol/line.js'
 import { linkHeaderSchema } from '../protocol/link-messages.js'
-import { logIdOf } from '../protocol/position.js'
+import { logIdOf, type Place } from '../protocol/position.js'
 import type { Principal } from '../protocol/principal.js'
 import { retryDelayMs } from '../protocol/retry.js'
 import type { LinkStatus } from '../protocol/status.js'
 import { Adjacency, type Link, type Role } from '../routing/links.js'
 import type { Router } from '../routing/router.js'
+import { type Arrear, eventsIn } from './arrears.js'
 import type { Gatekeeper } from './gatekeeper.js'
 import type { RightsContext } from './rights/client-rights.js'
 import { isWithinLeaf, LeafWarden } from './rights/leaf-warden.js'
@@ -31,31 +32,36 @@ export interface BrokerLinksOptions {
 /** A peer's address, or the hubs' addresses, of which one is in use at a time. */
 interface Target {
   readonly role: 'peer' | 'hub'
-  readonly addresses: readonly string[]
+  addresses: readonly string[]
   failures: number
   tried: boolean
   name?: string
   error?: string
+  /** The address dialled last, and the line that it gave. */
+  address?: string
+  line?: Line
   cancel?: () => void
 }
+
+const targetOf = (role: Target['role'], addresses: readonly string[]): Target => ({
+  role,
+  addresses,
+  failures: 0,
+  tried: false,
+})
 
 /** This broker's links to others: it dials, redials, and decides whom it accepts. */
 export class BrokerLinks {
   private readonly options: BrokerLinksOptions
   private readonly silenceMs: number
-  private readonly targets: Target[]
+  private targets: Target[]
   private readonly attached = new Map<Link, { line: Line; epoch: string }>()
+  private readonly lostAt = new WeakMap<Adjacency, Place | undefined>()
   private stopped = false
 
   constructor(options: BrokerLinksOptions) {
     this.options = options
     this.silenceMs = options.linkTimeoutMs ?? BROKER_SILENCE_MS
-    const targetOf = (role: Target['role'], addresses: readonly string[]): Target => ({
-      role,
-      addresses,
-      failures: 0,
-      tried: false,
-    })
     this.targets = options.peers.map((address) => targetOf('peer', [address]))
     if (options.hubs.length > 0) this.targets.push(targetOf('hub', options.hubs))
   }
@@ -76,6 +82,27 @@ export class BrokerLinks {
   stop(): void {
     this.stopped = true
     for (const target of this.targets) target.cancel?.()
+  }
+
+  /** Dials the peers that are new, and hangs up on those that are no longer listed. Other links are left alone. */
+  setPeers(peers: readonly string[]): void {
+    const gone = this.targets.filter(({ role, addresses }) => role === 'peer' && !peers.includes(addresses[0]!))
+    const added = peers
+      .filter((address) => !this.targets.some(({ addresses }) => addresses.includes(address)))
+      .map((address) => targetOf('peer', [address]))
+    this.targets = [...this.targets.filter((target) => !gone.includes(target)), ...added]
+    for (const { cancel, line } of gone) {
+      cancel?.()
+      line?.close()
+    }
+    for (const target of added) void this.dial(target, 0)
+  }
+
+  /** A leaf stays with its hub if that is still listed, and otherwise moves. */
+  setHubs(hubs: readonly string[]): void {
+    const target = this.targets.find(({ role }) => role === 'hub')!
+    target.addresses = hubs
+    if (!hubs.includes(target.address!)) target.line?.close()
   }
 
   helloAs(role: Role): BrokerHello {
@@ -109,7 +136,7 @@ export class BrokerLinks {
 
   status(): LinkStatus[] {
     const { switchboard } = this.options.router
-    const backlogs = this.backlogs()
+    const arrears = this.arrears()
     const unanswered = this.targets.filter(({ name }) => name === undefined)
     const all = [
       ...switchboard.adjacencies,
@@ -120,35 +147,43 @@ export class BrokerLinks {
       const error = up
         ? undefined
         : this.targets.find((target) => (target.name ?? target.addresses.join(', ')) === name)?.error
-      return { name, role, up, ...traffic, backlog: backlogs.get(adjacency) ?? 0, error }
+      const backlog = (arrears.get(adjacency) ?? []).reduce((sum, arrear) => sum + eventsIn(arrear), 0)
+      return { name, role, up, ...traffic, backlog, error }
     })
   }
 
-  private backlogs(): Map<Adjacency | undefined, number> {
+  /**
+   * Where brokers beyond each link lag in each log. For one that is cut off, only its place in this broker's own log is
+   * known, as of when the link went down.
+   */
+  arrears(): Map<Adjacency | undefined, Arrear[]> {
     const { router } = this.options
-    const backlogs = new Map<Adjacency | undefined, number>()
-    for (const { name, feeds } of router.neighbours()) {
-      const hop = router.switchboard.hopTo(name)
-      for (const { tap, place } of feeds?.values() ?? []) {
-        if (place && tap.place)
-          backlogs.set(hop, (backlogs.get(hop) ?? 0) + Math.max(0, tap.place.position - place.position))
-      }
+    const arrears = new Map<Adjacency | undefined, Arrear[]>()
+    const listOf = (hop: Adjacency | undefined): Arrear[] => arrears.get(hop) ?? arrears.set(hop, []).get(hop)!
+    for (const { name, feeds } of router.neighbours())
+      for (const feed of feeds?.values() ?? []) listOf(router.switchboard.hopTo(name)).push(feed)
+    for (const [name, adjacency] of router.switchboard.adjacencies) {
+      const isServed =
+        adjacency.up || router.directory.routes.get(name)?.reachable || (adjacency.role === 'hub' && router.hub())
+      if (!isServed) listOf(adjacency).push({ tap: router.taps.get(router.name)!, place: this.lostAt.get(adjacency) })
     }
-    return backlogs
+    return arrears
   }
 
   private async dial(target: Target, index: number): Promise<void> {
     const { transport, clock, gatekeeper } = this.options
-    const address = target.addresses[index]!
+    const address = target.addresses[index] ?? target.addresses[0]!
+    target.address = address
     const failed = (error: unknown): void => this.redial(target, index, error)
     try {
       const connection = await transport.dial(address)
-      if (this.stopped) return connection.close()
+      if (this.stopped || !this.targets.includes(target)) return connection.close()
       const line: Line<Principal> = new Line(connection, clock, this.silenceMs, {
         verify: gatekeeper && ((hello) => gatekeeper.admit(hello, connection.remoteId, 'dialled')),
         hello: (hello, principal) => this.answered(target, line, hello, principal, failed),
         failed,
       })
+      target.line = line
       line.greet(this.helloAs(target.role === 'hub' ? 'leaf' : 'peer'))
     } catch (error) {
       failed(error)
@@ -174,7 +209,7 @@ export class BrokerLinks {
   }
 
   private redial(target: Target, index: number, error: unknown): void {
-    if (this.stopped) return
+    if (this.stopped || !this.targets.includes(target)) return
     const { clock, random, system } = this.options
     const count = target.addresses.length
     if (error instanceof CovercastError && error.code === 'itself' && count === 1) {
@@ -183,7 +218,7 @@ export class BrokerLinks {
       return
     }
     const reason = error === undefined ? 'The connection was closed.' : messageOf(error)
-    if (target.failures < count && error !== undefined) system.warn(`No link to ${target.addresses[index]}: ${reason}`)
+    if (target.failures < count && error !== undefined) system.warn(`No link to ${target.address}: ${reason}`)
     target.error = reason
     target.tried ||= target.failures + 1 >= count
     const delayMs = retryDelayMs(Math.floor(++target.failures / count), random)
@@ -249,8 +284,11 @@ export class BrokerLinks {
     const { name, role } = link
     this.attached.get(link)?.line.close()
     if (!this.attached.delete(link) || this.stopped) return
+    const adjacency = router.switchboard.adjacencies.get(name)!
+    const feeds = router.neighbour(name)?.feeds
+    this.lostAt.set(adjacency, feeds?.get(router.taps.get(router.name)!)?.place)
     router.switchboard.detach(link)
-    if (router.switchboard.adjacencies.get(name)!.up) return
+    if (adjacency.up) return
     system.publish(
       'link',
       { link: name, role, up: false },

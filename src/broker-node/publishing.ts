@@ -4,8 +4,9 @@ import { CovercastError } from '../protocol/errors.js'
 import { isReservedType, TYPES_LIMIT } from '../protocol/names.js'
 import type { Log } from '../storage/log.js'
 import type { Change, Store } from '../storage/store.js'
+import type { Meters } from './meters.js'
 import { checkedAttributes, recordFault, typeFault } from './publishing-checks.js'
-import { RecentIds } from './publishing-ids.js'
+import { RecentIds, scopedId } from './publishing-ids.js'
 import { type Producer, Producers } from './publishing-producers.js'
 import type { Veto } from './rights/publish-rights.js'
 
@@ -15,6 +16,8 @@ export type Refusal = [index: number, reason: string]
 
 /** The way into the log for clients' events: each is checked alone, and repeats are dropped. */
 export class Publishing {
+  /** Set by the broker that counts what is refused and what is dropped as a repeat. */
+  meters: Meters | undefined
   private readonly log: Log
   private readonly producers: Producers
   private readonly ids: RecentIds
@@ -49,6 +52,7 @@ export class Publishing {
     const now = this.log.now()
     this.ids.expire(now)
     const { picks, refusals } = this.sift(block, standing === 'new', veto)
+    if (this.meters) this.meters.eventsRepeated += block.count - picks.length - refusals.length
     const changes: Change[] = []
     if (this.producers.isCrowded) this.producers.expire(now, changes)
     const taken = producer && standing === 'new' ? this.producers.take(producer, now, changes) : undefined
@@ -65,16 +69,16 @@ export class Publishing {
     for (let at = 0; at < block.count; at++) {
       const type = block.types[at]!
       const attributes = checkedAttributes(block, at)
-      const fault =
-        (typeof attributes === 'string' ? attributes : recordFault(block, at)) ??
-        veto?.(at) ??
-        (type === soundType ? undefined : this.admitType(type, newTypes))
+      const malformed = typeof attributes === 'string' ? attributes : recordFault(block, at)
+      const barred = malformed ?? veto?.(at)
+      const fault = barred ?? (type === soundType ? undefined : this.admitType(type, newTypes))
       if (fault !== undefined) {
+        this.meters?.refusals.publish.add(malformed ? 'bad_event' : barred ? 'forbidden' : 'bad_type')
         refusals.push([at, fault])
         continue
       }
       soundType = type
-      const id = typeof attributes === 'object' ? attributes.id : undefined
+      const id = typeof attributes === 'object' ? scopedId(attributes) : undefined
       if (storing && (id === undefined || this.ids.admit(type, id))) picks.push(at)
     }
     return { picks, refusals }

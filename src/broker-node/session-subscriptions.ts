@@ -4,7 +4,7 @@ import { CovercastError } from '../protocol/errors.js'
 import { encodeFrame, packFrame } from '../protocol/frame.js'
 import type { Line } from '../protocol/line.js'
 import { checkedTypes } from '../protocol/names.js'
-import type { Gap, Place, Span } from '../protocol/position.js'
+import type { Place, Span } from '../protocol/position.js'
 import {
   type BrokerMessage,
   deliveryCost,
@@ -12,8 +12,9 @@ import {
   type SubscribeRequest,
 } from '../protocol/session-messages.js'
 import type { Router } from '../routing/router.js'
-import { Subscriber } from '../routing/sink.js'
+import { type Maker, Subscriber } from '../routing/sink.js'
 import type { ClientRights } from './rights/client-rights.js'
+import type { SystemEvents } from './system-events.js'
 
 const LINE_QUEUE_BYTES = 8 * 1024 * 1024
 /** Keeps a frame's header small where one event matches very many subscriptions. */
@@ -29,6 +30,10 @@ class ClientSubscriber extends Subscriber {
     this.session = session
     this.id = request.id
     this.creditBytes = SUBSCRIPTION_WINDOW_BYTES - (request.heldBytes ?? 0)
+  }
+
+  get maker(): Maker {
+    return this.session.maker
   }
 
   hasRoom(): boolean {
@@ -61,10 +66,11 @@ function endsAlike(a: Span, b: Span): boolean {
 /** One client's subscriptions. Those that an event matches share one frame, and those that keep up share one cursor. */
 export class SessionSubscriptions {
   started: number[] = []
+  readonly maker: Maker
   private readonly router: Router
   private readonly line: Line
   private readonly rights: ClientRights | undefined
-  private readonly onGap: (gap: Gap) => void
+  private readonly system: SystemEvents
   private readonly greetedAtMs: number
   private readonly byId = new Map<number, ClientSubscriber>()
   private readonly typeCounts = new Map<string, number>()
@@ -75,11 +81,12 @@ export class SessionSubscriptions {
   private retiredLast: string | undefined
   private gathered: { log: string; span: Span; block: Block; ids: number[]; selections: number[][] } | undefined
 
-  constructor(router: Router, line: Line, rights: ClientRights | undefined, onGap: (gap: Gap) => void) {
+  constructor(router: Router, line: Line, rights: ClientRights | undefined, system: SystemEvents) {
     this.router = router
     this.line = line
     this.rights = rights
-    this.onGap = onGap
+    this.system = system
+    this.maker = { kind: 'subscription', owners: rights ? [rights.principal] : [] }
     this.greetedAtMs = router.nowMs()
   }
 
@@ -97,6 +104,7 @@ export class SessionSubscriptions {
     } catch (error) {
       const failure = failureOf(error)
       this.rights?.report(failure)
+      this.system.meters.refusals.subscribe.add(failure.code)
       this.send({ kind: 'subscribed', ids: [request.id], failure })
     }
   }
@@ -164,7 +172,13 @@ export class SessionSubscriptions {
     const place = { epoch: span.epoch, position: span.to }
     const message: BrokerMessage = { kind: 'events', log, place, gaps: span.gaps, ids }
     this.line.send(packFrame(message, block, selections).bytes)
-    for (const gap of span.gaps ?? []) this.onGap(gap)
+    for (const gap of span.gaps ?? []) this.system.gap(gap)
+    const { meters } = this.system
+    const events = selections.reduce((sum, { length }) => sum + length, 0)
+    meters.eventsDelivered += events
+    // What is read back from a log is as old as its reader chose.
+    if (events > 0 && !span.reading)
+      meters.deliveryLatencies.add(Math.max(0, this.router.clock.now() - block.stamps[0]!), events)
   }
 
   /** Moves the client's cursor on where nothing has matched. */

@@ -1,5 +1,5 @@
 import type { Block } from '../protocol/block.js'
-import { Circuits, failureOf } from '../protocol/circuits.js'
+import { type CircuitMessage, Circuits, failureOf } from '../protocol/circuits.js'
 import type { ConnectionHandlers } from '../protocol/connection.js'
 import { CovercastError } from '../protocol/errors.js'
 import { decodeFrame, encodeFrame } from '../protocol/frame.js'
@@ -40,10 +40,10 @@ export class Session implements ConnectionHandlers {
     this.rights = rights
     this.context = context
     this.line = line
-    this.subscriptions = new SessionSubscriptions(context.router, line, rights, (gap) => context.system.gap(gap))
+    this.subscriptions = new SessionSubscriptions(context.router, line, rights, context.system)
     const { open } = context.router.services
     this.circuits = new Circuits(
-      (message, block) => this.send(message, block),
+      (message, block) => this.answer(message, block),
       rights ? (request, caller) => rights.open(request, caller, open) : open,
     )
     context.sessions.add(this)
@@ -85,7 +85,8 @@ export class Session implements ConnectionHandlers {
   }
 
   private async publish(block: Block, id: string, batch: number, sizeBytes: number): Promise<void> {
-    const { publishing, log } = this.context
+    const { publishing, log, router, system } = this.context
+    const receivedAtMs = router.clock.monotonic()
     this.pendingBytes += sizeBytes
     if (this.pendingBytes > SESSION_PENDING_BYTES || log.pendingBytes > LOG_PENDING_BYTES) this.line.setPaused(true)
     try {
@@ -96,10 +97,12 @@ export class Session implements ConnectionHandlers {
       // One grant's holder cannot pass its batches off as repeats of another's.
       const refused = await publishing.publish(block, { id: (this.rights?.replyPrefix ?? '') + id, batch }, veto)
       this.send({ kind: 'published', batch, refused: refused.length > 0 ? refused : undefined })
+      system.meters.publishLatencies.add(router.clock.monotonic() - receivedAtMs, block.count - refused.length)
     } catch (error) {
       // A broker that is stopping says nothing, so that the client sends the batch again when it is back.
       const failure = failureOf(error)
       this.rights?.report(failure)
+      system.meters.refusals.publish.add(failure.code, block.count)
       if (failure.code !== 'closed') this.send({ kind: 'published', batch, failure })
     }
     this.pendingBytes -= sizeBytes
@@ -111,6 +114,13 @@ export class Session implements ConnectionHandlers {
     const introduced = this.context.router.introductions.before(types)
     if (introduced || this.lastTurn) this.lastTurn = Promise.all([introduced, this.lastTurn])
     return this.lastTurn
+  }
+
+  private answer(message: CircuitMessage, block?: Block): void {
+    const { meters } = this.context.system
+    if (message.kind === 'close' && message.failure) meters.refusals.request.add(message.failure.code)
+    meters.eventsDelivered += block?.count ?? 0
+    this.send(message, block)
   }
 
   private send(message: BrokerMessage, block?: Block): void {

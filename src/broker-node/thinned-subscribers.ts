@@ -10,8 +10,9 @@ import {
 } from '../protocol/latest-messages.js'
 import { checkedTypes } from '../protocol/names.js'
 import type { Gap, Span } from '../protocol/position.js'
+import type { Askers } from '../protocol/principal.js'
 import type { Router } from '../routing/router.js'
-import { Subscriber } from '../routing/sink.js'
+import { type Maker, Subscriber } from '../routing/sink.js'
 import { Backlog } from './thinned-backlog.js'
 
 /** A reader that nothing matches is told this often where it is, so that retention raises no false gap. */
@@ -21,8 +22,8 @@ const GAPS_LIMIT = 1000
 /** Offers subscriptions whose reader would rather miss events than fall behind. Returns a function that stops it. */
 export function offerThinnedSubscriptions(router: Router): () => void {
   const subscribers = new Set<ThinnedSubscriber>()
-  router.services.offer('thinned', (args, caller) => {
-    const subscriber = new ThinnedSubscriber(router, checked(args, thinnedRequestSchema), caller)
+  router.services.offer('thinned', (args, caller, askers) => {
+    const subscriber = new ThinnedSubscriber(router, checked(args, thinnedRequestSchema), caller, askers)
     subscribers.add(subscriber)
     const close = (): void => {
       subscribers.delete(subscriber)
@@ -48,6 +49,7 @@ export function offerThinnedSubscriptions(router: Router): () => void {
  * that a slow link is relieved as well as a slow program.
  */
 class ThinnedSubscriber extends Subscriber {
+  readonly maker: Maker
   subscribed = false
   private readonly router: Router
   private readonly request: ThinnedRequest
@@ -58,8 +60,9 @@ class ThinnedSubscriber extends Subscriber {
   private asked = false
   private hasNews = false
 
-  constructor(router: Router, request: ThinnedRequest, client: Party) {
+  constructor(router: Router, request: ThinnedRequest, client: Party, owners: Askers) {
     super({ ...request, types: checkedTypes(request.types) })
+    this.maker = { kind: 'subscription', owners }
     this.router = router
     this.request = request
     this.client = client

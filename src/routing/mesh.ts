@@ -40,14 +40,24 @@ export class Mesh {
    * Breadth first, with ties to the lowest name. That rule also means that two copies of an event, once parted, never
    * meet again on a later link. A link counts only if both ends report it, so a dead peer's last record leads nowhere.
    */
-  nextHops(): Map<string, string> {
+  nextHops(start = this.own): Map<string, string> {
     const hops = new Map<string, string>()
     const reach = (name: string, from: string, hop: string): void => {
-      if (name !== this.own.name && !hops.has(name) && this.records.get(name)?.links.includes(from)) hops.set(name, hop)
+      if (name !== start.name && !hops.has(name) && this.records.get(name)?.links.includes(from)) hops.set(name, hop)
     }
-    for (const name of this.own.links.toSorted()) reach(name, this.own.name, name)
+    for (const name of start.links.toSorted()) reach(name, start.name, name)
     for (const [from, hop] of hops) for (const name of this.records.get(from)!.links) reach(name, from, hop)
     return hops
+  }
+
+  /** The peers that a frame passes on its way to one in reach, as each of them will choose. It ends with that one. */
+  pathTo(name: string): string[] {
+    const path: string[] = []
+    for (let hop = this.nextHops().get(name); hop !== undefined && hop !== name; ) {
+      path.push(hop)
+      hop = this.nextHops(this.records.get(hop)).get(name)
+    }
+    return [...path, name]
   }
 
   /** Drops the records of peers that are out of reach. Whoever sees one come back floods its record again. */

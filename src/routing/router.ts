@@ -149,6 +149,10 @@ export class Router {
     return this.byName.values()
   }
 
+  neighbour(name: string): Neighbour | undefined {
+    return this.byName.get(name)
+  }
+
   hub(): Neighbour | undefined {
     for (const neighbour of this.byName.values()) if (neighbour.role === 'hub' && neighbour.greeted) return neighbour
   }

@@ -1,6 +1,7 @@
 import type { Block } from '../protocol/block.js'
 import { takesType } from '../protocol/names.js'
 import type { Cursor, Span } from '../protocol/position.js'
+import type { Askers } from '../protocol/principal.js'
 import type { Feed } from './feed.js'
 import type { Tap } from './tap.js'
 
@@ -48,7 +49,15 @@ export interface SubscriberOptions {
 
 export type Resumption = Pick<SubscriberOptions, 'cursor' | 'ageMs' | 'startedAt'>
 
+/** What a subscriber stands for, and the grants under which it was made. */
+export interface Maker {
+  readonly kind: 'subscription' | 'durable' | 'query'
+  readonly name?: string
+  readonly owners: Askers
+}
+
 export abstract class Subscriber extends Sink {
+  abstract readonly maker: Maker
   readonly types: readonly string[]
   readonly filter: string
   since: number | undefined

@@ -142,6 +142,10 @@ export class Switchboard implements ChannelWire {
     if (header.hops <= HOP_LIMIT) this.hopTo(header.to)?.send(encodeFrame(header), header.sent === undefined)
   }
 
+  pathTo(name: string): string[] {
+    return this.mesh.pathTo(name)
+  }
+
   hopTo(name: string): Adjacency | undefined {
     return this.adjacencies.get(this.nextHops.get(name) ?? name)
   }

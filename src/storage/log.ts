@@ -103,6 +103,11 @@ export class Log implements OriginLog {
     return this.catalog.names
   }
 
+  /** Roughly the room that the retained events take. */
+  get footprintBytes(): number {
+    return this.catalog.footprintBytes
+  }
+
   listen(listener: LogListener): void {
     this.listeners.push(listener)
   }

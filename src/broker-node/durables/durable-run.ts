@@ -7,7 +7,7 @@ import type { DurableSpec } from '../../protocol/durables.js'
 import { BlockEnvelope } from '../../protocol/envelope.js'
 import type { Gap, Span } from '../../protocol/position.js'
 import type { Router } from '../../routing/router.js'
-import { Subscriber } from '../../routing/sink.js'
+import { type Maker, Subscriber } from '../../routing/sink.js'
 import type { DurableRecord } from './durable.js'
 import { Group } from './group.js'
 import { type Entry, Ledger, type SavedLedger } from './ledger.js'
@@ -18,14 +18,16 @@ export function keyReader({ key }: DurableSpec): EventReader<Value> | undefined 
 
 /** A durable subscription's reading of the logs, from one saved state on. With no member it reads nothing. */
 export class DurableRun extends Subscriber {
+  readonly maker: Maker
   readonly ledger: Ledger
   readonly group: Group
   readonly live = deferred()
   private readonly readKey: EventReader<Value> | undefined
   private readonly onGap: (gap: Gap) => void
 
-  constructor({ spec, filter }: DurableRecord, saved: SavedLedger, router: Router, onGap: (gap: Gap) => void) {
+  constructor({ spec, filter, owners }: DurableRecord, saved: SavedLedger, router: Router, onGap: (gap: Gap) => void) {
     super({ ...spec, filter })
+    this.maker = { kind: 'durable', name: spec.name, owners }
     this.ledger = new Ledger(saved)
     this.group = new Group(spec, this.ledger, router.clock)
     this.readKey = keyReader(spec)

@@ -201,6 +201,7 @@ export class Durable {
     const text = change[1]!.toString()
     if (text !== this.savedText || dead.length > 0) await log.append(this.deadLetters(dead), [change])
     this.savedText = text
+    this.context.system.meters.deadLetters += dead.length
     for (const entry of dead) {
       run.group.dead.delete(entry)
       run.ledger.close(entry)

@@ -7,7 +7,6 @@ import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/qu
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
-import type { SystemEvents } from '../system-events.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
 import { sharedStampOf } from './horizon.js'
@@ -20,7 +19,6 @@ const RETRY_MS = 1000
 
 export interface HostContext extends Omit<RunningContext, 'wake'> {
   readonly store: Store
-  readonly system: SystemEvents
   readonly scheduler: Scheduler
   /** Runs changes to queries one at a time. */
   inTurn<Value>(change: () => Promise<Value>): Promise<Value>
@@ -217,6 +215,9 @@ export class HostedQuery implements Task {
 
   private committed(commit: Promise<void>, standing: Standing): void {
     if (this.committing === commit) this.committing = undefined
+    const { meters } = this.context.system
+    meters.queryRowsIn += standing.rowsIn - this.standing.rowsIn
+    meters.queryRowsOut += standing.rowsOut - this.standing.rowsOut
     this.standing = standing
     this.trouble = undefined
     this.context.scheduler.wake(this)

@@ -7,7 +7,7 @@ import type { Progress } from '../../protocol/link-messages.js'
 import type { Gap, Place, Span } from '../../protocol/position.js'
 import { horizonSchema } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
-import { Subscriber } from '../../routing/sink.js'
+import { type Maker, Subscriber } from '../../routing/sink.js'
 import { narrowedFor } from '../../security/access.js'
 import type { Compiled } from './compile.js'
 import { InputLog, type Source } from './input-log.js'
@@ -70,6 +70,10 @@ export class Intake extends Subscriber {
     this.live = new Promise((resolve) => {
       this.isLive = resolve
     })
+  }
+
+  get maker(): Maker {
+    return { kind: 'query', name: this.definition.name, owners: this.definition.owners }
   }
 
   /** `ageMs` is for how long the query has existed; undefined for one that starts now. */

@@ -6,8 +6,18 @@ import { CovercastError } from '../../protocol/errors.js'
 import { stringifyJson } from '../../protocol/json.js'
 import { rejectedType } from '../../protocol/queries.js'
 import { type Attributes, type Cause, EVENT_LIMIT_BYTES, recordOf } from '../../protocol/record.js'
+import type { Tally } from '../meters.js'
 
 const PENDING_LIMIT_BYTES = 1024 * 1024
+
+/** How the reason for a rejected row opens, and what it is counted as. */
+const REJECTIONS = [
+  ['late:', 'late'],
+  ['from the future:', 'future'],
+  ['its time,', 'no_time'],
+  ['The grant of', 'forbidden'],
+  ['the result is larger', 'too_large'],
+] as const
 
 function attributesOf({ timeMs, subject, marks }: Row, cause: Cause): Attributes {
   if (marks === 0) return { timeMs, subject, cause }
@@ -37,6 +47,7 @@ export class Results implements LiveOutput {
   constructor(
     private readonly name: string,
     private readonly cause: () => Cause,
+    private readonly rejections: Tally,
     /** Throws at a result that may not be published. */
     private readonly check?: (record: string) => void,
   ) {}
@@ -64,6 +75,7 @@ export class Results implements LiveOutput {
     const about = { reason, type, source, id: id?.toString() }
     this.add(rejectedType(this.name), recordOf(withData(about, data), subject === undefined ? undefined : { subject }))
     this.rowsRejected++
+    this.rejections.add(REJECTIONS.find(([opening]) => reason.startsWith(opening))?.[1] ?? 'failed')
   }
 
   take(): Block {

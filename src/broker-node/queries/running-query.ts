@@ -8,6 +8,7 @@ import type { Log } from '../../storage/log.js'
 import type { Change } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
 import type { Gatekeeper } from '../gatekeeper.js'
+import type { SystemEvents } from '../system-events.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
 import { horizonOf, SHARED, sharedStampOf } from './horizon.js'
@@ -28,6 +29,7 @@ const KEYS_PER_SLICE = 1000
 export interface RunningContext {
   readonly router: Router
   readonly log: Log
+  readonly system: SystemEvents
   readonly asker: ProgressAsker
   readonly gatekeeper: Gatekeeper | undefined
   /** Until then the broker has only just started, and a log out of reach is still expected. */
@@ -68,6 +70,7 @@ export class RunningQuery {
     this.results = new Results(
       name,
       () => this.causeOfResult(),
+      context.system.meters.rejectedRows,
       resultCheck(name, definition.owners, context.gatekeeper),
     )
     this.query = new LiveQuery(plan, this.results, state)

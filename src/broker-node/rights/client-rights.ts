@@ -35,6 +35,10 @@ export class ClientRights {
     this.allowanceAtMs = context.clock.monotonic()
   }
 
+  get principal(): Principal {
+    return this.access.principal
+  }
+
   get replyPrefix(): string {
     return this.access.replyPrefix
   }
@@ -113,6 +117,8 @@ export class ClientRights {
 }
 
 const ACTS = new Set([
+  'webhooks.add',
+  'webhooks.remove',
   ...['forget', 'backup', 'durables.seek', 'durables.remove'],
   ...['apply', 'pause', 'resume', 'remove'].map((verb) => `queries.${verb}`),
 ])

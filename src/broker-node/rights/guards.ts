@@ -20,7 +20,8 @@ const narrowed: Guard = (args, access) => {
 
 /** For a service that also tells of events which the filter does not match. It must treat those outside `scope` as absent. */
 function scoped(access: Access, types: string[], args: { filter: string; scope: string }): unknown {
-  access.narrow(types, args.filter)
+  // A leaf asks every log on behalf of its clients, who may want only what is published at the leaf.
+  if (access.principal.kind !== 'leaf') access.narrow(types, args.filter)
   return { ...args, scope: both(args.scope, access.scope(types)) }
 }
 
@@ -54,11 +55,13 @@ const VERBS = ['list', 'show', 'pause', 'resume', 'remove']
 /** What a client may ask for. A service that is not listed is for administrators, as is the forest of others' filters. */
 const CLIENT_GUARDS = new Map<string, Guard>([
   ['status', network],
+  ['trace', network],
   ['overlay', network],
   ['types', anyone],
   ['recent', narrowed],
   ['listening', anyone],
   ['check-filter', fields],
+  ['fields', fields],
   ['thinned', narrowed],
   ['snapshot', (args, access) => scoped(access, checked(args, selectorSchema).types, checked(args, selectorSchema))],
   ['snapshot.logs', someOf],
@@ -73,8 +76,11 @@ const LEAF_GUARDS = new Map<string, Guard>([
   ...['progress', 'spread', 'introduce', 'durables.here'].map((service) => [service, anyone] as const),
   ...['mqtt.take', 'mqtt.evict', 'mqtt.shares'].map((service) => [service, anyone] as const),
   ...['put', 'alerts', ...VERBS].map((verb) => [`query.${verb}`, queries] as const),
+  ['trace.step', network],
+  ['log.age', anyone],
   ['table.read', table],
   ['sample-fields', fields],
+  ['fields.here', fields],
   ['overlay.here', network],
   ['history', narrowed],
   ['durables.count', narrowed],

@@ -95,6 +95,7 @@ export class HttpServer {
       this.app.routing(request, response)
     } catch (error) {
       const { status, body } = answerTo(error)
+      this.node.system.meters.refusals.http.add(body.code)
       response.writeHead(status, { 'content-type': 'application/json', connection: 'close' }).end(JSON.stringify(body))
     }
   }
