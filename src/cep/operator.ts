@@ -49,8 +49,8 @@ export interface KeyedOperator<State = unknown> {
   isIdle(state: State): boolean
 
   /**
-   * Set by patterns: the time of the oldest match that is yet to be emitted, or Infinity. That is of its first row, or
-   * with `byEnd` of its last, and then only a match that is already complete counts.
+   * Set where a result may take any time to come, as a match or a session: the time of the first row of the oldest one
+   * under way, or Infinity. With `byEnd` it is of the last row, and only a match that is complete but waits counts.
    */
   owedMs?(state: State, byEnd: boolean): number
 

@@ -182,11 +182,13 @@ export interface Over {
   readonly frame?: Frame
 }
 
-/** A frame always ends at the current row. */
+/** A frame never reaches past the current row. */
 export interface Frame {
   readonly unit: 'rows' | 'range'
   /** Rows, or milliseconds for RANGE. Infinity for UNBOUNDED, and 0 for CURRENT ROW. */
   readonly preceding: number
+  /** How far before the current row it ends, in the same unit, if not at it. */
+  readonly endsBefore?: number
 }
 
 /** Only as an argument: `count(*)`, `COUNT(A.*)`. */

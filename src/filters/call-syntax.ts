@@ -122,12 +122,14 @@ function parseFrame(tokens: Tokens): Frame {
   const unit = tokens.next().key === 'ROWS' ? 'rows' : 'range'
   const hasEnd = tokens.accept('BETWEEN')
   const preceding = parseFrameBound(tokens, unit)
-  if (hasEnd) {
-    tokens.expect('AND')
-    const { start } = tokens.peek()
-    if (parseFrameBound(tokens, unit) !== 0) throw tokens.error('a frame ends at CURRENT ROW', start)
+  if (!hasEnd) return { unit, preceding }
+  tokens.expect('AND')
+  const { start } = tokens.peek()
+  const endsBefore = parseFrameBound(tokens, unit)
+  if (endsBefore > preceding || endsBefore === Number.POSITIVE_INFINITY) {
+    throw tokens.error('a frame cannot end before it starts', start)
   }
-  return { unit, preceding }
+  return endsBefore === 0 ? { unit, preceding } : { unit, preceding, endsBefore }
 }
 
 function parseFrameBound(tokens: Tokens, unit: Frame['unit']): number {

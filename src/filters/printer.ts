@@ -168,12 +168,17 @@ function printOver({ name, partitionBy, orderBy, frame }: Over): string {
   const clauses = [
     partitionBy.length > 0 && `PARTITION BY ${printList(partitionBy)}`,
     orderBy.length > 0 && printOrder(orderBy),
-    frame && `${frame.unit.toUpperCase()} ${printFrameSize(frame)} PRECEDING`,
+    frame && printFrame(frame),
   ]
   return `(${clauses.filter(Boolean).join(' ')})`
 }
 
-function printFrameSize({ unit, preceding }: Frame): string {
+function printFrame({ unit, preceding, endsBefore }: Frame): string {
+  const bound = (size: number) => `${printFrameSize(unit, size)} PRECEDING`
+  return `${unit.toUpperCase()} ${endsBefore ? `BETWEEN ${bound(preceding)} AND ${bound(endsBefore)}` : bound(preceding)}`
+}
+
+function printFrameSize(unit: Frame['unit'], preceding: number): string {
   if (preceding === Number.POSITIVE_INFINITY) return 'UNBOUNDED'
   return unit === 'rows' ? String(preceding) : printDuration({ ms: preceding, unit: 'millisecond' })
 }

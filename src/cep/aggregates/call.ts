@@ -65,6 +65,13 @@ function readerOf<In>(call: Call, takes: Definition['takes'], compile: Compile<I
   if (takes === 'number') return (input: In) => toNumber(value(input)) ?? undefined
   if (takes === 'value') return (input: In) => value(input) ?? undefined
   if (takes === 'any') return value
+  if (takes === 'true') return (input: In) => value(input) === true || undefined
+  if (takes === 'truth') {
+    return (input: In) => {
+      const truth = value(input)
+      return typeof truth === 'boolean' ? truth : undefined
+    }
+  }
   const rankOf = compile(call.args[1]!)
   return (input: In) => {
     const rank = rankOf(input)

@@ -9,9 +9,10 @@ import { average, count, movingAverage, spread, sum } from './numeric.js'
 export interface Definition {
   /**
    * What the aggregate is given. 'number' and 'value' skip rows that have none; 'any' keeps NULLs, unless IGNORE NULLS
-   * is written; 'pair' is two arguments, and skips rows where the second is NULL.
+   * is written; 'truth' is a condition, and skips rows where it is NULL; 'true' skips those where it is false too;
+   * 'pair' is two arguments, and skips rows where the second is NULL.
    */
-  readonly takes: 'number' | 'value' | 'any' | 'pair'
+  readonly takes: 'number' | 'value' | 'any' | 'truth' | 'true' | 'pair'
   /** A function, where the last argument is a constant from 0 to 1. */
   readonly aggregate: Aggregate | ((fraction: number) => Aggregate)
 }
@@ -21,6 +22,10 @@ const sampleDeviation: Definition = { takes: 'number', aggregate: spread('sample
 
 export const builtInAggregates: ReadonlyMap<string, Definition> = new Map<string, Definition>([
   ['count', { takes: 'value', aggregate: count }],
+  ['count_if', { takes: 'true', aggregate: count }],
+  ['bool_or', { takes: 'truth', aggregate: extreme(1) }],
+  ['bool_and', { takes: 'truth', aggregate: extreme(-1) }],
+  ['any_value', { takes: 'value', aggregate: first }],
   ['sum', { takes: 'number', aggregate: sum }],
   ['avg', { takes: 'number', aggregate: average }],
   ['min', { takes: 'value', aggregate: extreme(-1) }],

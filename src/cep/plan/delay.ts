@@ -24,22 +24,29 @@ function totalDelayMs(node: KeyedNode | undefined, latenessMs: number): number {
   return isTimed(node) ? before + latenessMs + (node.delayMs ?? 0) : before
 }
 
-/** A pattern whose keys' matches meet in one key of a later node. `byEnd` if that reads them by the time of their last row. */
-export interface AwaitedPattern {
-  readonly pattern: KeyedNode
+/** A pattern, session or count window that feeds a node. */
+interface SlowFeeder {
+  readonly feeder: KeyedNode
+  /** The node reads its results by the time of their last row. */
   readonly byEnd: boolean
+  /** The results of several of its keys may meet in one key of the node. */
+  readonly mixesKeys: boolean
 }
 
-export function awaitedPatterns(node: KeyedNode): AwaitedPattern[] {
+export function slowFeeders(node: KeyedNode): SlowFeeder[] {
   return node.inputs.flatMap(({ node: input, time, keyNames = [] }) => {
     if (typeof time === 'string') return []
-    return (input.kind === 'keyed' ? [input] : feedersOf(input)).flatMap((pattern) => {
-      if (!pattern?.operator.owedMs || pattern.inputs[0]!.keyNames?.every((name) => keyNames.includes(name))) return []
-      const { endColumns } = pattern
-      return { pattern, byEnd: endColumns !== undefined && (time.isEnvelope || endColumns.includes(time.name!)) }
+    return (input.kind === 'keyed' ? [input] : feedersOf(input)).flatMap((feeder) => {
+      if (!feeder?.operator.owedMs) return []
+      const { endColumns, inputs } = feeder
+      const byEnd = endColumns !== undefined && (time.isEnvelope || endColumns.includes(time.name!))
+      return { feeder, byEnd, mixesKeys: inputs[0]!.keyNames!.some((name) => !keyNames.includes(name)) }
     })
   })
 }
+
+/** Those that a live node waits for. Where it keeps their keys apart, each key's results come in order anyway. */
+export const awaitedFeeders = (node: KeyedNode): SlowFeeder[] => slowFeeders(node).filter(({ mixesKeys }) => mixesKeys)
 
 /** How far out of time order the rows of `node` may be, as far as is known. Undefined if they come straight from events. */
 export function resultDelayMs(node: PlanNode): number | undefined {

@@ -75,6 +75,7 @@ class Pass {
     )
     this.entries = wiring.entries
     this.stages = wiring.stages
+    for (const stage of this.stages) stage.awaitSlowResults(this.stages)
     for (const at of sorting) this.stages[at]!.sortAll()
   }
 

@@ -1,6 +1,6 @@
 import { QueryLimitError, QueryRunError } from '../errors.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
-import { resultDelayMs } from '../plan/delay.js'
+import { resultDelayMs, slowFeeders } from '../plan/delay.js'
 import type { KeyedNode } from '../plan/node.js'
 import { DELETED, EARLY, type Row, resultRow } from '../row.js'
 import { encode, savedForm } from './encoding.js'
@@ -42,6 +42,7 @@ export class FileStage implements Stage {
   private readonly lanes: Lane[] = []
   private readonly keys = new Map<string, Key>()
   private readonly timers = new Timers<Key>()
+  private readonly owing: (() => number)[] = []
   private serial = 0
   private sweepAtKeys = FIRST_SWEEP_KEYS
   private clockMs = -Infinity
@@ -58,7 +59,10 @@ export class FileStage implements Stage {
   lane(input: number, types: readonly string[]): Emit {
     const keyed = this.node.inputs[input]!
     const slackMs = typeof keyed.time === 'string' ? undefined : resultDelayMs(keyed.node)
-    const reordering = slackMs === undefined ? undefined : new Reordering(slackMs)
+    const reordering =
+      slackMs === undefined
+        ? undefined
+        : new Reordering(slackMs, () => Math.min(...this.owing.map((owedMs) => owedMs())))
     const lane: Lane = {
       input,
       types,
@@ -82,6 +86,19 @@ export class FileStage implements Stage {
       if (timeMs === null) this.hasTimelessRows = true
       this.accept(lane, row, timeMs ?? 0)
     }
+  }
+
+  /** Has its rows kept back for as long as an earlier stage may still bring a slow result that goes before them. */
+  awaitSlowResults(stages: readonly FileStage[]): void {
+    for (const { feeder, byEnd } of slowFeeders(this.node)) {
+      for (const stage of stages) if (stage.node === feeder) this.owing.push(() => stage.owedMs(byEnd))
+    }
+  }
+
+  private owedMs(byEnd: boolean): number {
+    let earliest = Infinity
+    for (const { state } of this.keys.values()) earliest = Math.min(earliest, this.operator.owedMs!(state, byEnd))
+    return earliest
   }
 
   /** From now on, holds every row until its input ends, and then sorts. */

@@ -46,7 +46,7 @@ export class LiveQuery {
     this.entries = entries
     this.stages = stages
     this.maxStateBytes = plan.options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES
-    for (const stage of stages) stage.awaitPatterns(stages)
+    for (const stage of stages) stage.awaitSlowResults(stages)
     for (const stage of stages) stage.load(records)
   }
 

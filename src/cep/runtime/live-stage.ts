@@ -1,10 +1,10 @@
 import { formatTime } from '../../protocol/time.js'
 import type { AlertStanding, Emit } from '../operator.js'
 import { DEFAULT_LATENESS_MS, type QueryOptions } from '../options.js'
-import { awaitedPatterns, upstreamDelayMs } from '../plan/delay.js'
+import { awaitedFeeders, upstreamDelayMs } from '../plan/delay.js'
 import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
 import { DELETED, EARLY, makeRow, PARTIAL, REVISION, type Row } from '../row.js'
-import { AwaitedMatches } from './awaited-matches.js'
+import { AwaitedResults } from './awaited-results.js'
 import { decode, encode } from './encoding.js'
 import { type Feeders, isShared } from './feeders.js'
 import { inTimeOrder } from './file-stage.js'
@@ -52,8 +52,8 @@ export class LiveStage implements Stage {
   private readonly followsData: boolean
   private readonly hasSeveralTypes: boolean
   private readonly upstreamDelayMs: number
-  private awaited: AwaitedMatches<LiveKey> | undefined
-  /** Tell the later stages that wait for this one's matches what a key still owes. */
+  private awaited: AwaitedResults<LiveKey> | undefined
+  /** Tell the later stages that wait for this one's results what a key still owes. */
   private readonly reports: ((key: LiveKey) => void)[] = []
   private clock = newClock()
   private isClockSaved = true
@@ -97,17 +97,17 @@ export class LiveStage implements Stage {
     if (operator.alertOf) for (const { timeline } of this.keys.values()) yield operator.alertOf(timeline.state)
   }
 
-  /** A match is waited for until its key's clock is `max_wait` past the end of its WITHIN and of the window that it is for. */
-  awaitPatterns(stages: readonly LiveStage[]): void {
-    for (const { pattern, byEnd } of awaitedPatterns(this.node)) {
-      this.awaited ??= new AwaitedMatches()
+  /** A result is waited for until its key's clock is `max_wait` past its own bound, such as WITHIN, and the window that it is for. */
+  awaitSlowResults(stages: readonly LiveStage[]): void {
+    for (const { feeder, byEnd } of awaitedFeeders(this.node)) {
+      this.awaited ??= new AwaitedResults()
       const { awaited } = this
-      const waitMs = (pattern.delayMs ?? 0) + (this.node.delayMs ?? 0) + this.options.maxWaitMs
+      const waitMs = (feeder.delayMs ?? 0) + (this.node.delayMs ?? 0) + this.options.maxWaitMs
       const report = ({ timeline }: LiveKey) => {
-        const timeMs = pattern.operator.owedMs!(timeline.state, byEnd)
+        const timeMs = feeder.operator.owedMs!(timeline.state, byEnd)
         awaited.expect(timeline, timeMs, stampOf(timeMs + waitMs, timeline, timeline.lastStamp))
       }
-      for (const stage of stages) if (stage.node === pattern) stage.reports.push(report)
+      for (const stage of stages) if (stage.node === feeder) stage.reports.push(report)
     }
   }
 
@@ -150,7 +150,7 @@ export class LiveStage implements Stage {
     this.schedule(key, true)
   }
 
-  private stopWaiting(awaited: AwaitedMatches<LiveKey>): void {
+  private stopWaiting(awaited: AwaitedResults<LiveKey>): void {
     const released = awaited.release(this.node.delayMs ?? Infinity)
     if ('deprived' in released) {
       for (const key of released.deprived) {

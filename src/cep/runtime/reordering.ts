@@ -13,14 +13,18 @@ export class Reordering {
   private readonly rows: TimedRow[] = []
   private sortAtRows = 2 * KEPT_ROWS
 
-  constructor(private readonly slackMs: number) {}
+  constructor(
+    private readonly slackMs: number,
+    /** No row yet to come is expected before this, however far back that is. */
+    private readonly owedMs: () => number = () => Infinity,
+  ) {}
 
   /** Now and then returns the rows that no later one should come before. */
   add(row: TimedRow): TimedRow[] | undefined {
     const { rows } = this
     if (rows.push(row) < this.sortAtRows || this.slackMs === Infinity) return undefined
     this.sort()
-    const sureMs = rows.at(-1)!.timeMs - this.slackMs
+    const sureMs = Math.min(rows.at(-1)!.timeMs - this.slackMs, this.owedMs())
     const sure = rows.splice(
       0,
       Math.min(rows.findLastIndex(({ timeMs }) => timeMs <= sureMs) + 1, rows.length - KEPT_ROWS),

@@ -1,7 +1,7 @@
 import { formatTime } from '../../protocol/time.js'
 import { QueryLimitError } from '../errors.js'
 import { type Emit, justAfter, type KeyedOperator } from '../operator.js'
-import { awaitedPatterns } from '../plan/delay.js'
+import { awaitedFeeders } from '../plan/delay.js'
 import { isTimed, type KeyedNode } from '../plan/node.js'
 import { EARLY, makeRow, PARTIAL, REVISION, type Row, resultRow } from '../row.js'
 import { decode, encode, runningForm, savedForm } from './encoding.js'
@@ -103,7 +103,7 @@ export class Timekeeper {
   private hasEmitted = false
   private isPresuming = false
   private readonly operator: KeyedOperator
-  /** Its stage says when it may go on, as that waits for an earlier pattern. */
+  /** Its stage says when it may go on, as that waits for an earlier step's slow results. */
   private readonly isStepped: boolean
 
   constructor(
@@ -112,7 +112,7 @@ export class Timekeeper {
     private readonly reject: Reject,
   ) {
     this.operator = node.operator
-    this.isStepped = awaitedPatterns(node).length > 0
+    this.isStepped = awaitedFeeders(node).length > 0
   }
 
   apply(timeline: Timeline, happening: Happening): void {

@@ -53,6 +53,7 @@ export function countWindows(spec: WindowSpec, grid: Grid): KeyedOperator<State>
     deadline: (state) => state.updatesMs,
     advance: show,
     finish() {},
+    owedMs: (state, byEnd) => (byEnd ? NEVER : (peek(state.starts) ?? NEVER)),
     isIdle: (state) => !panes.holdsRows(state) && state.rows === grid.start(state.oldest),
   }
 }

@@ -49,15 +49,18 @@ export function groupingOf(
   const keys = new Map(groupBy.filter((key) => !boundOf(key)).map((key) => [identityOf(key, relation), key]))
   const calls = new Map<string, Call>()
 
-  function overGroup(node: Expression, mayBeAlias: boolean, parent?: Expression): Expression {
+  function overGroup(node: Expression, mayBeAlias: boolean, call?: Call): Expression {
     const identity = boundOf(node) ?? identityOf(node, relation)
     if (isGroupAggregate(node, context)) calls.set(identity, node)
     if (boundOf(node) || calls.has(identity) || (keys.has(identity) && readsRow(node))) return columnAt(identity, node)
-    if (!isField(node)) return mapChildren(node as Expression, (child) => overGroup(child, mayBeAlias, node))
+    if (!isField(node))
+      return mapChildren(node as Expression, (child) =>
+        overGroup(child, mayBeAlias, node.kind === 'call' ? node : call),
+      )
     const selected = mayBeAlias && selectedAs(node, items)
     if (selected) return overGroup(selected, false)
-    // If the parent is a misspelt aggregate, compiling it gives the better error.
-    if (parent?.kind === 'call' && parent.args.every(isField) && !parent.over) compileOver(parent, relation, context)
+    // If the call around it is a misspelt aggregate, compiling that gives the better error.
+    if (call && !acrossRowsIn(call, context)) compileOver(call, relation, context)
     const wayOut = `add it to GROUP BY, or use an aggregate such as last(${identity})`
     throw errorAt(context.source, node.start, `${identity} may differ between the rows of a group; ${wayOut}`)
   }
@@ -83,10 +86,11 @@ export function groupingOf(
 const isField = (node: Expression): boolean => node.kind === 'path' || node.kind === 'envelope'
 const readsRow = (node: Expression): boolean => nodesOf(node).some(isField)
 
+const acrossRowsIn = (expression: Expression, context: PlanContext): Expression | undefined =>
+  nodesOf(expression).find((node) => node.kind === 'call' && (node.over || isGroupAggregate(node, context)))
+
 function refuseNested(expression: Expression, place: string, context: PlanContext): void {
-  const nested = nodesOf(expression).find(
-    (node) => node.kind === 'call' && (node.over || isGroupAggregate(node, context)),
-  )
+  const nested = acrossRowsIn(expression, context)
   if (!nested) return
   throw errorAt(context.source, nested.start, `${printExpression(nested)} cannot be inside ${place}; use a subquery`)
 }

@@ -36,7 +36,10 @@ export function overFunction(call: Call, frame: Frame, compile: Compile, context
   const refuse = (reason: string) => errorAt(context.source, call.start, reason)
   if (isAggregate(call.name, context.functions.aggregates)) {
     const bound = bindAggregate(call, compile, context)
-    return frame.preceding === NEVER ? sinceStart(bound, frame) : inFrame(bound, frame)
+    const { unit, endsBefore = 0 } = frame
+    const preceding = unit === 'rows' ? frame.preceding - endsBefore : frame.preceding
+    const toCurrent: OverFunction = (preceding === NEVER ? sinceStart : inFrame)(bound, { unit, preceding })
+    return endsBefore === 0 ? toCurrent : endingEarlier(toCurrent, unit === 'range', endsBefore)
   }
   if (call.name === 'lead') throw refuse('lead would wait for a row that may never come; use lag from the later row')
   if (!ONLY_WITH_OVER.includes(call.name)) {
@@ -92,6 +95,32 @@ function inFrame(bound: BoundAggregate<Row>, { unit, preceding }: Frame): OverFu
       places.items.push(place)
     },
     value: (state) => aggregate.result(sliding.total(state.parts)),
+  }
+}
+
+interface Delayed {
+  rows: number
+  /** The rows that have yet to enter the frame. */
+  waiting: Queue<[place: number, input: unknown]>
+  inner: unknown
+}
+
+/** Gives `inner` each row only once it is `endsBefore` behind the current one. */
+function endingEarlier(inner: OverFunction, byTime: boolean, endsBefore: number): OverFunction<Delayed> {
+  return {
+    ...inner,
+    create: () => ({ rows: 0, waiting: newQueue(), inner: inner.create() }),
+    push(state, input, timeMs) {
+      const { waiting } = state
+      const place = byTime ? timeMs : state.rows++
+      waiting.items.push([place, input])
+      while ((peek(waiting)?.[0] ?? NEVER) <= place - endsBefore) {
+        const [ownPlace, own] = take(waiting)
+        inner.push(state.inner, own, ownPlace)
+      }
+      if (byTime) inner.push(state.inner, undefined, timeMs)
+    },
+    value: (state) => inner.value(state.inner),
   }
 }
 

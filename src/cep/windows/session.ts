@@ -43,6 +43,7 @@ export function sessionWindows(spec: WindowSpec, gapMs: number, maxLengthMs: num
     deadline: (state) => (state.states ? Math.min(closesMs(state), state.updatesMs) : NEVER),
     advance: (state, clockMs, emit) => show(state, clockMs >= closesMs(state) ? 0 : EARLY, emit),
     finish: (state, emit) => show(state, 0, emit),
+    owedMs: (state, byEnd) => (state.states && !byEnd ? state.startMs : NEVER),
     isIdle: () => true,
   }
 }

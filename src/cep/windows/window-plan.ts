@@ -86,6 +86,9 @@ function windowNode(
     inputs: [keyedInput(input, keys, shape.time, context)],
     operator: operatorOf(shape, spec, select, context),
     delayMs: delayOf(shape),
+    endColumns: select.items.flatMap((item) =>
+      item.kind === 'column' && boundNamed(item.expression) === 'window_end' ? item.name : [],
+    ),
   }
 }
 

@@ -16,7 +16,7 @@ interface Waiter<Key> extends Timer {
  * Keeps a stage's keys from passing a match that another key of an earlier pattern has yet to emit. `A B+` is only
  * emitted at the next row, when the matches of busier keys have long moved a common window on.
  */
-export class AwaitedMatches<Key> {
+export class AwaitedResults<Key> {
   private readonly owed = new Map<object, Owed>()
   private readonly byTime = new Timers<Owed>()
   private readonly waiters = new Map<Key, Waiter<Key>>()

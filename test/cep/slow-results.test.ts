@@ -65,3 +65,19 @@ test('in a top N, a device whose clock is ahead closes no window of the others',
   ])
   expect(query.rejected).toEqual([])
 })
+
+describe('a window by the starts of sessions', () => {
+  const starts = `SELECT window_start, count(*) AS n FROM TUMBLE(
+    (SELECT window_start AS began FROM SESSION(t, ts, 5 SECONDS) GROUP BY k, window_start), began, 10 SECONDS)
+    GROUP BY window_start`
+
+  test('waits for a long session', () => {
+    const query = live(starts, { start: T0, restoring: true })
+    for (let second = 1; second < 40; second += 2) {
+      send(query, second, 'long')
+      if (second % 10 === 3) send(query, second, 'short')
+    }
+    expect(query.at(90_000).take()).toEqual([count(0, 2), count(10, 1), count(20, 1), count(30, 1)])
+    expect(query.rejected).toEqual([])
+  })
+})
