@@ -1,3 +1,4 @@
+import type { Attributes } from '../protocol/record.js'
 import type { Change, Store } from '../storage/store.js'
 import { jsonChange, scanJson } from '../storage/stored-json.js'
 
@@ -12,6 +13,11 @@ type Group = [stamp: number, keys: string[]]
 
 function costOf([, keys]: Group): number {
   return keys.reduce((total, key) => total + ID_COST_BYTES + key.length, GROUP_COST_BYTES)
+}
+
+/** Two CloudEvents are the same only if their sources are too. */
+export function scopedId({ id, cloudEvent }: Attributes): string | undefined {
+  return cloudEvent && id !== undefined ? JSON.stringify([cloudEvent.source, id]) : id
 }
 
 /** The ids that publishers have given to recent events. */

@@ -1,4 +1,7 @@
+import { once } from 'node:events'
+import { createServer as createHttpServer } from 'node:http'
 import { createServer } from 'node:net'
+import { text as readText } from 'node:stream/consumers'
 import { createParser } from 'eventsource-parser'
 import { afterEach } from 'vitest'
 import { startBroker } from '../../src/index.js'
@@ -57,4 +60,23 @@ export async function freePorts(count) {
     await Promise.all(held.map((server) => new Promise((resolve) => server.close(resolve))))
     if (held.length === count) return first
   }
+}
+
+/** A webhook's target on loopback. `answer` is given each request, and returns a status, or nothing to keep it waiting. */
+export async function receiver(answer = (_request, _response) => 204) {
+  const requests = []
+  const server = createHttpServer(async (incoming, response) => {
+    const request = { path: incoming.url, headers: incoming.headers, body: await readText(incoming) }
+    requests.push(request)
+    const status = answer(request, response)
+    if (status) response.writeHead(status).end()
+  })
+  const url = `http://127.0.0.1:${await listening(server)}/hook`
+  return { url, requests, bodies: () => requests.map(({ body }) => body) }
+}
+
+export async function listening(server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  later(() => server.close().closeAllConnections())
+  return server.address().port
 }

@@ -1,10 +1,11 @@
 import { z } from 'zod'
 import { durableInfoSchema } from '../../../protocol/durables.js'
+import { fieldsSchema } from '../../../protocol/fields.js'
 import { stringifyJson } from '../../../protocol/json.js'
 import { appliedSchema, applyRequestSchema, queryDetailsSchema, queryInfoSchema } from '../../../protocol/queries.js'
 import { statusSchema } from '../../../protocol/status.js'
 import type { App, Routes } from '../app.js'
-import { filter, flag, nameParams as params } from './selection.js'
+import { filter, flag, nameParams as params, typesParams } from './selection.js'
 
 const done = { 204: z.undefined().describe('Done') }
 
@@ -32,6 +33,17 @@ export const managementRoutes: Routes = (app) => {
       serializerCompiler: () => stringifyJson,
     },
     ({ client, params, query }) => client.tables.get(params.name, query.filter),
+  )
+  app.get(
+    '/v1/fields/:types',
+    {
+      schema: {
+        summary: 'The paths and kinds of value seen lately',
+        params: typesParams,
+        response: { 200: fieldsSchema },
+      },
+    },
+    ({ client, params }) => client.fields(params.types),
   )
   queryRoutes(app)
 }

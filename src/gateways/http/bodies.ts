@@ -1,0 +1,80 @@
+import { isUtf8 } from 'node:buffer'
+import type { IncomingMessage } from 'node:http'
+import { pipeline, type Readable } from 'node:stream'
+import { createGunzip } from 'node:zlib'
+import { CovercastError, messageOf } from '../../protocol/errors.js'
+import { EVENT_LIMIT_BYTES } from '../../protocol/record.js'
+
+const BODY_LIMIT_BYTES = 32 * 1024 * 1024
+const NEWLINE = 10
+
+/** Text, or why the bytes are not. */
+export type Text = string | CovercastError
+
+export function refused(reason: string): CovercastError {
+  return new CovercastError('refused', reason)
+}
+
+async function* chunksOf(request: IncomingMessage): AsyncGenerator<Buffer> {
+  const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity'
+  if (encoding !== 'identity' && encoding !== 'gzip')
+    throw new CovercastError('unsupported_type', 'The only content encoding is gzip.')
+  const body: Readable = encoding === 'gzip' ? pipeline(request, createGunzip(), () => {}) : request
+  try {
+    // The socket must outlive a refusal, to carry it.
+    yield* body.iterator({ destroyOnReturn: false })
+  } catch (error) {
+    throw new CovercastError('bad_request', `The body cannot be read: ${messageOf(error)}`)
+  }
+}
+
+export async function wholeBody(request: IncomingMessage): Promise<Buffer> {
+  const chunks: Buffer[] = []
+  let bytes = 0
+  for await (const chunk of chunksOf(request)) {
+    bytes += chunk.length
+    if (bytes > BODY_LIMIT_BYTES)
+      throw new CovercastError('too_large', `Only a body of JSON Lines may be over ${BODY_LIMIT_BYTES} bytes.`)
+    chunks.push(chunk)
+  }
+  return Buffer.concat(chunks)
+}
+
+export function textOf(bytes: Buffer): Text {
+  return isUtf8(bytes) ? bytes.toString().replace(/^\uFEFF/, '') : refused('the event is not valid UTF-8')
+}
+
+/** The lines of a body of any length, as many at a time as have come. */
+export async function* linesOf(request: IncomingMessage): AsyncGenerator<Text[]> {
+  let begun: Buffer[] = []
+  let begunBytes = 0
+  const hold = (bytes: Buffer): void => {
+    begunBytes += bytes.length
+    if (begunBytes <= EVENT_LIMIT_BYTES + 1) begun.push(bytes)
+  }
+  const finish = (): Text => {
+    const isLong = begunBytes > EVENT_LIMIT_BYTES + 1
+    const line = isLong ? refused(`it is over the limit of ${EVENT_LIMIT_BYTES} bytes`) : textOf(Buffer.concat(begun))
+    begun = []
+    begunBytes = 0
+    return line
+  }
+  for await (const chunk of chunksOf(request)) {
+    const first = chunk.indexOf(NEWLINE)
+    const last = chunk.lastIndexOf(NEWLINE)
+    if (first >= 0) {
+      hold(chunk.subarray(0, first))
+      yield first === last ? [finish()] : [finish(), ...split(chunk.subarray(first + 1, last))]
+    }
+    hold(chunk.subarray(last + 1))
+  }
+  yield [finish()]
+}
+
+function split(bytes: Buffer): Text[] {
+  if (isUtf8(bytes)) return bytes.toString().split('\n')
+  return bytes
+    .toString('latin1')
+    .split('\n')
+    .map((line) => textOf(Buffer.from(line, 'latin1')))
+}
