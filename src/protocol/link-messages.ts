@@ -9,7 +9,7 @@ const count = z.int().nonnegative()
 const recordSchema = z.object({ name: nameSchema, version: count, links: z.array(nameSchema) })
 export type MeshRecord = z.infer<typeof recordSchema>
 
-/** What is known of one broker and its log. `types` adds to those told before, unless the entry is `fresh`. */
+/** What is known of one broker and its log. `types` and `claims` add to those told before, unless the entry is `fresh`. */
 export const entrySchema = z.object({
   name: nameSchema,
   logId: z.string(),
@@ -18,8 +18,8 @@ export const entrySchema = z.object({
   reachable: z.boolean(),
   fresh: z.boolean().optional(),
   types: z.array(typeSchema),
-  /** The names of queries and durable subscriptions that live there, each with the time when it was made. */
-  claims: z.array(z.tuple([z.string(), z.number()])).optional(),
+  /** The names of queries and durable subscriptions that live there, each with when it was made, or null once gone. */
+  claims: z.array(z.tuple([z.string(), z.number().nullable()])).optional(),
 })
 export type EntryUpdate = z.infer<typeof entrySchema>
 

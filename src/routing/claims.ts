@@ -50,7 +50,12 @@ export class Claims {
   }
 
   hold(claim: string, madeAt: number): void {
-    this.change((claims) => claims.set(claim, madeAt))
+    this.change(claim, madeAt)
+  }
+
+  /** Holds a claim that any number of brokers may, so that `survey` finds them all. */
+  share(claim: string): void {
+    this.hold(claim, TENTATIVE)
   }
 
   /** Resolves with the name of the claim's holder, which is this broker if there was none. */
@@ -64,7 +69,7 @@ export class Claims {
 
   /** Resolves once the brokers in reach have heard. */
   async release(claim: string): Promise<void> {
-    this.change((claims) => claims.delete(claim))
+    this.change(claim, null)
     await this.spread()
   }
 
@@ -133,11 +138,8 @@ export class Claims {
     await Promise.allSettled(above.map(({ circuits }) => call(circuits.open, { service: 'spread' }, z.unknown())))
   }
 
-  private change(edit: (claims: Map<string, number>) => void): void {
-    const { own } = this.context.directory
-    const claims = new Map(own.claims)
-    edit(claims)
-    own.claims = claims
+  private change(claim: string, madeAt: number | null): void {
+    this.context.directory.own.claims.apply(claim, madeAt)
     this.context.ownChanged()
   }
 }

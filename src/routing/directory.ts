@@ -1,5 +1,6 @@
 import type { EntryUpdate } from '../protocol/link-messages.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
+import { type ClaimChanges, ClaimList } from './claim-list.js'
 import type { Role } from './links.js'
 import type { Neighbour } from './neighbour.js'
 import { HOP_LIMIT } from './switchboard.js'
@@ -15,7 +16,7 @@ export class Entry {
   attachment = 0
   hops = 0
   listedReachable = true
-  claims: ReadonlyMap<string, number> = new Map()
+  readonly claims = new ClaimList()
   private readonly offered = new Set<string>()
 
   constructor(name: string, listing?: Listing) {
@@ -46,6 +47,12 @@ export class Entry {
     return fresh
   }
 
+  /** Whether `other` is older news of the same log, as it can be where it came by another way. */
+  supersedes(other: Entry): boolean {
+    const longer = this.logId === other.logId && this.types.length > other.types.length
+    return longer && other.types.every((type) => this.offers(type))
+  }
+
   offers(wanted: string): boolean {
     return this.offered.has(wanted)
   }
@@ -71,9 +78,11 @@ interface Listing {
 }
 
 /** What a neighbour has been told of one broker. */
-export interface Told extends Pick<Entry, 'attachment' | 'reachable' | 'claims'> {
+export interface Told extends Pick<Entry, 'attachment' | 'reachable'> {
   entry: Entry
   typeCount: number
+  claimChanges: ClaimChanges
+  claimChangeCount: number
 }
 
 /** The brokers that this one knows of, and the best way to each. */
@@ -117,7 +126,7 @@ export class Directory {
       entry.attachment = update.attachment
       entry.hops = update.hops + 1
       entry.listedReachable = update.reachable && entry.hops < HOP_LIMIT
-      if (update.claims) entry.claims = new Map(update.claims)
+      for (const [claim, madeAt] of update.claims ?? []) entry.claims.apply(claim, madeAt)
       offered.push(entry.advertise(update.types))
       const candidates = this.candidates.get(entry.name) ?? new Set()
       if (old) candidates.delete(old)
@@ -158,7 +167,8 @@ export class Directory {
       if (!entry?.visibleTo(neighbour)) {
         if (neighbour.told.delete(name)) removed.push(name)
       } else if (told || neighbour.role !== 'leaf' || entry.offersAny(neighbour.wishes)) {
-        const update = this.tell(neighbour, entry, told?.entry === entry ? told : undefined)
+        const stands = told?.entry === entry && told.claimChanges === entry.claims.changes
+        const update = this.tell(neighbour, entry, stands ? told : undefined)
         if (update) entries.push(update)
       }
     }
@@ -169,10 +179,12 @@ export class Directory {
     const { name, logId, hops, reachable, claims } = entry
     const attachment = neighbour.role === 'hub' ? Math.max(entry.attachment, this.own.attachment) : entry.attachment
     const types = entry.types.slice(told?.typeCount)
+    const changed = told ? claims.changes.slice(told.claimChangeCount) : claims
     // A leaf asks its hub where a name lives.
-    const newClaims = neighbour.role !== 'leaf' && told?.claims !== claims ? [...claims] : undefined
-    if (told?.reachable === reachable && told.attachment === attachment && types.length === 0 && !newClaims) return
-    neighbour.told.set(name, { entry, attachment, reachable, claims, typeCount: entry.types.length })
+    const newClaims = neighbour.role === 'leaf' ? [] : [...changed]
+    const counts = { typeCount: entry.types.length, claimChangeCount: claims.changes.length }
+    neighbour.told.set(name, { entry, attachment, reachable, claimChanges: claims.changes, ...counts })
+    if (told?.reachable === reachable && told.attachment === attachment && types.length + newClaims.length === 0) return
     return { name, logId, attachment, hops, reachable, fresh: told ? undefined : true, types, claims: newClaims }
   }
 

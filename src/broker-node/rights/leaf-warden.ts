@@ -83,12 +83,13 @@ export class LeafWarden implements Warden {
     if (!entry.claims) return { ...entry, types }
     // A claim counts from when it was heard here, or a leaf could take any name by saying that it came first.
     const before = this.heardClaims.get(entry.name)
-    const heard = new Map(entry.claims.map(([claim]) => [claim, before?.get(claim) ?? this.context.clock.now()]))
+    const heard = (!entry.fresh && before) || new Map<string, number>()
     this.heardClaims.set(entry.name, heard)
-    return {
-      ...entry,
-      types,
-      claims: entry.claims.map(([claim, madeAt]) => [claim, Math.max(madeAt, heard.get(claim)!)]),
-    }
+    const claims = entry.claims.map(([claim, madeAt]): [string, number | null] => {
+      if (madeAt === null) heard.delete(claim)
+      else heard.set(claim, before?.get(claim) ?? this.context.clock.now())
+      return [claim, madeAt === null ? null : Math.max(madeAt, heard.get(claim)!)]
+    })
+    return { ...entry, types, claims }
   }
 }
