@@ -13,6 +13,7 @@ import {
 } from '../protocol/session-messages.js'
 import type { Router } from '../routing/router.js'
 import { type Maker, Subscriber } from '../routing/sink.js'
+import type { Tap } from '../routing/tap.js'
 import type { ClientRights } from './rights/client-rights.js'
 import type { SystemEvents } from './system-events.js'
 
@@ -185,11 +186,10 @@ export class SessionSubscriptions {
   reportProgress(): void {
     if (this.byId.size === 0) return
     const logs: Extract<BrokerMessage, { kind: 'progress' }>['logs'] = []
-    for (const { name, place, entry, feeds } of this.router.taps.values()) {
+    for (const tap of this.router.taps.values()) {
+      const { name, place, entry } = tap
       if (!place || !(this.reported.has(name) || entry?.offersAny(this.typeCounts))) continue
-      const behind: number[] = []
-      for (const { sink } of feeds)
-        if (sink instanceof ClientSubscriber && this.byId.get(sink.id) === sink) behind.push(sink.id)
+      const behind = this.behindOn(tap)
       if (behind.length === 0 && this.reported.get(name) === place) continue
       this.reported.set(name, behind.length === 0 ? place : undefined)
       logs.push({ log: name, place, behind })
@@ -202,6 +202,15 @@ export class SessionSubscriptions {
     this.retiredLast = log
     this.reported.delete(log)
     this.send({ kind: 'progress', logs: [{ log, behind: [] }] })
+  }
+
+  /** Looks through the shorter list, since there may be very many of either. */
+  private behindOn(tap: Tap): number[] {
+    if (this.byId.size < tap.feeds.size)
+      return [...this.byId.values()].filter(({ feeds }) => feeds?.has(tap)).map(({ id }) => id)
+    return [...tap.feeds].flatMap(({ sink }) =>
+      sink instanceof ClientSubscriber && this.byId.get(sink.id) === sink ? sink.id : [],
+    )
   }
 
   private countTypes({ types }: Subscriber, step: number): void {

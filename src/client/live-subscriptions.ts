@@ -1,4 +1,4 @@
-import type { Block } from '../protocol/block.js'
+import { Block } from '../protocol/block.js'
 import { errorOf } from '../protocol/circuits.js'
 import { type Deferred, deferred } from '../protocol/deferred.js'
 import type { CovercastError } from '../protocol/errors.js'
@@ -40,6 +40,8 @@ export class LiveSubscription extends Inbox<Event> implements ResumableSubscript
   starting: Deferred<void> | undefined = deferred()
   heldBytes = 0
   owedBytes = 0
+  /** The size of the buffers that its unread events keep in memory. */
+  pinnedBytes = 0
   eventsOf = eventsOf
   private readonly owner: LiveSubscriptions
   private lastTaken: Extent | undefined
@@ -90,6 +92,13 @@ export class LiveSubscription extends Inbox<Event> implements ResumableSubscript
     const extent = { log, to, from: gaps ? from : { epoch: to.epoch, position: block.positions[picks[0]!]! - 1 } }
     const cost = picks.length > 0 ? deliveryCost(picks.length, block.recordBytes(picks)) : 0
     this.heldBytes += cost
+    // A reader that has stalled gets copies, lest each of its few events keep a frame of other readers' in memory.
+    if (this.pinnedBytes > SUBSCRIPTION_WINDOW_BYTES && 2 * cost < block.payload.buffer.byteLength) {
+      block = Block.decode(block.select(picks).encode())
+      picks = picks.map((_, at) => at)
+    }
+    const pinned = block.payload.buffer.byteLength
+    this.pinnedBytes += pinned
     this.push({
       gaps,
       extent,
@@ -97,6 +106,7 @@ export class LiveSubscription extends Inbox<Event> implements ResumableSubscript
         this.lastTaken = extent
         this.readCursor?.taken(extent)
         this.release(cost)
+        this.pinnedBytes -= pinned
         return this.eventsOf(block, picks, log, this.options.raw === true)
       },
     })

@@ -75,3 +75,48 @@ test('long filters cross a link in frames of bounded size', async () => {
   expect(largest).toBeLessThan(300_000)
   expect(await next(net, subscriptions[19])).toEqual({ note: text(19) })
 })
+
+test('a new durable subscription costs a link the same, however many there are', async () => {
+  const net = await simulate('leaf > a - b')
+  const { client } = await net.connect('leaf')
+  const make = (name) => client.subscribe('trades', '', { durable: name }).then((reader) => reader.close())
+  async function costOf(name) {
+    const before = net.a.linkTo('b').bytesOut
+    await net.run(make(name))
+    return net.a.linkTo('b').bytesOut - before
+  }
+  const first = await costOf('first')
+  await net.run(Promise.all(Array.from({ length: 300 }, (_, n) => make(`reader ${n}`))))
+  await net.run(client.durables.remove('first'))
+  expect(await costOf('last')).toBeLessThan(2 * first)
+  expect(net.b.node.router.directory.routes.get('leaf').claims.size).toBe(301)
+})
+
+test('names that come and go by the thousand leave every broker knowing just those that stay', async () => {
+  const net = await simulate('leaf > a - b')
+  const { claims } = net.leaf.node.router
+  claims.hold('kept', 1)
+  claims.hold('dropped', 2)
+  await net.advance(100)
+  for (let n = 0; n < 1500; n++) {
+    claims.hold(`passing ${n}`, 3)
+    void claims.release(n === 0 ? 'dropped' : `passing ${n - 1}`)
+    if (n % 400 === 0) await net.advance(100)
+  }
+  await net.advance(1000)
+  const known = net.b.node.router.directory.routes.get('leaf').claims
+  expect([...known.keys()]).toEqual(['kept', 'passing 1499'])
+  expect(known.changes.length).toBeLessThan(1100)
+})
+
+test('a stalled subscription does not keep the frames of a busy one on the same client in memory', async () => {
+  const net = await simulate('a')
+  const app = await net.connect('a')
+  const stalled = await net.run(app.client.subscribe('trades', 'rare'))
+  const busy = await app.subscribe('trades')
+  const note = 'x'.repeat(100_000)
+  for (let n = 0; n < 200; n++) await net.a.publishAll('trades', [{ rare: true, n }, { note }])
+  await net.until(() => busy.events.length === 400)
+  expect(stalled.pinnedBytes).toBeLessThan(8_000_000)
+  for (let n = 0; n < 200; n++) expect(await next(net, stalled)).toEqual({ rare: true, n })
+})
