@@ -8,8 +8,8 @@ export type Since = string | number | Date
 export function stampOf(since: Since, brokerNowMs: number): number {
   if (since === 'start') return 0
   const agoMs = typeof since === 'string' ? parseDuration(since) : null
-  const stamp = agoMs !== null ? brokerNowMs - agoMs : typeof since === 'string' ? readTime(since) : Number(since)
-  if (stamp === null || !Number.isFinite(stamp)) {
+  const stamp = agoMs !== null ? brokerNowMs - agoMs : readTime(since)
+  if (stamp === null) {
     throw new CovercastError(
       'bad_request',
       `Cannot read since ${JSON.stringify(String(since))}: give "start", a duration such as "1h", or an ISO 8601 time.`,

@@ -5,8 +5,16 @@ import { checked } from './frame.js'
 /** In a subscription, every type but the brokers' own. */
 export const ANY_TYPE = '*'
 
-/** Replies to requests. It is the one reserved type that clients publish. */
+/** Replies to requests. Clients may publish this reserved type. */
 export const REPLY_TYPE = '$reply'
+
+/** Copies of MQTT's retained messages. Filters see the original's type as `$type`, so its rights hold for the copy. */
+export const RETAINED_TYPE = '$retained'
+
+/** The brokers' own events are of type `$sys.<kind>`. */
+const SYSTEM_KINDS = ['act', 'durable', 'gap', 'grant', 'link', 'log', 'mqtt', 'query', 'refused', 'webhook'] as const
+export type SystemKind = (typeof SYSTEM_KINDS)[number]
+const ANY_SYSTEM_TYPE = '$sys.*'
 
 /** How many types one broker may publish. */
 export const TYPES_LIMIT = 50_000
@@ -40,5 +48,11 @@ export function checkedTypes(types: readonly string[]): string[] {
   if (types.length === 0) throw fail('name a type, or "*" for all')
   if (types.length > TYPES_PER_SUBSCRIPTION) throw fail(`at most ${TYPES_PER_SUBSCRIPTION} types can be named at once`)
   for (const type of types) checked(type, typeSchema, fail)
+  if (types.includes(ANY_SYSTEM_TYPE)) {
+    return checkedTypes([
+      ...types.filter((type) => type !== ANY_SYSTEM_TYPE),
+      ...SYSTEM_KINDS.map((kind) => `$sys.${kind}`),
+    ])
+  }
   return types.length === 1 ? [types[0]!] : [...new Set(types)]
 }
