@@ -38,7 +38,7 @@ export class Tap {
   readonly feeds = new Set<Feed>()
   /** Feeds that are behind and have room, in their turn. */
   readonly due = new Set<Feed>()
-  /** The last entry known, kept if the directory loses it. */
+  /** The latest entry known, kept if the directory loses it or goes back to an older one. */
   entry: Entry | undefined
   /** The directory's present way to the log. */
   route: Entry | undefined

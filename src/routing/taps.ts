@@ -47,7 +47,7 @@ export class Taps extends Map<string, Tap> {
     const tap = this.get(name)
     if (!tap) return
     tap.route = this.context.directory.routes.get(name)
-    tap.entry = tap.route ?? tap.entry
+    if (tap.route && !tap.entry?.supersedes(tap.route)) tap.entry = tap.route
     const { following } = tap
     // A first request that crossed with news of a type may start past events that an older subscriber is owed.
     const startsLate = following && !tap.place && tap.wantedSinceMs < following.sinceMs
