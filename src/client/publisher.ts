@@ -11,7 +11,8 @@ import type { BrokerConnection, ConnectionListener } from './broker-connection.j
 
 const BATCH_BYTES = 120_000
 const IN_FLIGHT_BYTES = 4 * 1024 * 1024
-const READY_BYTES = 2 * IN_FLIGHT_BYTES
+/** Kept low, since the promise of an event that waits long outlives the young heap and is dear to collect. */
+const READY_BYTES = 2 * 1024 * 1024
 const BUFFER_LIMIT_BYTES = 1024 * 1024 * 1024
 /** What an event costs in memory beside its text. */
 const EVENT_OVERHEAD_BYTES = 16
@@ -28,6 +29,8 @@ class Batch {
   block: Block | undefined
   readonly stored = deferred()
   refused: Map<number, string> | undefined
+  /** How many of the times that it was sent may have stored it. */
+  doubts = 0
   private settled = 0
 
   /** Callbacks run in the order in which they were added, so one function serves every event without a closure each. */
@@ -48,6 +51,7 @@ export class Publisher implements ConnectionListener {
   private bufferedBytes = 0
   private inFlightBytes = 0
   private logId = ''
+  private isBrokerDrained = false
   private room: Deferred<void> | undefined
   private emptied: Deferred<void> | undefined
 
@@ -91,16 +95,18 @@ export class Publisher implements ConnectionListener {
     return this.emptied.promise
   }
 
-  /** Only the log that may have stored a batch can tell a repeat, so a batch is never sent to a second one. */
+  /** Only the log that may have stored a batch can tell a repeat, so such a batch is never sent to a second one. */
   connected({ epoch }: BrokerHello): void {
     if (logIdOf(epoch) !== this.logId) this.abandonInFlight()
     this.logId = logIdOf(epoch)
+    this.isBrokerDrained = false
     for (const [number, batch] of this.inFlight) this.transmit(number, batch)
     this.send()
   }
 
   offline(error: CovercastError): void {
     this.abandonInFlight()
+    for (const number of this.inFlight.keys()) this.settle(this.land(number), error)
     this.seal()
     while (this.waiting.length > 0) this.settle(this.waiting.shift()!, error)
   }
@@ -111,11 +117,12 @@ export class Publisher implements ConnectionListener {
   }
 
   receive({ header }: Frame<BrokerMessage>): void {
-    if (header.kind !== 'published') return
-    const batch = this.inFlight.get(header.batch)
-    if (!batch) return
-    this.inFlight.delete(header.batch)
-    this.inFlightBytes -= batch.bytes
+    if (header.kind === 'drained') {
+      this.isBrokerDrained = true
+      for (const batch of this.inFlight.values()) batch.doubts--
+    }
+    if (header.kind !== 'published' || !this.inFlight.has(header.batch)) return
+    const batch = this.land(header.batch)
     batch.refused = header.refused && new Map(header.refused)
     this.settle(batch, header.failure && errorOf(header.failure))
     this.send()
@@ -141,16 +148,23 @@ export class Publisher implements ConnectionListener {
     }
   }
 
-  private transmit(number: number, { block }: Batch): void {
-    this.connection.send({ kind: 'publish', producer: this.producer, batch: number }, block)
+  private transmit(number: number, batch: Batch): void {
+    if (!this.isBrokerDrained) batch.doubts++
+    this.connection.send({ kind: 'publish', producer: this.producer, batch: number }, batch.block)
+  }
+
+  private land(number: number): Batch {
+    const batch = this.inFlight.get(number)!
+    this.inFlight.delete(number)
+    this.inFlightBytes -= batch.bytes
+    return batch
   }
 
   private abandonInFlight(cause?: Error): void {
     const message = 'The broker went away before it acknowledged the event, which may or may not have been stored.'
-    for (const batch of this.inFlight.values())
-      this.settle(batch, new CovercastError('uncertain', cause ? `${cause.message} ${message}` : message))
-    this.inFlight.clear()
-    this.inFlightBytes = 0
+    for (const [number, { doubts }] of this.inFlight) {
+      if (doubts > 0) this.settle(this.land(number), new CovercastError('uncertain', cause ? `${cause.message} ${message}` : message))
+    }
   }
 
   private settle(batch: Batch, error: Error | undefined): void {
