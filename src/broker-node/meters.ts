@@ -38,6 +38,7 @@ export class Meters {
     subscribe: new Tally(),
     request: new Tally(),
     http: new Tally(),
+    mqtt: new Tally(),
   }
   readonly grantRefusals = new Tally()
   readonly rejectedRows = new Tally()

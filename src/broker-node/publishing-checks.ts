@@ -1,17 +1,23 @@
 import { isUtf8 } from 'node:buffer'
 import type { Block } from '../protocol/block.js'
+import { cloudEventSchema } from '../protocol/cloud-event.js'
 import { messageOf } from '../protocol/errors.js'
 import { fieldReader } from '../protocol/json-fields.js'
-import { ANY_TYPE, isReservedType, REPLY_TYPE, typeSchema } from '../protocol/names.js'
+import { mqttAttributesSchema } from '../protocol/mqtt-attributes.js'
+import { ANY_TYPE, isReservedType, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../protocol/names.js'
 import { type Attributes, EVENT_LIMIT_BYTES } from '../protocol/record.js'
 
 const RESULT_ATTRIBUTES: ReadonlySet<string> = new Set<keyof Attributes>(['partial', 'revision', 'early', 'cause'])
 const DEPTH_LIMIT = 256
 const TEXT_LIMIT = 1024
+/** That of an MQTT topic. */
+const SUBJECT_LIMIT = 65_535
 /** Above what the longest attributes take, with every character escaped. */
-const ATTRIBUTES_LIMIT_BYTES = 32 * 1024
+const ATTRIBUTES_LIMIT_BYTES = 1024 * 1024
 /** The furthest from 1970 that a Date can be. */
 const TIME_LIMIT_MS = 8.64e15
+
+const COPY_FAULT = `events of type "${RETAINED_TYPE}", and no others, name the type that they copy`
 
 const checkJson = fieldReader([])
 
@@ -19,7 +25,8 @@ const checkJson = fieldReader([])
 
 export function typeFault(type: string): string | undefined {
   if (type === ANY_TYPE) return `"${ANY_TYPE}" stands for every type; name one`
-  if (isReservedType(type) && type !== REPLY_TYPE) return 'types that start with "$" are reserved for brokers'
+  if (isReservedType(type) && type !== REPLY_TYPE && type !== RETAINED_TYPE)
+    return 'types that start with "$" are reserved for brokers'
   return typeSchema.safeParse(type).error?.issues[0]?.message
 }
 
@@ -32,7 +39,7 @@ export function recordFault(block: Block, at: number): string | undefined {
   return jsonFault(block.json(at))
 }
 
-function jsonFault(json: string): string | undefined {
+export function jsonFault(json: string): string | undefined {
   if (json.length > 2 * DEPTH_LIMIT && isTooDeep(json)) return `the data is nested more than ${DEPTH_LIMIT} levels deep`
   try {
     checkJson(json)
@@ -65,8 +72,9 @@ export function checkedAttributes(
   author: 'client' | 'broker' = 'client',
 ): Attributes | string | undefined {
   const sizeBytes = block.dataStart(at) - block.starts[at]!
-  if (sizeBytes === 0) return undefined
-  if (sizeBytes > ATTRIBUTES_LIMIT_BYTES) return `the subject and the id can have at most ${TEXT_LIMIT} characters each`
+  if (sizeBytes === 0) return block.types[at] === RETAINED_TYPE ? COPY_FAULT : undefined
+  if (sizeBytes > ATTRIBUTES_LIMIT_BYTES)
+    return `the subject, id and other attributes can have at most ${ATTRIBUTES_LIMIT_BYTES} bytes`
   let attributes: unknown
   try {
     attributes = block.attributes(at)
@@ -75,6 +83,7 @@ export function checkedAttributes(
   }
   if (typeof attributes !== 'object' || !attributes || Array.isArray(attributes))
     return 'the attributes are not an object'
+  if ('copyOf' in attributes !== (block.types[at] === RETAINED_TYPE)) return COPY_FAULT
   for (const name in attributes) {
     if (author === 'broker' && RESULT_ATTRIBUTES.has(name)) continue
     const fault = attributeFault(name, attributes[name as keyof object])
@@ -87,10 +96,22 @@ function attributeFault(name: string, value: unknown): string | undefined {
   switch (name) {
     case 'subject':
     case 'id':
-    case 'replyTo':
+    case 'replyTo': {
       if (typeof value !== 'string') return `the ${name} must be text`
       if (name === 'id' && value === '') return 'the id cannot be empty'
-      return value.length > TEXT_LIMIT ? `the ${name} can have at most ${TEXT_LIMIT} characters` : undefined
+      const limit = name === 'subject' ? SUBJECT_LIMIT : TEXT_LIMIT
+      return value.length > limit ? `the ${name} can have at most ${limit} characters` : undefined
+    }
+    case 'qos':
+      return value === 0 || value === 1 || value === 2 ? undefined : 'the QoS is 0, 1 or 2'
+    case 'encoding':
+      return value === 'text' || value === 'base64' ? undefined : 'the encoding is "text" or "base64"'
+    case 'mqtt':
+      return mqttAttributesSchema.safeParse(value).error?.issues[0]?.message
+    case 'cloudEvent':
+      return cloudEventSchema.safeParse(value).error?.issues[0]?.message
+    case 'copyOf':
+      return typeof value === 'string' && !isReservedType(value) ? typeFault(value) : 'that type cannot be retained'
     case 'timeMs':
       return typeof value === 'number' && Math.abs(value) <= TIME_LIMIT_MS ? undefined : 'the time is not a valid date'
     case 'deleted':

@@ -1,6 +1,7 @@
 import type { Block } from '../protocol/block.js'
 import { parserFor } from '../protocol/block-data.js'
 import { CovercastError } from '../protocol/errors.js'
+import { stringifyJson } from '../protocol/json.js'
 import type { Gap } from '../protocol/position.js'
 import { type Attributes, EVENT_LIMIT_BYTES, FENCE, recordOf } from '../protocol/record.js'
 import { formatTime, readTime } from '../protocol/time.js'
@@ -37,11 +38,14 @@ export interface Sealer {
   conceal(types: readonly string[], filter: string): string
 }
 
-export interface PublishOptions {
+export interface PublishOptions extends Pick<Attributes, 'encoding' | 'qos' | 'mqtt' | 'copyOf' | 'cloudEvent'> {
   subject?: string
   /** An event with the type and id of a recent one is acknowledged, and not stored again. */
   id?: string
+  /** Read as in expressions, so a number may be epoch seconds, milliseconds, microseconds or nanoseconds. */
   time?: Date | number | string
+  /** The time in epoch milliseconds, whatever its size. `time` overrides it. */
+  timeMs?: number
   /** Removes the event's key from a compacted type or a table. */
   deleted?: boolean
   /** Makes the event a request, whose replies have this subject. `request` sets it. */
@@ -61,7 +65,7 @@ export class GapError extends CovercastError {
 
 /** With `raw`, the data is left unparsed. */
 export function eventsOf(block: Block, picks: readonly number[], source: string, raw: boolean): Event[] {
-  const parse = raw ? undefined : parserFor(block)
+  const parse = raw ? undefined : parserFor(block, picks.length)
   const events: Event[] = []
   let lastTimeMs = Number.NaN
   let time = ''
@@ -94,17 +98,31 @@ export function recordFor(type: string, json: string, options: PublishOptions | 
   if (typeof type !== 'string' || type.length > 255) throw refusal('the type must be text of at most 255 characters')
   if (json.length > EVENT_LIMIT_BYTES) throw refusal(`it is larger than the limit of ${EVENT_LIMIT_BYTES} bytes`)
   if (!options) return json
-  const { subject, id, time, deleted, replyTo } = options
-  if (subject === undefined && id === undefined && time === undefined && !deleted && !replyTo) return json
+  const { subject, id, deleted, replyTo, encoding, qos, mqtt, copyOf, cloudEvent } = options
+  const time = options.time ?? undefined
+  const timeMs = time === undefined ? options.timeMs : timeMsOf(time)
+  if ((subject ?? id ?? timeMs ?? replyTo ?? encoding ?? qos ?? mqtt ?? copyOf ?? cloudEvent) === undefined && !deleted)
+    return json
   const record = recordOf(json, {
     subject,
     id,
-    timeMs: time === undefined ? undefined : timeMsOf(time),
+    timeMs,
     deleted: deleted || undefined,
     replyTo,
+    encoding,
+    qos,
+    mqtt,
+    copyOf,
+    cloudEvent,
   })
   if (record.length > EVENT_LIMIT_BYTES) throw refusal(`it is larger than the limit of ${EVENT_LIMIT_BYTES} bytes`)
   return record
+}
+
+export function jsonOf(data: unknown): string {
+  if (data === undefined) throw refusal('it has no data')
+  if (typeof data === 'function' || typeof data === 'symbol') throw refusal(`a ${typeof data} is not JSON data`)
+  return stringifyJson(data)
 }
 
 export function checkedJsonText(json: string): string {
@@ -114,8 +132,7 @@ export function checkedJsonText(json: string): string {
 }
 
 function timeMsOf(time: Date | number | string): number {
-  const timeMs = typeof time === 'string' ? readTime(time) : Number(time)
-  if (timeMs === null || !Number.isFinite(timeMs))
-    throw refusal(`the time ${JSON.stringify(String(time))} is not a date`)
+  const timeMs = readTime(time)
+  if (timeMs === null) throw refusal(`the time ${JSON.stringify(String(time))} is not a date`)
   return timeMs
 }

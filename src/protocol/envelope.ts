@@ -1,4 +1,5 @@
 import type { Block } from './block.js'
+import { RETAINED_TYPE } from './names.js'
 import type { Attributes } from './record.js'
 
 /** What filters and queries see of an event beside its data: `$type`, `$subject`, `$source`, `$id` and `$time`. */
@@ -33,7 +34,8 @@ export class BlockEnvelope implements Envelope {
   }
 
   get type(): string {
-    return this.block.types[this.at]!
+    const type = this.block.types[this.at]!
+    return type === RETAINED_TYPE ? (this.attributes?.copyOf ?? type) : type
   }
 
   get subject(): string | undefined {

@@ -1,3 +1,6 @@
+import type { CloudEventAttributes } from './cloud-event.js'
+import type { MqttAttributes } from './mqtt-attributes.js'
+
 /** How far a query's results are complete: up to `stamp`, except for what stems from the logs that lag. */
 export interface Horizon {
   stamp: number
@@ -21,6 +24,14 @@ export interface Attributes {
   deleted?: boolean
   /** Set on a request: the subject under which its replies are published. */
   replyTo?: string
+  /** The data is a JSON string that stands for a payload that was not JSON: its text, or its bytes in base64. */
+  encoding?: 'text' | 'base64'
+  /** The QoS with which an MQTT client published it. */
+  qos?: 0 | 1 | 2
+  mqtt?: MqttAttributes
+  cloudEvent?: CloudEventAttributes
+  /** Set on a retained copy: the original's type. */
+  copyOf?: string
   /** A query's result that was emitted without waiting any longer for a log that is cut off. */
   partial?: boolean
   /** A query's result that replaces an earlier one. */

@@ -2,7 +2,7 @@ import { covers } from '../filters/covering/covers.js'
 import { compileFilter, type Filter } from '../filters/filter.js'
 import { printLiteral } from '../filters/printer.js'
 import { CovercastError } from '../protocol/errors.js'
-import { ANY_TYPE, REPLY_TYPE, takesType } from '../protocol/names.js'
+import { ANY_TYPE, REPLY_TYPE, RETAINED_TYPE, takesType } from '../protocol/names.js'
 import type { Askers, Principal, Rule } from '../protocol/principal.js'
 
 const SYSTEM_TYPES = '$sys.*'
@@ -10,6 +10,11 @@ const NOTHING = compileFilter('FALSE')
 
 export function forbidden({ name }: Principal, what: string): CovercastError {
   return new CovercastError('forbidden', `The grant of "${name}" does not allow ${what}.`)
+}
+
+/** For the reason why one event of a batch was refused, which travels as text alone. */
+export function isForbidding(reason: string): boolean {
+  return /^The grant of ".*" does not allow /.test(reason)
 }
 
 export function isUnrestricted({ kind, rights }: Principal): boolean {
@@ -41,6 +46,7 @@ function isType(type: string, filter: string): string {
 
 /** The events of a type, or of `*`, that the rules allow: '' for all, undefined for none. */
 function allowedBy(rules: readonly Rule[], type: string): string | undefined {
+  if (type === RETAINED_TYPE) return allowedBy(rules, ANY_TYPE)
   const filters = rules.flatMap((rule) => {
     if (appliesTo(rule, type)) return rule.filter
     return type === ANY_TYPE && takesType(ANY_TYPE, rule.type) ? isType(rule.type, rule.filter) : []

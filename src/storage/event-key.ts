@@ -10,12 +10,19 @@ import { fieldReader } from '../protocol/json-fields.js'
 /** An event's key, or undefined if it has none. Keys are equal where GROUP BY would find them so. */
 export type KeyReader = (block: Block, at: number) => string | undefined
 
+/** Retained copies of all types share one, so the original's type is part of their key. */
+const subjectKey: KeyReader = (block, at) => {
+  const { subject, copyOf } = block.attributes(at) ?? {}
+  if (copyOf === undefined) return subject
+  return subject === undefined ? copyOf : `${copyOf}\n${subject}`
+}
+
 /** `text` is `$subject`, or the path of a field. */
 export function keyReader(text: string): KeyReader {
   const tokens = new Tokens({ text, label: 'Filter' })
   const node = tokens.atEnd ? undefined : parseExpression(tokens)
   if (tokens.atEnd && node?.kind === 'envelope' && node.name === 'subject') {
-    return (block, at) => block.attributes(at)?.subject
+    return subjectKey
   }
   if (!tokens.atEnd || node?.kind !== 'path') {
     throw new CovercastError(

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { CovercastError, messageOf } from '../protocol/errors.js'
-import { ANY_TYPE, REPLY_TYPE, typeSchema } from '../protocol/names.js'
+import { ANY_TYPE, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../protocol/names.js'
 import { parseDuration } from '../protocol/time.js'
 import { type KeyReader, keyReader } from './event-key.js'
 
@@ -50,6 +50,8 @@ export const retentionSchema = z.strictObject({
 export type RetentionOptions = z.infer<typeof retentionSchema>
 type TypeOptions = NonNullable<RetentionOptions['types']>[string]
 
+const BUILT_IN = { [REPLY_TYPE]: { maxAge: '1h' }, [RETAINED_TYPE]: { compactBy: '$subject' } }
+
 /** How much of one type is kept. */
 export interface Policy {
   ageMs: number
@@ -84,7 +86,7 @@ export class Retention {
     const { maxTotalSize = durable ? '20GB' : '500MB', types = {}, maxAge = '30d', ...rest } = parsed.data
     this.totalBytes = limitOf(maxTotalSize, parseSize)
     this.general = policyOf({ ...rest, maxAge })
-    for (const [type, own] of Object.entries({ [REPLY_TYPE]: { maxAge: '1h' }, ...types }) as [string, TypeOptions][]) {
+    for (const [type, own] of Object.entries({ ...BUILT_IN, ...types }) as [string, TypeOptions][]) {
       // A key that has not changed for a long time still has its value, so a compacted type inherits no limit.
       this.byType.set(type, policyOf(own.compactBy === undefined ? { ...rest, maxAge, ...own } : own))
     }
