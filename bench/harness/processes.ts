@@ -52,6 +52,8 @@ export async function runToEnd(command: string, args: string[]): Promise<string>
 
 export interface Server extends Running {
   readonly address: string
+  /** What it printed until it was ready. */
+  readonly output?: string
 }
 
 /** Starts a server and waits until it prints what `ready` matches, whose first group is its address. */
@@ -63,7 +65,7 @@ export function startServer(command: string, args: string[], ready: RegExp, env 
     const read = (chunk: Buffer) => {
       output = (output + chunk).slice(-10_000)
       const address = ready.exec(output)?.[1]
-      if (address) resolve({ ...running, address })
+      if (address) resolve({ ...running, address, output })
     }
     child.stdout.on('data', read)
     child.stderr.on('data', read)

@@ -24,6 +24,7 @@ export interface BrokerLinksOptions {
   random: () => number
   peers: readonly string[]
   hubs: readonly string[]
+  invitedTo?: readonly string[]
   linkTimeoutMs?: number
   gatekeeper?: Gatekeeper
   rights: RightsContext
@@ -84,8 +85,19 @@ export class BrokerLinks {
     for (const target of this.targets) target.cancel?.()
   }
 
+  /** Takes new lists. Returns false, and changes nothing, where they would make a leaf of a peer or a peer of a leaf. */
+  relink(peers: readonly string[], hubs: readonly string[]): boolean {
+    const isLeaf = this.options.hubs.length > 0
+    const [own, foreign] = isLeaf ? [hubs, peers] : [peers, hubs]
+    const addresses = own.length > 0 ? own : (this.options.invitedTo ?? [])
+    if (foreign.length > 0 || (isLeaf && addresses.length === 0)) return false
+    if (isLeaf) this.setHubs(addresses)
+    else this.setPeers(addresses)
+    return true
+  }
+
   /** Dials the peers that are new, and hangs up on those that are no longer listed. Other links are left alone. */
-  setPeers(peers: readonly string[]): void {
+  private setPeers(peers: readonly string[]): void {
     const gone = this.targets.filter(({ role, addresses }) => role === 'peer' && !peers.includes(addresses[0]!))
     const added = peers
       .filter((address) => !this.targets.some(({ addresses }) => addresses.includes(address)))
@@ -99,7 +111,7 @@ export class BrokerLinks {
   }
 
   /** A leaf stays with its hub if that is still listed, and otherwise moves. */
-  setHubs(hubs: readonly string[]): void {
+  private setHubs(hubs: readonly string[]): void {
     const target = this.targets.find(({ role }) => role === 'hub')!
     target.addresses = hubs
     if (!hubs.includes(target.address!)) target.line?.close()

@@ -33,6 +33,8 @@ export class Session implements ConnectionHandlers {
   private readonly line: Line
   private readonly subscriptions: SessionSubscriptions
   private readonly circuits: Circuits
+  /** The broker is stopping, and leaves further batches for the client to send again. */
+  isDraining = false
   private pendingBytes = 0
   private lastTurn: Promise<unknown> | undefined
 
@@ -53,7 +55,7 @@ export class Session implements ConnectionHandlers {
     const { header, block } = decodeFrame(bytes, clientMessageSchema)
     switch (header.kind) {
       case 'publish':
-        void this.publish(block, header.producer, header.batch, bytes.length)
+        if (!this.isDraining) void this.publish(block, header.producer, header.batch, bytes.length)
         break
       case 'subscribe':
         for (const request of header.requests) this.subscriptions.subscribe(request)
@@ -78,6 +80,11 @@ export class Session implements ConnectionHandlers {
     this.subscriptions.close()
     this.rights?.count('connections', -1)
     this.circuits.closeAll({ code: 'closed', message: 'The client has gone.' })
+  }
+
+  /** Call once the log is closed and its last acknowledgements are sent. The client may then send the rest elsewhere. */
+  sayDrained(): void {
+    this.send({ kind: 'drained' })
   }
 
   tick(): void {

@@ -1,21 +1,15 @@
 import { existsSync } from 'node:fs'
-import { readFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { pathToFileURL } from 'node:url'
-import { decodeBuffer } from 'encoding-sniffer'
+import { readTextFile } from '../app/text-file.js'
 import type { Functions } from '../cep/functions.js'
 import { messageOf } from '../protocol/errors.js'
 import { UsageError } from './usage-error.js'
 
 /** A small file's text, or standard input's for `-`. */
-export async function readSmallFile(path: string): Promise<string> {
-  try {
-    if (path === '-') return await text(process.stdin)
-    return decodeBuffer(await readFile(path), { defaultEncoding: 'utf-8', maxBytes: 3 })
-  } catch (error) {
-    throw new UsageError(`Cannot read ${path}: ${messageOf(error)}`, { cause: error })
-  }
+export function readSmallFile(path: string): Promise<string> {
+  return path === '-' ? text(process.stdin) : readTextFile(path)
 }
 
 /** An argument that is either SQL or the name of a file of it. */

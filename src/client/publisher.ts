@@ -163,7 +163,8 @@ export class Publisher implements ConnectionListener {
   private abandonInFlight(cause?: Error): void {
     const message = 'The broker went away before it acknowledged the event, which may or may not have been stored.'
     for (const [number, { doubts }] of this.inFlight) {
-      if (doubts > 0) this.settle(this.land(number), new CovercastError('uncertain', cause ? `${cause.message} ${message}` : message))
+      if (doubts > 0)
+        this.settle(this.land(number), new CovercastError('uncertain', cause ? `${cause.message} ${message}` : message))
     }
   }
 

@@ -35,6 +35,8 @@ export const clientMessageSchema = z.discriminatedUnion('kind', [
 export type ClientMessage = z.infer<typeof clientMessageSchema>
 
 export const brokerMessageSchema = z.discriminatedUnion('kind', [
+  /** The broker is stopping. Of the batches sent on this connection, it stores none that it has not answered. */
+  z.object({ kind: z.literal('drained') }),
   z.object({
     kind: z.literal('published'),
     batch: id,
