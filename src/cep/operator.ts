@@ -49,10 +49,11 @@ export interface KeyedOperator<State = unknown> {
   isIdle(state: State): boolean
 
   /**
-   * Set where a result may take any time to come, as a match or a session: the time of the first row of the oldest one
-   * under way, or Infinity. With `byEnd` it is of the last row, and only a match that is complete but waits counts.
+   * Set by patterns and windows, whose results are slow to come: the time of the first row of the oldest one
+   * under way, or Infinity. With `byEnd` it is that result's `$time`, where that is known by now.
+   * `nextRowMs` is the time of a row that waits to be read, which matters if its result would start before it.
    */
-  owedMs?(state: State, byEnd: boolean): number
+  owedMs?(state: State, byEnd: boolean, nextRowMs?: number): number
 
   /** Offered a row older than one already given, before it is rejected as late. True if its window was still open and took it. */
   lateRow?(state: State, row: Row, timeMs: number, input: number, emit: Emit): boolean

@@ -81,3 +81,28 @@ describe('a window by the starts of sessions', () => {
     expect(query.rejected).toEqual([])
   })
 })
+
+describe('a window over the windows of many keys', () => {
+  const totals = `SELECT window_start, sum(n) AS n FROM TUMBLE(
+    (SELECT window_start AS began, count(*) AS n FROM TUMBLE(t, ts, 5 SECONDS) GROUP BY k, window_start), began, 10 SECONDS)
+    GROUP BY window_start`
+
+  test('counts a rare key when history is replayed at once', () => {
+    const query = live(totals, { start: T0, restoring: true }).at(86_400_000)
+    for (let second = 0; second < 60; second++) {
+      query.push('t', { ts: at(second), k: 'busy' })
+      if (second % 40 === 0) query.push('t', { ts: at(second), k: 'rare' })
+    }
+    const counted = query.at(86_500_000).take()
+    expect(counted).toEqual([11, 10, 10, 10, 11, 10].map((n, place) => count(place * 10, n)))
+  })
+
+  test('is held up only once by a device whose clock is an hour behind', () => {
+    const query = live(totals, { start: T0 })
+    for (let second = 0; second < 200; second++) {
+      send(query, second, 'right')
+      query.push('t', { ts: at(second - 3600), k: 'behind' })
+    }
+    expect(query.take().slice(-10)).toEqual(Array.from({ length: 10 }, (_, place) => count(90 + place * 10, 10)))
+  })
+})

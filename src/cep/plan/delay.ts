@@ -24,7 +24,7 @@ function totalDelayMs(node: KeyedNode | undefined, latenessMs: number): number {
   return isTimed(node) ? before + latenessMs + (node.delayMs ?? 0) : before
 }
 
-/** A pattern, session or count window that feeds a node. */
+/** A pattern or window that feeds a node. */
 interface SlowFeeder {
   readonly feeder: KeyedNode
   /** The node reads its results by the time of their last row. */
@@ -38,9 +38,9 @@ export function slowFeeders(node: KeyedNode): SlowFeeder[] {
     if (typeof time === 'string') return []
     return (input.kind === 'keyed' ? [input] : feedersOf(input)).flatMap((feeder) => {
       if (!feeder?.operator.owedMs) return []
-      const { endColumns, inputs } = feeder
+      const { endColumns, keyColumns = feeder.inputs[0]!.keyNames! } = feeder
       const byEnd = endColumns !== undefined && (time.isEnvelope || endColumns.includes(time.name!))
-      return { feeder, byEnd, mixesKeys: inputs[0]!.keyNames!.some((name) => !keyNames.includes(name)) }
+      return { feeder, byEnd, mixesKeys: keyColumns.some((name) => !keyNames.includes(name)) }
     })
   })
 }

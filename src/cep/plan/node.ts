@@ -49,6 +49,8 @@ export interface KeyedNode {
   readonly delayMs?: number
   /** One key's results may come out of time order, by up to `delayMs`. */
   readonly isDisordered?: boolean
+  /** What its results call its keys, if not as its input does. */
+  readonly keyColumns?: readonly string[]
   /** The columns of its results that hold the same time as their `$time`. Absent if that may be before a match's end. */
   readonly endColumns?: readonly string[]
   /** All its keys go by one clock, because their results are to be compared, as in the top N of each window. */

@@ -103,8 +103,10 @@ export class LiveStage implements Stage {
       this.awaited ??= new AwaitedResults()
       const { awaited } = this
       const waitMs = (feeder.delayMs ?? 0) + (this.node.delayMs ?? 0) + this.options.maxWaitMs
+      awaited.waitMs = Math.max(awaited.waitMs, waitMs)
       const report = ({ timeline }: LiveKey) => {
-        const timeMs = feeder.operator.owedMs!(timeline.state, byEnd)
+        const nextRowMs = peek(timeline.pending)?.timeMs
+        const timeMs = Math.min(feeder.operator.owedMs!(timeline.state, byEnd, nextRowMs), nextRowMs ?? Infinity)
         awaited.expect(timeline, timeMs, stampOf(timeMs + waitMs, timeline, timeline.lastStamp))
       }
       for (const stage of stages) if (stage.node === feeder) stage.reports.push(report)
@@ -138,7 +140,10 @@ export class LiveStage implements Stage {
     const clockMs = this.timekeeper.nextMs(timeline)
     const clockStamp = key.followsData ? due : stampOf(clockMs, timeline, timeline.lastStamp)
     const stamp = Math.min(clockStamp, heldStamp(key))
-    if (stamp === clockStamp && this.awaited?.holds(key, clockMs)) {
+    if (
+      stamp === clockStamp &&
+      this.awaited?.holds(key, clockMs, timeline.baseMs - clockMs, Math.max(stamp, this.moment.stamp))
+    ) {
       this.timersOf(key).set(key, Infinity)
       return
     }

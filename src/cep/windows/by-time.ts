@@ -68,6 +68,11 @@ export function timeWindows(spec: WindowSpec, grid: Grid, emptyForMs: number): K
     finish(state, emit) {
       while (panes.holdsRows(state)) close(state, emit)
     },
+    owedMs({ closesMs, oldest }, byEnd, nextRowMs) {
+      if (byEnd) return closesMs
+      if (closesMs !== NEVER) return grid.start(oldest)
+      return nextRowMs === undefined ? NEVER : grid.start(grid.firstAt(nextRowMs))
+    },
     isIdle: () => true,
   }
 }

@@ -86,6 +86,11 @@ function windowNode(
     inputs: [keyedInput(input, keys, shape.time, context)],
     operator: operatorOf(shape, spec, select, context),
     delayMs: delayOf(shape),
+    keyColumns: keys.map((key) => {
+      const text = printExpression(key)
+      const item = select.items.find((each) => each.kind === 'column' && printExpression(each.expression) === text)
+      return item?.kind === 'column' ? item.name : text
+    }),
     endColumns: select.items.flatMap((item) =>
       item.kind === 'column' && boundNamed(item.expression) === 'window_end' ? item.name : [],
     ),
