@@ -8,6 +8,14 @@ export function parserFor(block: Block, count = block.count): (json: string) => 
   return text !== false && !mayHoldBigInteger(text) ? parseBracketed : parseJson
 }
 
+const parsers = new WeakMap<Block, (json: string) => Json>()
+
+/** For those who each read a few of the same block's events. */
+export function sharedParserFor(block: Block): (json: string) => Json {
+  if (!parsers.has(block)) parsers.set(block, parserFor(block))
+  return parsers.get(block)!
+}
+
 /** Events touch in a block, so only within brackets is a number sure to have been seen whole. */
 function parseBracketed(json: string): Json {
   return json.charCodeAt(0) === 0x7b ? JSON.parse(json) : parseJson(json)

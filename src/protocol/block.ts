@@ -77,7 +77,8 @@ export class Block {
   /** Where the event's data begins, past any attributes. */
   dataStart(at: number): number {
     const start = this.starts[at]!
-    if (this.payload[start] !== FENCE_BYTE) return start
+    // Where the text is about to be read anyway, looking at it saves fetching the bytes too.
+    if ((this.decoded ? this.decoded.charCodeAt(start) : this.payload[start]) !== FENCE_BYTE) return start
     const fence = this.payload.indexOf(FENCE_BYTE, start + 1)
     return fence < 0 || fence >= this.ends[at]! ? start : fence + 1
   }

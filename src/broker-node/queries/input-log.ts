@@ -19,7 +19,6 @@ export interface Delivery {
   readonly causes: readonly (Cause | undefined)[] | undefined
   /** How many of the picks have been read. */
   taken: number
-  parse?: (json: string) => unknown
 }
 
 /** The stamp by which the delivery's pick number `at` is merged. */

@@ -2,9 +2,8 @@ import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
 import { feederOf } from '../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../cep/runtime/live-query.js'
 import type { Block } from '../../protocol/block.js'
-import { parserFor } from '../../protocol/block-data.js'
+import { sharedParserFor } from '../../protocol/block-data.js'
 import type { Clock } from '../../protocol/clock.js'
-import { parseJson } from '../../protocol/json.js'
 import type { Gap } from '../../protocol/position.js'
 import type { Attributes } from '../../protocol/record.js'
 import { type Delivery, type InputLog, stampAt } from './input-log.js'
@@ -85,25 +84,33 @@ export class Merge {
   /** Reads the events that share `stamp`, unless time runs out first. */
   private read(log: InputLog, delivery: Delivery, stamp: number, untilMs: number): boolean {
     const { block, picks } = delivery
-    // Looking through the whole block pays only for a query that reads much of it.
-    delivery.parse ??= picks.length * 4 < block.count ? parseJson : parserFor(block)
-    const { parse } = delivery
+    const parse = sharedParserFor(block)
     const rowsBefore = this.rowsIn
     this.hasWorked = true
     while (delivery.taken < picks.length) {
-      const at = picks[delivery.taken]!
-      if (stampAt(delivery, delivery.taken) !== stamp) break
-      const cause = delivery.causes?.[delivery.taken]
-      const row = rowOf(block, at, log.name, parse)
-      this.query.push(row, cause?.decided ?? stamp, log.feedersOf(cause))
-      delivery.taken++
-      // The first rows are timed one by one, in case each takes long.
-      const count = ++this.rowsIn - rowsBefore
-      const isCheckDue = count < ROWS_PER_CLOCK_CHECK || count % ROWS_PER_CLOCK_CHECK === 0
-      if (isCheckDue && this.mustStop(untilMs)) return false
+      const rows = nextRows(delivery, stamp, log.name, parse)
+      if (rows.length === 0) break
+      for (const row of rows) {
+        const cause = delivery.causes?.[delivery.taken]
+        this.query.push(row, cause?.decided ?? stamp, log.feedersOf(cause))
+        delivery.taken++
+        // The first rows are timed more often, in case each takes long.
+        const count = ++this.rowsIn - rowsBefore
+        const isCheckDue = count === 1 || count === 4 || count % ROWS_PER_CLOCK_CHECK === 0
+        if (isCheckDue && this.mustStop(untilMs)) return false
+      }
     }
     return true
   }
+}
+
+/** Made together, because waiting for memory is most of the cost of events that lie far apart, and the waits then overlap. */
+function nextRows(delivery: Delivery, stamp: number, source: string, parse: (json: string) => unknown): Row[] {
+  const { block, picks, taken } = delivery
+  const most = Math.min(picks.length, taken + ROWS_PER_CLOCK_CHECK)
+  let end = taken
+  while (end < most && stampAt(delivery, end) === stamp) end++
+  return picks.slice(taken, end).map((at) => rowOf(block, at, source, parse))
 }
 
 export function rowOf(block: Block, at: number, source: string, parse: (json: string) => unknown): Row {

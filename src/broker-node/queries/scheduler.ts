@@ -9,6 +9,11 @@ const SLICE_MS = 10
  */
 const CROWD = 64
 const LONGEST_SLICE_MS = 100
+/**
+ * A turn costs about as much as ten events. So when a crowd has all caught up, its next turns wait for as long as these
+ * took, up to this limit, and each finds more to do.
+ */
+const LONGEST_GATHERING_MS = 150
 /** Work that gave no result can be done again after a crash, so storing it is in no hurry. */
 const QUIET_COMMIT_MS = 500
 /** After a commit, the next waits this many times as long as it took to prepare, up to a limit. */
@@ -34,6 +39,8 @@ export class Scheduler {
   private readonly preparing = new Set<Task>()
   private readonly schedule: () => void
   private sliceMs = SLICE_MS
+  private round = { turns: 0, spentMs: 0 }
+  private gatherUntilMs = 0
   private isCommitting = false
   private isUrgent = false
   private restUntilMs = 0
@@ -64,7 +71,16 @@ export class Scheduler {
 
   private run(): void {
     if (this.isClosed) return
-    const untilMs = this.clock.monotonic() + this.sliceMs
+    const startMs = this.clock.monotonic()
+    if (startMs >= this.gatherUntilMs) this.giveTurns(startMs)
+    this.commitIfDue()
+    if (this.ready.size === 0) return
+    if (startMs >= this.gatherUntilMs) this.schedule()
+    else this.alarm.ringBy(this.gatherUntilMs)
+  }
+
+  private giveTurns(startMs: number): void {
+    const untilMs = startMs + this.sliceMs
     let turns = this.ready.size
     for (const task of this.ready) {
       if (turns-- === 0 || this.clock.monotonic() >= untilMs) break
@@ -72,6 +88,7 @@ export class Scheduler {
       // Its commit will wake it.
       if (this.preparing.has(task)) continue
       const hasMore = task.work(untilMs)
+      this.round.turns++
       const { unsaved } = task
       if (unsaved === 'state') this.commitLater(task)
       else if (unsaved !== 'nothing') this.withResults.add(task)
@@ -80,8 +97,11 @@ export class Scheduler {
       else if (hasMore) this.ready.add(task)
     }
     this.sliceMs = turns >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
-    this.commitIfDue()
-    if (this.ready.size > 0) this.schedule()
+    const endMs = this.clock.monotonic()
+    this.round.spentMs += endMs - startMs
+    if (this.ready.size > 0) return
+    if (this.round.turns >= CROWD) this.gatherUntilMs = endMs + Math.min(this.round.spentMs, LONGEST_GATHERING_MS)
+    this.round = { turns: 0, spentMs: 0 }
   }
 
   private commitLater(task: Task): void {
