@@ -1,6 +1,6 @@
 // Three sites, as leaves that only dial out, under one head office: a pattern, an absence and an alarm.
-import { clock, collect, Network, until } from './network.js'
-import { FAULTS, MINUTES, type Reading, SITES, shift } from './plant.js'
+import { clock, collect, isWatched, Network, until } from './network.js'
+import { FAULTS, laterShifts, MINUTES, type Reading, SITES, shift } from './plant.js'
 
 const network = new Network()
 const office = await network.start('office')
@@ -81,4 +81,5 @@ await network.printCovering('office')
 
 console.log('\nEvents per link')
 await network.printTraffic()
+if (isWatched) await network.keepRunning('office', 120, laterShifts())
 await network.stop()

@@ -36,8 +36,9 @@ export const SWEEPS = [
 const cents = (price: number) => Math.round(price * 100) / 100
 
 /** A simulated session, a minute at a time. Each symbol is quoted, and then traded, every two seconds. */
-export function* session(): Generator<MarketEvent[]> {
-  const random = seeded(42)
+export function* session(earlier = 0): Generator<MarketEvent[]> {
+  const random = seeded(42 + earlier)
+  const openMs = OPEN_MS + earlier * MINUTES * 60_000
   for (let minute = 0; minute < MINUTES; minute++) {
     const events: MarketEvent[] = []
     for (let second = minute * 60; second < (minute + 1) * 60; second += 2) {
@@ -45,7 +46,7 @@ export function* session(): Generator<MarketEvent[]> {
         const dip = DIPS.find((planned) => planned.symbol === symbol)
         const fall = dip ? Math.max(0, 3 - Math.abs(second / 60 - dip.minute - 3.5)) / 100 : 0
         const middle = opening * (1 + second / 400_000 - fall + (random() - 0.5) / 1000)
-        const quote = { ts: OPEN_MS + second * 1000, symbol, bid: cents(middle - 0.02), ask: cents(middle + 0.02) }
+        const quote = { ts: openMs + second * 1000, symbol, bid: cents(middle - 0.02), ask: cents(middle + 0.02) }
         const trade = SWEEPS.some((sweep) => sweep.symbol === symbol && sweep.second === second)
           ? { price: cents(quote.ask * 1.004), size: 25_000 }
           : { price: random() < 0.5 ? quote.bid : quote.ask, size: 100 * Math.ceil(random() ** 3 * 20) }
@@ -53,5 +54,12 @@ export function* session(): Generator<MarketEvent[]> {
       }
     }
     yield events
+  }
+}
+
+/** The sessions after the first, without end. */
+export function* laterSessions(): Generator<[at: string, type: string, data: object]> {
+  for (let earlier = 1; ; earlier++) {
+    for (const minute of session(earlier)) for (const { type, data } of minute) yield ['exchange', type, data]
   }
 }

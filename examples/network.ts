@@ -2,6 +2,11 @@ import { setTimeout } from 'node:timers/promises'
 import { type Broker, type Client, connect, startBroker } from 'covercast'
 
 const PATIENCE_MS = 30_000
+const BURST_MS = 100
+/** More than a report needs, so that a demo which is left running does not grow. */
+const COLLECTED_LIMIT = 10_000
+
+export const isWatched = process.argv.includes('--watch')
 
 /** Brokers in this process, linked over loopback as they would be between machines, each with a client. */
 export class Network {
@@ -55,6 +60,16 @@ export class Network {
     }
   }
 
+  /** Prints the address of one broker's console, and publishes at a steady rate until the process is stopped. */
+  async keepRunning(shownBy: string, perSecond: number, events: Iterable<[at: string, type: string, data: object]>) {
+    console.log(`\nThe console is at ${this.members.get(shownBy)!.broker.httpUrl}\nPress Ctrl+C to stop.`)
+    const burst: Promise<void>[] = []
+    for (const event of events) {
+      if (burst.push(this.publish(...event)) < (perSecond * BURST_MS) / 1000) continue
+      await Promise.all([...burst.splice(0), setTimeout(BURST_MS)])
+    }
+  }
+
   async stop(): Promise<void> {
     const members = [...this.members.values()]
     await Promise.all(members.map(({ client }) => client.close()))
@@ -68,7 +83,7 @@ export async function collect<Data>(client: Client, types: string | string[], fi
   for (const type of [types].flat()) {
     const subscription = await client.subscribe<Data>(type, filter)
     void (async () => {
-      for await (const event of subscription) received.push(event.data)
+      for await (const event of subscription) if (received.length < COLLECTED_LIMIT) received.push(event.data)
     })()
   }
   return received

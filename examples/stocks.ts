@@ -1,7 +1,7 @@
 // An exchange, a data centre and two trading desks: traders' overlapping filters, bars, a pattern and a join.
 import { compileFilter } from 'covercast'
-import { DIPS, MINUTES, SWEEPS, session, type Trade } from './market.js'
-import { clock, collect, Network, until } from './network.js'
+import { DIPS, laterSessions, MINUTES, SWEEPS, session, type Trade } from './market.js'
+import { clock, collect, isWatched, Network, until } from './network.js'
 
 const network = new Network()
 const exchange = await network.start('exchange')
@@ -83,4 +83,11 @@ await network.printCovering('tokyo')
 
 console.log('\nEvents per link')
 await network.printTraffic()
+if (isWatched) {
+  await centre.queries.apply(`CREATE QUERY slumps AS
+SELECT symbol, close, state, at FROM bars ALERT (
+  PARTITION BY symbol ORDER BY window_start
+  RAISE WHEN close < open * 0.996 CLEAR WHEN close > open FOR 2 MINUTES)`)
+  await network.keepRunning('london', 240, laterSessions())
+}
 await network.stop()

@@ -95,7 +95,7 @@ const openAlertSchema = z.object({
 })
 export type OpenAlert = z.infer<typeof openAlertSchema>
 
-/** The alerts of each query that has an ALERT clause. One that is paused has none in memory. */
+/** The alerts of each query that has an ALERT clause, or is out of reach and so may have. One that is paused has none in memory. */
 export const alertsSchema = z.array(
   queryInfoSchema
     .pick({ name: true, host: true, state: true })

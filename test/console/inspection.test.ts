@@ -147,6 +147,8 @@ test('alerts are listed while they are pending or raised, whichever columns the 
   expect(await after(40_000)).toMatchObject({ raised: 1, alerts: [{ raised: { at: pending.alerts[0].changesAt } }] })
   await net.a.publish('t', { m: 'a/1', v: 20 })
   expect(await after(1000)).toMatchObject({ raised: 0, pending: 0, alerts: [] })
+  net.b.kill()
+  expect(await after(10_000)).toMatchObject({ name: 'hot', state: 'unreachable' })
 })
 
 test('a grant sees only its own events, types and alerts, and neither the network nor the filters of others', async () => {

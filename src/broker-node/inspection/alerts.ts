@@ -20,11 +20,16 @@ const KEY_CHARACTERS = 200
 
 export async function alertsEverywhere(router: Router, askers: Askers): Promise<Alerts> {
   const hosts = (await router.claims.survey()).filter(({ claims }) => claims.some(claimedQuery))
-  const answers = hosts.map(({ name }) =>
-    tryAsking(router, { service: 'query.alerts', to: name, askers }, alertsSchema),
-  )
-  return (await Promise.all(answers)).flatMap((alerts) => alerts ?? []).sort((a, b) => a.name.localeCompare(b.name))
+  const answers = hosts.map(async ({ name: host, claims }) => {
+    const answer = await tryAsking(router, { service: 'query.alerts', to: host, askers }, alertsSchema)
+    // Whose its queries are cannot be known either, so only those who own all are told of them.
+    return answer ?? (owns(askers, []) ? claims.flatMap((claim) => outOfReach(claimedQuery(claim), host)) : [])
+  })
+  return (await Promise.all(answers)).flat().sort((a, b) => a.name.localeCompare(b.name))
 }
+
+const outOfReach = (name: string | undefined, host: string): Alerts =>
+  name === undefined ? [] : [{ name, host, state: 'unreachable', raised: 0, pending: 0, alerts: [] }]
 
 /** Read from the queries' state, so it is right whichever columns they select, and however long ago an alert was raised. */
 export async function alertsHere(host: QueryHost, clock: Clock, askers: Askers): Promise<Alerts> {
