@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { isLoopback } from '../transport/address.js'
+import { webSocketUrl } from '../transport/websocket-address.js'
 
 export interface Tls {
   cert: Buffer
@@ -12,9 +13,10 @@ export function checkExposure(
   address: string,
   { inNetwork, gateway, tls }: { inNetwork: boolean; gateway?: string; tls?: object },
 ): void {
-  if (isLoopback(address)) return
   const refusal = (reason: string): Error =>
     new CovercastError('bad_config', `Cannot listen${gateway ? ` for ${gateway}` : ''} on ${address}: ${reason}`)
+  if (webSocketUrl(address)) throw refusal('write host:port. WebSockets are served at the HTTP address.')
+  if (isLoopback(address)) return
   if (!inNetwork) {
     throw refusal(
       [

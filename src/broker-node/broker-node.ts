@@ -2,7 +2,7 @@ import { isAbsolute } from 'node:path'
 import { z } from 'zod'
 import type { Functions } from '../cep/functions.js'
 import { Client } from '../client/client.js'
-import { answering } from '../protocol/circuits.js'
+import { answering, failureOf } from '../protocol/circuits.js'
 import { type Clock, every, within } from '../protocol/clock.js'
 import type { Connection, ConnectionHandlers, Transport } from '../protocol/connection.js'
 import { deferred } from '../protocol/deferred.js'
@@ -15,9 +15,12 @@ import { Log } from '../storage/log.js'
 import type { RetentionOptions } from '../storage/retention.js'
 import type { Store } from '../storage/store.js'
 import { localTransport } from '../transport/local.js'
+import { offerAges } from './arrears.js'
 import { BrokerLinks } from './broker-links.js'
+import { drainReaders } from './draining.js'
 import { Durables } from './durables/durables.js'
 import { offerFieldCheck } from './field-check.js'
+import { offerFieldSurvey } from './field-survey.js'
 import type { Gatekeeper } from './gatekeeper.js'
 import { offerInspection } from './inspection/services.js'
 import { offerListening } from './listening.js'
@@ -28,6 +31,7 @@ import { Session } from './session.js'
 import { offerSnapshots } from './snapshots.js'
 import { type Logger, SystemEvents } from './system-events.js'
 import { offerThinnedSubscriptions } from './thinned-subscribers.js'
+import { offerTracing } from './tracing/trace.js'
 
 const CLIENT_SILENCE_MS = 60_000
 const JOIN_WAIT_MS = 2000
@@ -42,8 +46,11 @@ export interface BrokerNodeOptions {
   listen: string
   peers?: readonly string[]
   hubs?: readonly string[]
+  /** The addresses in its invitation, which stand in when a reload lists no peer or hub. */
+  invitedTo?: readonly string[]
   retention?: RetentionOptions
   linkTimeoutMs?: number
+  heapBytes?: number
   logger?: Logger
   functions?: Functions
   gatekeeper?: Gatekeeper
@@ -71,8 +78,8 @@ export class BrokerNode {
   readonly joined: Promise<void> = this.joining.promise
   address = ''
   private readonly random: () => number
-  private readonly transport: Transport
-  private readonly links: BrokerLinks
+  readonly transport: Transport
+  readonly links: BrokerLinks
   private readonly parts: BrokerPart[] = []
   private stopping: Promise<void> | undefined
 
@@ -100,11 +107,13 @@ export class BrokerNode {
     this.gatekeeper = options.gatekeeper
     this.publishing = publishing
     this.system = new SystemEvents(name, log, options.logger)
+    publishing.meters = this.system.meters
     this.router = new Router({
       name,
       log,
       clock,
       random,
+      heapBytes: options.heapBytes,
       fault: (from, error) => this.system.warn(`A message from "${from}" was refused: ${messageOf(error)}`),
       replaced: (source) => this.system.publish('log', { source }, `"${source}" has come back with a new, empty log.`),
     })
@@ -127,12 +136,15 @@ export class BrokerNode {
 
   /** A client in this process. Gateways use one for each caller, and so have no routing, storage or rights of their own. */
   connectLocal({ token }: { token?: string } = {}): Promise<Client> {
-    const transport = localTransport((connection) => this.accept(connection))
-    const credential = this.gatekeeper && { grant: token }
-    return Client.connect({ addresses: [this.name], transport, credential, clock: this.clock, random: this.random })
+    return this.clientOf((connection) => this.accept(connection), token)
   }
 
-  /** Stores and acknowledges what has been received, and then closes every connection. */
+  /** The same with the broker's own rights, for work that it does on no caller's behalf. */
+  connectAsSelf(): Promise<Client> {
+    return this.clientOf((connection) => this.accept(connection, this.gatekeeper?.self))
+  }
+
+  /** Stores and acknowledges what it has taken in, lets readers catch up, and then closes every connection. */
   stop(): Promise<void> {
     this.stopping ??= this.close()
     return this.stopping
@@ -161,8 +173,11 @@ export class BrokerNode {
     if (this.gatekeeper) this.parts.push(this.gatekeeper)
     this.gatekeeper?.start({ services: router.services, system: this.system })
     offerFieldCheck(router)
+    offerFieldSurvey(router)
     this.parts.push(await Durables.open(this))
+    offerAges(router)
     offerListening(router)
+    offerTracing(router, this.gatekeeper?.self)
     offerSnapshots(router)
     this.parts.push({ stop: offerThinnedSubscriptions(router) })
     const { log, store, system, joined, gatekeeper } = this
@@ -172,6 +187,12 @@ export class BrokerNode {
     this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
     this.links.start()
     this.awaitJoining(clock.monotonic() + JOIN_WAIT_MS)
+  }
+
+  private clientOf(accept: (connection: Connection) => void, token?: string): Promise<Client> {
+    const transport = localTransport(accept)
+    const credential = this.gatekeeper && { grant: token }
+    return Client.connect({ addresses: [this.name], transport, credential, clock: this.clock, random: this.random })
   }
 
   private awaitJoining(untilMs: number): void {
@@ -184,12 +205,14 @@ export class BrokerNode {
     for (const session of this.sessions) session.tick()
   }
 
-  private accept(connection: Connection): void {
+  private accept(connection: Connection, known?: Principal): void {
     const { gatekeeper } = this
     const line: Line<Principal> = new Line(connection, this.clock, CLIENT_SILENCE_MS, {
-      verify: gatekeeper && ((hello) => gatekeeper.admit(hello, connection.remoteId, 'accepted')),
+      verify:
+        gatekeeper &&
+        (async (hello) => known ?? gatekeeper.admit(hello, connection.remoteId, 'accepted', connection.isWebSocket)),
       hello: (hello, principal) => this.greet(line, hello, principal),
-      failed() {},
+      failed: (error) => this.system.meters.refusals.connect.add(failureOf(error).code),
     })
   }
 
@@ -218,12 +241,16 @@ export class BrokerNode {
   }
 
   private async close(): Promise<void> {
+    for (const session of this.sessions) session.isDraining = true
+    await this.log.settled()
+    await drainReaders(this.router)
     this.links.stop()
     for (const part of this.parts.toReversed()) await part.stop()
     this.publishing.close()
     await this.log.close()
     // The last commit's acknowledgements are sent as its promises settle.
     await new Promise<void>((resolve) => this.clock.soon(resolve))
+    for (const session of this.sessions) session.sayDrained()
     this.router.stop()
     await this.transport.stop()
     await this.store.close()

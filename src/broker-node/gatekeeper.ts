@@ -13,8 +13,11 @@ export interface Gatekeeper {
   readonly grant: string
   /** Called once, before the broker listens. */
   start(broker: { services: Services; system: SystemEvents }): void
-  /** Rejects with the reason unless the hello carries a grant that stands, belongs to `remoteId` and fits its role. */
-  admit(hello: Hello, remoteId: string, direction: 'dialled' | 'accepted'): Promise<Principal>
+  /**
+   * Rejects with the reason unless the hello carries a grant that stands, belongs to `remoteId` and fits its role. A client
+   * in this process, or one that came `byHttp`, may show a bearer token.
+   */
+  admit(hello: Hello, remoteId: string, direction: 'dialled' | 'accepted', byHttp?: boolean): Promise<Principal>
   /** Closes the line when the grant ends, and over a link shares news of grants. */
   watch(line: Line, principal: Principal, role?: Role): void
   /** Why the grant no longer stands, with renewals applied. Undefined while it does. */

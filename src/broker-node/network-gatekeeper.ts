@@ -92,9 +92,11 @@ export class NetworkGatekeeper implements Gatekeeper {
     )
   }
 
-  async admit(hello: Hello, remoteId: string, direction: 'dialled' | 'accepted'): Promise<Principal> {
-    const local = remoteId === LOCAL_ID
-    if (hello.grant === undefined && hello.role === 'client' && !local) {
+  async admit(hello: Hello, remoteId: string, direction: 'dialled' | 'accepted', byHttp = false): Promise<Principal> {
+    // A token is one signed text, and a holder's credential is several.
+    const isBearer =
+      remoteId === LOCAL_ID || (byHttp && hello.role === 'client' && hello.grant?.trim().includes(' ') === false)
+    if (hello.grant === undefined && hello.role === 'client' && !isBearer) {
       // It is how a client finds out that it needs its grant, and so is not reported.
       throw new GrantError(
         'missing',
@@ -102,7 +104,7 @@ export class NetworkGatekeeper implements Gatekeeper {
       )
     }
     try {
-      const principal = local ? await this.bearerOf(hello.grant) : await this.holderOf(hello, remoteId, direction)
+      const principal = isBearer ? await this.bearerOf(hello.grant) : await this.holderOf(hello, remoteId, direction)
       const refusal = this.endingOf(principal, hello.role === 'client')
       if (refusal) throw refusal
       return principal

@@ -11,6 +11,8 @@ export interface ConnectionHandlers {
 export interface Connection {
   /** The identity that the other end proved. */
   readonly remoteId: string
+  /** One that was accepted has come through the HTTP server, and so over TLS or loopback. */
+  readonly isWebSocket?: boolean
   /** Bytes given to `send` that have not left yet. The sender must keep this bounded. */
   readonly queuedBytes: number
   /** Grows with any traffic, part frames too, so that a slow link is not taken for a dead one. */
@@ -27,9 +29,25 @@ export interface Connection {
   abort(error: Error): void
 }
 
+/** An open WebSocket: a browser's, or that of the `ws` package. */
+export interface MessageSocket {
+  binaryType: string
+  readonly bufferedAmount: number
+  /** The socket under it, where that can be had. */
+  readonly carrier?: { readonly bytesRead: number; destroy(): void }
+  addEventListener(kind: 'message', listener: (event: { data: unknown }) => void): void
+  addEventListener(kind: 'close' | 'error', listener: () => void): void
+  send(data: Uint8Array): void
+  close(): void
+  pause?(): void
+  resume?(): void
+}
+
 export interface Transport {
   /** Resolves with the `host:port` that is really in use. */
   listen(address: string, accept: (connection: Connection) => void): Promise<string>
+  /** Takes a caller from the HTTP server, as if it had come to the address that is listened on. */
+  acceptWebSocket?(socket: MessageSocket): void
   /** Always makes a new connection, and gives up by itself where nothing answers. */
   dial(address: string): Promise<Connection>
   stop(): Promise<void>

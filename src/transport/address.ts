@@ -1,5 +1,6 @@
 import { BlockList, isIP } from 'node:net'
 import { CovercastError } from '../protocol/errors.js'
+import { webSocketUrl } from './websocket-address.js'
 
 export interface Address {
   /** A name or an IP address, with no brackets. */
@@ -19,13 +20,15 @@ const loopback = new BlockList()
 loopback.addSubnet('127.0.0.0', 8)
 loopback.addAddress('::1', 'ipv6')
 
-/** Reads `host:port`, `[::1]:port` or a TCP multiaddr. */
+/** Reads `host:port`, `[::1]:port` a multiaddr or a WebSocket's URL. */
 export function parseAddress(address: string): Address {
   const refuse = (advice: string): CovercastError =>
     new CovercastError('bad_address', `Bad address ${JSON.stringify(address)}: ${advice}`)
-  const text = address.trim()
+  const url = webSocketUrl(address)
+  const text = url ? `${url.hostname}:${url.port || (url.protocol === 'wss:' ? 443 : 80)}` : address.trim()
   const parts = (MULTIADDR.exec(text) ?? HOST_AND_PORT.exec(text))?.groups
-  if (!parts) throw refuse('write host:port, as in 127.0.0.1:7420 or [::1]:7420, or /ip4/127.0.0.1/tcp/7420')
+  if (!parts)
+    throw refuse('write host:port, as in 127.0.0.1:7420 or [::1]:7420, or /ip4/127.0.0.1/tcp/7420, or a wss:// URL')
   const host = parts.ip6 ?? parts.name!
   const valid = parts.ip6 ? isIP(host) === 6 : isIP(host) === 4 || HOST_NAME.test(host)
   if (!valid) throw refuse(`${JSON.stringify(host)} is neither a host name nor an IP address`)

@@ -29,7 +29,9 @@ export function dialFailure(address: string, cause: unknown): CovercastError {
   const { code, name, message } = cause as NodeJS.ErrnoException
   const reason = /does not match expected|Expected remote peer/.test(message)
     ? 'the broker there has another identity than the address names'
-    : (DIAL_REASONS[code ?? name] ?? firstLine(cause))
+    : /response: 403/.test(message)
+      ? "it answered 403. If it is reached by a proxy's name, it needs --allow-host"
+      : (DIAL_REASONS[code ?? name] ?? firstLine(cause))
   const kind = /dial self/.test(message) ? 'itself' : 'unreachable'
   return new CovercastError(kind, `Cannot reach a broker at ${address}: ${reason}`, { cause })
 }

@@ -1,6 +1,8 @@
 // What libp2p has no setting or interface for. This is why package.json names exact versions of its packages.
 import type { Socket } from 'node:net'
 import type { Connection as PeerConnection, Startable, Stream } from '@libp2p/interface'
+import { WebSocketWire } from './websocket-wire.js'
+import type { Wire } from './wire.js'
 
 interface Bytes extends Iterable<Uint8Array> {
   byteLength: number
@@ -8,8 +10,7 @@ interface Bytes extends Iterable<Uint8Array> {
 }
 
 interface Layers {
-  /** TCP. */
-  maConn: { socket: Socket; sendData(data: Bytes): { sentBytes: number; canSendMore: boolean } }
+  maConn: WebSocketWire | { socket: Socket; sendData(data: Bytes): { sentBytes: number; canSendMore: boolean } }
   /** Yamux, and Noise under it. */
   muxer: {
     decoder: { buffer: Bytes }
@@ -22,14 +23,28 @@ interface Components {
   addressManager: { _updatePeerStoreAddresses: Startable }
 }
 
-/** Destroying this is the safe way to end a connection: libp2p's own `abort` throws if it is already half closed. */
-export function socketOf(peer: PeerConnection): Socket {
-  return (peer as unknown as Layers).maConn.socket
+export function wireOf(peer: PeerConnection): Wire {
+  const { maConn } = peer as unknown as Layers
+  if (maConn instanceof WebSocketWire) return maConn
+  const { socket } = maConn
+  return {
+    get bytesRead() {
+      return socket.bytesRead
+    },
+    get released() {
+      return new Promise<void>((resolve) => (socket.closed ? resolve() : socket.once('close', () => resolve())))
+    },
+    afterData: (listener) => void socket.on('data', listener),
+    destroy: () => void socket.destroy(),
+  }
 }
 
 /** Takes two costs off every message. */
 export function streamline(peer: PeerConnection): void {
   const { maConn: tcp, muxer } = peer as unknown as Layers
+  // Noise's own throws to say that no more has come, which is a quarter of a small frame's cost. Any length says the same.
+  muxer.maConn.decoder.lengthDecoder = (data) => (data.byteLength < 2 ? 1 : data.get(0) * 256 + data.get(1))
+  if (tcp instanceof WebSocketWire) return
   const { socket } = tcp
   // Left alone, a message's length, header, body and tag are written apart, and each is a packet that wakes the receiver.
   tcp.sendData = (data) => {
@@ -38,8 +53,6 @@ export function streamline(peer: PeerConnection): void {
     socket.uncork()
     return { sentBytes: data.byteLength, canSendMore: socket.writableLength < socket.writableHighWaterMark }
   }
-  // Noise's own throws to say that no more has come, which is a quarter of a small frame's cost. Any length says the same.
-  muxer.maConn.decoder.lengthDecoder = (data) => (data.byteLength < 2 ? 1 : data.get(0) * 256 + data.get(1))
 }
 
 /**
@@ -47,10 +60,11 @@ export function streamline(peer: PeerConnection): void {
  * before it checked the window, and queue answers to pings for a caller that never reads them.
  */
 export function limitBuffers(peer: PeerConnection, limitBytes: number): void {
-  const { maConn, muxer } = peer as unknown as Layers
+  const { muxer } = peer as unknown as Layers
+  const wire = wireOf(peer)
   muxer.maConn.maxWriteBufferLength = limitBytes
-  maConn.socket.on('data', () => {
-    if (muxer.decoder.buffer.byteLength > limitBytes) maConn.socket.destroy()
+  wire.afterData(() => {
+    if (muxer.decoder.buffer.byteLength > limitBytes) wire.destroy()
   })
 }
 

@@ -1,24 +1,25 @@
 import './with-resolvers.js'
-import { noise } from '@chainsafe/libp2p-noise'
+import { type ICryptoInterface, noise } from '@chainsafe/libp2p-noise'
 import { generateKeyPair, privateKeyFromProtobuf, privateKeyToProtobuf } from '@libp2p/crypto/keys'
-import type { Libp2p, Connection as PeerConnection, Startable } from '@libp2p/interface'
-import { tcp } from '@libp2p/tcp'
+import type { Libp2p, Connection as PeerConnection, Startable, Upgrader } from '@libp2p/interface'
 import { yamux } from '@libp2p/yamux'
 import type { Multiaddr } from '@multiformats/multiaddr'
-import { createLibp2p } from 'libp2p'
+import { createLibp2p, type Libp2pOptions } from 'libp2p'
 import { GREETING_TIMEOUT_MS } from './dial-watch.js'
 import { WINDOW_LIMIT_BYTES } from './inbox.js'
 import { limitBuffers, streamline, withoutChores } from './internals.js'
-import { noiseCrypto } from './noise-crypto.js'
-
-const CONNECTION_LIMIT = 50_000
 
 interface Dialer {
   dial(address: Multiaddr, options: { signal: AbortSignal }): Promise<PeerConnection>
 }
 
-type Services = { dialer: Dialer; chores: Startable }
+type Services = { dialer: Dialer; handshakes: Pick<Upgrader, 'upgradeInbound' | 'upgradeOutbound'>; chores: Startable }
 export type Libp2pNode = Libp2p<Services>
+
+interface NodeOptions extends Pick<Libp2pOptions, 'transports'> {
+  privateKey?: Uint8Array
+  crypto?: ICryptoInterface
+}
 
 /** A new private key, to keep and hand to `createTransport`. */
 export async function generateIdentity(): Promise<Uint8Array> {
@@ -26,11 +27,11 @@ export async function generateIdentity(): Promise<Uint8Array> {
 }
 
 /** libp2p, with its limits for an open network of strangers replaced by those of a server. */
-export async function createNode(privateKey?: Uint8Array): Promise<Libp2pNode> {
+export async function createNode({ privateKey, transports, crypto }: NodeOptions): Promise<Libp2pNode> {
   const node = await createLibp2p<Services>({
     privateKey: privateKey && privateKeyFromProtobuf(privateKey),
-    transports: [tcp({ maxConnections: CONNECTION_LIMIT, backlog: CONNECTION_LIMIT })],
-    connectionEncrypters: [noise({ crypto: noiseCrypto })],
+    transports,
+    connectionEncrypters: [noise({ crypto })],
     streamMuxers: [yamux({ maxInboundStreams: 1, streamOptions: { maxStreamWindowSize: WINDOW_LIMIT_BYTES } })],
     // Its pings wait behind data, so it takes a busy link for a dead one. Links have their own heartbeat.
     connectionMonitor: { enabled: false },
@@ -45,6 +46,11 @@ export async function createNode(privateKey?: Uint8Array): Promise<Libp2pNode> {
       // Going round the dial queue means that no dial shares a connection, or waits behind another.
       dialer: ({ transportManager }): Dialer => ({
         dial: (address, options) => transportManager.dial(address, options),
+      }),
+      // Wrapped, or libp2p would start and stop it a second time.
+      handshakes: ({ upgrader }): Services['handshakes'] => ({
+        upgradeInbound: (wire, options) => upgrader.upgradeInbound(wire, options),
+        upgradeOutbound: (wire, options) => upgrader.upgradeOutbound(wire, options),
       }),
       chores: withoutChores,
     },

@@ -1,38 +1,37 @@
 import { lookup } from 'node:dns/promises'
 import type { Connection as PeerConnection, Stream } from '@libp2p/interface'
+import { tcp } from '@libp2p/tcp'
 import { CODE_TCP, multiaddr } from '@multiformats/multiaddr'
-import type { Connection, Transport } from '../protocol/connection.js'
+import type { Connection, MessageSocket, Transport } from '../protocol/connection.js'
 import { formatAddress, multiaddrOf, parseAddress } from './address.js'
-import { DialWatch, GREETING_TIMEOUT_MS } from './dial-watch.js'
-import { dialFailure, listenFailure } from './failures.js'
-import { socketOf } from './internals.js'
+import { GREETING_TIMEOUT_MS } from './dial-watch.js'
+import { listenFailure } from './failures.js'
+import { wireOf } from './internals.js'
+import { Libp2pDialler, PROTOCOL } from './libp2p-dialler.js'
 import { createNode, type Libp2pNode } from './libp2p-node.js'
-import { StreamConnection } from './stream-connection.js'
+import { openWebSocket } from './node-websocket.js'
+import { noiseCrypto } from './noise-crypto.js'
+import { webSocketUrl } from './websocket-address.js'
 
 export { generateIdentity } from './libp2p-node.js'
 
-export const PROTOCOL = '/covercast/1'
+export { PROTOCOL }
 
-/** Connections over TCP, encrypted with Noise. With no `privateKey`, the identity lasts as long as the transport. */
+const CONNECTION_LIMIT = 50_000
+
+/** Connections over TCP and WebSockets, encrypted with Noise. With no `privateKey`, the identity lasts as long as the transport. */
 export async function createTransport({
   privateKey,
 }: {
   privateKey?: Uint8Array
 } = {}): Promise<Transport & { identity: string }> {
-  return new Libp2pTransport(await createNode(privateKey))
+  const transports = [tcp({ maxConnections: CONNECTION_LIMIT, backlog: CONNECTION_LIMIT })]
+  return new Libp2pTransport(await createNode({ privateKey, transports, crypto: noiseCrypto }))
 }
 
-class Libp2pTransport implements Transport {
-  /** What the other end of a connection sees as its `remoteId`. */
-  readonly identity: string
-  private readonly node: Libp2pNode
-  private readonly connections = new Set<StreamConnection>()
-  private readonly dials = new Set<DialWatch>()
-  private stopping: Promise<void> | undefined
-
+class Libp2pTransport extends Libp2pDialler implements Transport {
   constructor(node: Libp2pNode) {
-    this.node = node
-    this.identity = node.peerId.toString()
+    super(node)
     node.addEventListener('connection:open', ({ detail }) => closeIfUnused(detail))
   }
 
@@ -55,56 +54,29 @@ class Libp2pTransport implements Transport {
     }
   }
 
-  async dial(address: string): Promise<Connection> {
-    const target = multiaddrOf(parseAddress(address))
-    const dial = new DialWatch(target)
-    const { signal } = dial
-    let peer: PeerConnection | undefined
-    this.dials.add(dial)
-    if (this.stopping) dial.abort(stopped())
-    try {
-      peer = await this.node.services.dialer.dial(multiaddr(target), { signal })
-      dial.answered()
-      const stream = await peer.newStream(PROTOCOL, { signal })
-      dial.answered()
-      signal.throwIfAborted()
-      return this.adopt(peer, stream)
-    } catch (error) {
-      if (peer) socketOf(peer).destroy()
-      throw dialFailure(address, signal.aborted ? signal.reason : error)
-    } finally {
-      dial.end()
-      this.dials.delete(dial)
-    }
+  acceptWebSocket(socket: MessageSocket): void {
+    const signal = AbortSignal.timeout(GREETING_TIMEOUT_MS)
+    // Whoever fails the handshake has had its socket closed, and nobody here is waiting for it.
+    this.upgrade(socket, 'inbound', (wire) => this.node.services.handshakes.upgradeInbound(wire, { signal })).catch(
+      () => {},
+    )
   }
 
-  stop(): Promise<void> {
-    this.stopping ??= this.closeAll()
-    return this.stopping
+  protected async reach(address: string, signal: AbortSignal): Promise<PeerConnection> {
+    const url = webSocketUrl(address)
+    if (url) return this.reachOver(await openWebSocket(url, signal), signal)
+    return this.node.services.dialer.dial(multiaddr(multiaddrOf(parseAddress(address))), { signal })
   }
 
-  private async closeAll(): Promise<void> {
-    for (const dial of this.dials) dial.abort(stopped())
-    for (const connection of this.connections) connection.close()
-    await Promise.all([...this.connections].map(({ released }) => released))
-    await this.node.stop()
-  }
-
-  private adopt(peer: PeerConnection, stream: Stream): StreamConnection {
-    const connection = new StreamConnection(peer, stream)
-    this.connections.add(connection)
-    void connection.released.then(() => this.connections.delete(connection))
-    return connection
+  override async dial(address: string): Promise<Connection> {
+    parseAddress(address)
+    return super.dial(address)
   }
 }
 
 function closeIfUnused(peer: PeerConnection): void {
   const timer = setTimeout(() => {
-    if (peer.streams.length === 0) socketOf(peer).destroy()
+    if (peer.streams.length === 0) wireOf(peer).destroy()
   }, GREETING_TIMEOUT_MS).unref()
   peer.addEventListener('close', () => clearTimeout(timer))
-}
-
-function stopped(): Error {
-  return new Error('this end has stopped')
 }

@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net'
 import type { Connection as PeerConnection, Stream } from '@libp2p/interface'
 import { decode } from 'it-length-prefixed'
 import { pipe } from 'it-pipe'
@@ -6,18 +5,21 @@ import { MalformedFrameError } from '../protocol/bytes.js'
 import { type Connection, type ConnectionHandlers, FRAME_LIMIT_BYTES } from '../protocol/connection.js'
 import { CovercastError } from '../protocol/errors.js'
 import { Inbox } from './inbox.js'
-import { socketOf } from './internals.js'
+import { wireOf } from './internals.js'
 import { Outbox } from './outbox.js'
+import { WebSocketWire } from './websocket-wire.js'
+import type { Wire } from './wire.js'
 
 const CLOSE_TIMEOUT_MS = 1000
 
 /** Length-prefixed frames on the one stream of a libp2p connection. */
 export class StreamConnection implements Connection {
   readonly remoteId: string
+  readonly isWebSocket: boolean
   /** Resolves when the socket has closed. */
   readonly released: Promise<void>
   private readonly stream: Stream
-  private readonly socket: Socket
+  private readonly wire: Wire
   private readonly inbox: Inbox
   private readonly outbox: Outbox
   private handlers: ConnectionHandlers | undefined
@@ -31,10 +33,11 @@ export class StreamConnection implements Connection {
   constructor(peer: PeerConnection, stream: Stream) {
     this.stream = stream
     this.remoteId = peer.remotePeer.toString()
-    this.socket = socketOf(peer)
+    this.wire = wireOf(peer)
+    this.isWebSocket = this.wire instanceof WebSocketWire
     this.inbox = new Inbox(stream)
     this.outbox = new Outbox(stream, { drained: () => this.drained(), failed: (error) => this.abort(error) })
-    this.released = new Promise((resolve) => (this.socket.closed ? resolve() : this.socket.once('close', resolve)))
+    this.released = this.wire.released
     void this.released.then(() => this.hangUp())
     peer.addEventListener('close', ({ error }) => {
       this.error ??= error
@@ -49,7 +52,7 @@ export class StreamConnection implements Connection {
   }
 
   get receivedBytes(): number {
-    return this.socket.bytesRead
+    return this.wire.bytesRead
   }
 
   start(handlers: ConnectionHandlers): void {
@@ -116,7 +119,7 @@ export class StreamConnection implements Connection {
     clearTimeout(this.closeTimer)
     this.outbox.clear()
     this.inbox.end()
-    this.socket.destroy()
+    this.wire.destroy()
   }
 }
 

@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
 import { promisify } from 'node:util'
 import type { MessageStream } from '@libp2p/interface'
+import { tcp } from '@libp2p/tcp'
 import { multiaddr } from '@multiformats/multiaddr'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { type Connection, FRAME_LIMIT_BYTES } from '../../src/protocol/connection.js'
@@ -174,7 +175,7 @@ test.each([
 ])('%s closes only that connection', async (_, bytes, reason) => {
   const { address, accepted, call } = await listener()
   const { near, far } = await call()
-  const node = await createNode()
+  const node = await createNode({ transports: [tcp()] })
   onTestFinished(() => node.stop())
   const stream = await node.dialProtocol(multiaddr(multiaddrOf(parseAddress(address))), PROTOCOL)
   stream.send(Uint8Array.from(bytes))
@@ -185,7 +186,7 @@ test.each([
 })
 
 test('a yamux message that claims gigabytes is not gathered', async () => {
-  const node = await createNode()
+  const node = await createNode({ transports: [tcp()] })
   onTestFinished(() => node.stop())
   const peer = await node.dial(multiaddr(multiaddrOf(parseAddress((await listener()).address))))
   const noise = (peer as unknown as { muxer: { maConn: MessageStream } }).muxer.maConn

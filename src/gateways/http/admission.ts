@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import { isIP } from 'node:net'
 import { CovercastError } from '../../protocol/errors.js'
+import { isLoopbackHost } from '../../transport/websocket-address.js'
 
 export interface Welcome {
   origins: readonly string[]
@@ -9,8 +10,6 @@ export interface Welcome {
   /** The names in it are welcome too. */
   cert?: Buffer
 }
-
-const LOOPBACK = /^(?:localhost\.?|127(?:\.\d+){3}|::1)$/
 
 /**
  * Keeps other sites' pages out. A page can send requests to loopback, and by pointing its own name there it can read the
@@ -44,7 +43,7 @@ export class Admission {
   }
 
   private isOwnName(name: string, localAddress = ''): boolean {
-    if (LOOPBACK.test(name) || this.hosts.has(name) || name === localAddress.replace(/^::ffff:/, '')) return true
+    if (isLoopbackHost(name) || this.hosts.has(name) || name === localAddress.replace(/^::ffff:/, '')) return true
     return (isIP(name) ? this.certificate?.checkIP(name) : this.certificate?.checkHost(name)) !== undefined
   }
 }

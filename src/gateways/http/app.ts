@@ -13,7 +13,9 @@ import type { Client } from '../../client/client.js'
 import { CovercastError } from '../../protocol/errors.js'
 import type { Callers } from './callers.js'
 import { answerTo, errorSchema } from './failures.js'
+import { libraryRoute } from './routes/library.js'
 import { managementRoutes } from './routes/management.js'
+import { publishRoutes } from './routes/publish.js'
 import { streamRoutes } from './routes/stream.js'
 
 declare module 'fastify' {
@@ -54,19 +56,20 @@ export async function createApp(
 ): Promise<App> {
   const app = bareApp()
   setMaxListeners(0, context.stopping)
-  answerFailures(app)
+  answerFailures(app, context)
   if (origins.length > 0) await app.register(cors, { origin: [...origins], methods: '*', maxAge: 600 })
   identifyCallers(app, callers)
   await describe(app)
-  for (const routes of [streamRoutes, managementRoutes, ...moreRoutes])
+  for (const routes of [publishRoutes, streamRoutes, managementRoutes, libraryRoute, ...moreRoutes])
     await app.register(async (scope) => routes(scope.withTypeProvider<ZodTypeProvider>(), context))
   await app.ready()
   return app
 }
 
-function answerFailures(app: App): void {
+function answerFailures(app: App, { node }: RouteContext): void {
   app.setErrorHandler((error, _request, reply) => {
     const { status, body } = answerTo(error)
+    node.system.meters.refusals.http.add(body.code)
     if (status === 401) reply.header('www-authenticate', 'Bearer')
     return reply.code(status).send(body)
   })

@@ -10,6 +10,7 @@ const STATUSES = new Map([
   ['conflict', 409],
   ['too_large', 413],
   ['unsupported_type', 415],
+  ['refused', 422],
   ['limit', 429],
   ['internal', 500],
   ['closed', 503],

@@ -1,18 +1,36 @@
 import { once } from 'node:events'
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
+import { createServer, IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http'
+import type { Server as SecureServer } from 'node:https'
 import type { AddressInfo } from 'node:net'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { within } from '../../protocol/clock.js'
 import { formatAddress, parseAddress } from '../../transport/address.js'
 import { listenFailure } from '../../transport/failures.js'
+import { acceptWebSocket } from '../../transport/node-websocket.js'
 import { Admission, type Welcome } from './admission.js'
 import type { App, Routes } from './app.js'
 import { Callers } from './callers.js'
 import { answerTo } from './failures.js'
 
 const STOP_WAIT_MS = 2000
+const CONNECTION_LIMIT = 50_000
+
+/** Java's client and `curl --http2` offer to upgrade to HTTP/2. Only a WebSocket is taken up, and they are just answered. */
+class Request extends IncomingMessage {
+  declare private offersUpgrade: boolean
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && this.headers.upgrade?.toLowerCase() === 'websocket'
+  }
+
+  set upgrade(offered: boolean) {
+    this.offersUpgrade = offered
+  }
+}
+
 /** A cursor comes as a header, and grows with the number of brokers. A body may be a stream with no end. */
 const SERVER_OPTIONS = {
+  IncomingMessage: Request as typeof IncomingMessage,
   maxHeaderSize: 256 * 1024,
   keepAliveTimeout: 75_000,
   requestTimeout: 0,
@@ -31,7 +49,7 @@ export class HttpServer {
   private readonly node: BrokerNode
   private readonly options: HttpOptions
   private readonly server: Server
-  private readonly admission: Admission
+  private admission: Admission
   private readonly callers: Callers
   private readonly stopping = new AbortController()
   private readonly answering = new Set<ServerResponse>()
@@ -51,7 +69,9 @@ export class HttpServer {
     this.server = server
     this.admission = new Admission({ ...options, cert: options.tls?.cert })
     this.callers = new Callers(node)
+    server.maxConnections = CONNECTION_LIMIT
     server.on('request', (request, response) => void this.answer(request, response))
+    server.on('upgrade', (request, _socket, head) => this.upgrade(request, head))
   }
 
   get url(): string {
@@ -72,6 +92,12 @@ export class HttpServer {
     }
     const bound = this.server.address() as AddressInfo
     this.address = formatAddress({ host: bound.address, port: bound.port })
+  }
+
+  /** Gives a server that has a certificate another. */
+  renew(tls: NonNullable<HttpOptions['tls']>): void {
+    ;(this.server as SecureServer).setSecureContext(tls)
+    this.admission = new Admission({ ...this.options, cert: tls.cert })
   }
 
   /** Ends the streams, and gives other requests a moment to finish. */
@@ -98,6 +124,21 @@ export class HttpServer {
       this.node.system.meters.refusals.http.add(body.code)
       response.writeHead(status, { 'content-type': 'application/json', connection: 'close' }).end(JSON.stringify(body))
     }
+  }
+
+  /** At any path, since a proxy may put the broker under one. */
+  private upgrade(request: IncomingMessage, head: Buffer): void {
+    const socket = request.socket.on('error', () => {})
+    const refusal = this.admission.refusalOf(request)
+    if (refusal) {
+      this.node.system.meters.refusals.http.add(refusal.code)
+      socket.end(`HTTP/1.1 403 ${STATUS_CODES[403]}\r\nconnection: close\r\n\r\n${refusal.message}`, () =>
+        socket.destroy(),
+      )
+    } else
+      acceptWebSocket(request, head, (opened) => this.node.transport.acceptWebSocket?.(opened)).catch(() =>
+        socket.destroy(),
+      )
   }
 
   private load(): Promise<App> {
