@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
 import { join } from 'node:path'
+import { getHeapStatistics } from 'node:v8'
 import { BrokerNode } from '../broker-node/broker-node.js'
-import type { Logger } from '../broker-node/system-events.js'
 import { systemClock } from '../protocol/clock.js'
 import type { Transport } from '../protocol/connection.js'
 import { CovercastError } from '../protocol/errors.js'
@@ -11,6 +11,7 @@ import type { Store } from '../storage/store.js'
 import { getJson, jsonChange } from '../storage/stored-json.js'
 import { parseAddress } from '../transport/address.js'
 import { createTransport, generateIdentity } from '../transport/libp2p-transport.js'
+import { loggerOf } from './logger.js'
 import type { Joined } from './network-broker.js'
 import { isInNetwork, type Settings } from './settings.js'
 
@@ -41,8 +42,10 @@ export async function assembleBroker(given: Settings): Promise<BrokerNode> {
       clock: systemClock,
       random: Math.random,
       hubs: settings.hub,
+      invitedTo: joined?.addresses,
       linkTimeoutMs: settings.linkTimeout,
-      logger: await loggerOf(settings),
+      heapBytes: getHeapStatistics().heap_size_limit,
+      logger: await loggerOf(settings, name),
     })
   } catch (error) {
     await transport?.stop()
@@ -87,14 +90,4 @@ async function keepInNetwork(store: Store, network: Joined['network'] | undefine
   }
   if (network && network.context !== stored?.context)
     await store.commit({ changes: [jsonChange(NETWORK_KEY, network)], essential: true })
-}
-
-async function loggerOf({ log }: Settings): Promise<Logger | undefined> {
-  if (log === 'silent') return undefined
-  const { pino } = await import('pino')
-  const formatters = { level: (level: string) => ({ level }) }
-  return pino<never>(
-    { level: log, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters },
-    process.stderr,
-  )
 }

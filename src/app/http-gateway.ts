@@ -3,30 +3,34 @@ import type { Routes } from '../gateways/http/app.js'
 import { HttpServer } from '../gateways/http/server.js'
 import { messageOf } from '../protocol/errors.js'
 import { parseAddress } from '../transport/address.js'
-import { readTls } from './exposure.js'
+import { readTls, type Tls } from './exposure.js'
+import type { Gateway } from './reloading.js'
 import type { Settings } from './settings.js'
 import { claimingPort, offerPort } from './spare-ports.js'
 
 /** Where the next port up is taken, as with brokers on 7420, 7421 and 7422, HTTP goes this far up: 17420 and 17421. */
 const FALLBACK_STEP = 10_000
 
-export interface HttpGateway {
+export interface HttpGateway extends Gateway {
   server: HttpServer
-  stop(): Promise<void>
 }
 
 /** Routes that are not the gateway's own. They are loaded at the first request. */
 async function moreRoutes(): Promise<Routes[]> {
-  return [(await import('../gateways/metrics/routes.js')).metricsRoutes]
+  return [
+    (await import('../gateways/metrics/routes.js')).metricsRoutes,
+    (await import('../console/routes.js')).consoleRoutes,
+  ]
 }
 
 export async function serveHttp(node: BrokerNode, settings: Settings): Promise<HttpGateway> {
   const { http, allowOrigins: origins, allowHosts } = settings
   const hosts = http ? [...allowHosts, parseAddress(http).host] : allowHosts
   const server = await HttpServer.create(node, { origins, hosts, tls: await readTls(settings.tls), moreRoutes })
+  const renew = (tls: Tls): void => server.renew(tls)
   if (http) {
     await claimingPort(http, () => server.listen(http))
-    return { server, stop: () => server.stop() }
+    return { server, renew, stop: () => server.stop() }
   }
   const { port } = parseAddress(settings.listen)
   const ports = port === 0 ? [] : [port + 1, port + FALLBACK_STEP]
@@ -46,6 +50,7 @@ export async function serveHttp(node: BrokerNode, settings: Settings): Promise<H
   await settle()
   return {
     server,
+    renew,
     stop() {
       withdraw?.()
       return server.stop()

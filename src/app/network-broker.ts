@@ -13,6 +13,7 @@ export interface Joined {
   /** With the name, and by default the links, that the invitation gives. */
   settings: Settings
   network: { key: string; context: string }
+  addresses: readonly string[]
   gatekeeperFor(identity: string): Promise<Gatekeeper>
 }
 
@@ -26,6 +27,7 @@ export async function joinNetwork(settings: Settings): Promise<Joined> {
   return {
     settings: { ...settings, name: grant.name, [links]: addresses },
     network: { key: grant.network, context: name },
+    addresses: membership.addresses,
     async gatekeeperFor(identity) {
       // A folder that cannot be written would forget revocations, so it stops the start.
       await appendLines(path, [])

@@ -1,6 +1,5 @@
 import { z } from 'zod'
 import type { Functions } from '../cep/functions.js'
-import { didYouMean } from '../filters/source.js'
 import { CovercastError } from '../protocol/errors.js'
 import { checked } from '../protocol/frame.js'
 import { nameSchema } from '../protocol/names.js'
@@ -8,12 +7,17 @@ import { parseDuration } from '../protocol/time.js'
 import { retentionSchema } from '../storage/retention.js'
 import { parseAddress } from '../transport/address.js'
 import { checkExposure } from './exposure.js'
+import { type Shape, shapeOf, unknownKeys } from './setting-keys.js'
 
 export const DEFAULT_ADDRESS = '127.0.0.1:7420'
 
 export const orDefault = (addresses: string[]): string[] => (addresses.length > 0 ? addresses : [DEFAULT_ADDRESS])
 
-const addresses = z.union([z.string().transform((address) => [address]), z.array(z.string())]).default([])
+const oneOrMore = (what: string) =>
+  z.union([z.string().transform((one) => [one]), z.array(z.string())], `give ${what}, or a list of them`).default([])
+
+const addresses = oneOrMore('an address')
+const pemFile = z.string('give both the certificate and its key (--tls-cert and --tls-key)').min(1)
 
 const origin = z
   .url({ protocol: /^https?$/, error: 'give an origin, such as https://app.example.com' })
@@ -29,6 +33,8 @@ const settingsSchema = z.object({
   listen: z.string().default(DEFAULT_ADDRESS),
   /** Where HTTP is served, or `false` for nowhere. By default on loopback, at the next port up. */
   http: z.union([z.string(), z.literal(false)], 'give HOST:PORT, or false').optional(),
+  /** Where MQTT is served, over TCP and WebSocket. By default nowhere. */
+  mqtt: z.string('give HOST:PORT').optional(),
   /** Web origins, such as `https://app.example.com`, whose pages may use this broker. */
   allowOrigins: z.array(origin).default([]),
   /** Further names by which HTTP may be reached, such as a proxy's. */
@@ -42,16 +48,20 @@ const settingsSchema = z.object({
   /** The context that was saved when it joined, in place of the invitation. */
   context: z.string().min(1).optional(),
   /** The paths of a PEM certificate and its key, with which HTTP and MQTT are served over TLS. */
-  tls: z.object({ cert: z.string().min(1), key: z.string().min(1) }).optional(),
+  tls: z.object({ cert: pemFile, key: pemFile }).optional(),
   retention: retentionSchema.optional(),
   /** How long a link may be silent before it is taken for dead, such as `'20s'`. */
   linkTimeout: z
-    .string()
+    .string('give a duration with its unit, such as "20s"')
     .transform(parseDuration)
     .pipe(z.number('give a duration, such as "20s"').min(2000, 'it must be 2s or more'))
     .optional(),
   /** The least level of the lines written to standard error. */
   log: z.enum(['info', 'warn', 'silent']).default('silent'),
+  /** By default text where standard error is a terminal, and otherwise JSON. */
+  logFormat: z.enum(['json', 'text']).optional(),
+  /** Files of statements, applied in this order at each start and reload. */
+  queries: oneOrMore('a path'),
   /** Functions of your own that queries on this broker may call. */
   functions: z.custom<Functions>().optional(),
 })
@@ -59,17 +69,25 @@ const settingsSchema = z.object({
 export type BrokerOptions = z.input<typeof settingsSchema>
 export type Settings = z.output<typeof settingsSchema>
 
+let shape: Shape | undefined
+
+export function settingsShape(): Shape {
+  shape ??= shapeOf(settingsSchema)
+  return shape
+}
+
 export function checkedSettings(options: BrokerOptions): Settings {
   const fail = (reason: string): Error => new CovercastError('bad_config', `Bad setting: ${reason}`)
-  const known = Object.keys(settingsSchema.shape)
-  const unknown = Object.keys(options).find((key) => !known.includes(key))
-  if (unknown !== undefined) throw fail(`there is no "${unknown}"${didYouMean(unknown, known)}`)
+  const unknown = unknownKeys(options, settingsShape())
+  if (unknown.length > 0) throw fail(unknown.join('\nBad setting: '))
   const settings = checked(options, settingsSchema, fail)
   for (const address of [...settings.peers, ...settings.hub]) parseAddress(address)
   if (settings.memory && settings.dataDir) throw fail('a broker keeps its log in memory or in a data folder, not both')
   if (settings.hub.length > 0 && settings.peers.length > 0)
     throw fail('a broker with a hub is a leaf, and has no peers')
   checkExposure(settings.listen, { inNetwork: isInNetwork(settings) })
+  if (settings.mqtt !== undefined)
+    checkExposure(settings.mqtt, { inNetwork: isInNetwork(settings), gateway: 'MQTT', tls: settings.tls })
   if (settings.http)
     checkExposure(settings.http, { inNetwork: isInNetwork(settings), gateway: 'HTTP', tls: settings.tls })
   return settings

@@ -1,4 +1,4 @@
-import type { BrokerPart } from '../broker-node/broker-node.js'
+import type { Gateway } from './reloading.js'
 import { type BrokerOptions, checkedSettings } from './settings.js'
 
 /** A running broker. */
@@ -10,7 +10,14 @@ export interface Broker {
   readonly httpAddress: string | undefined
   /** The same, as `http://…` or `https://…`. */
   readonly httpUrl: string | undefined
-  /** Stores what it has received, and closes every connection. */
+  /** The `host:port` at which it serves MQTT, if it does. */
+  readonly mqttAddress: string | undefined
+  /**
+   * Takes the whole settings anew, and acts on `peers`, `hub`, `tls` and `queries`, whose files it reads again. Resolves
+   * with the names of the other settings that differ, which need a restart.
+   */
+  reload(options: BrokerOptions | Promise<BrokerOptions>): Promise<string[]>
+  /** Stores what it has taken in, lets readers catch up, and closes every connection. */
   stop(): Promise<void>
 }
 
@@ -22,31 +29,43 @@ export interface Broker {
 export async function startBroker(options: BrokerOptions = {}): Promise<Broker> {
   const settings = checkedSettings(options)
   // Loaded here, so that a program that only filters or connects does not wait for the broker's code.
-  const [{ assembleBroker }, { claimingPort }] = await Promise.all([
+  const [{ assembleBroker }, { claimingPort }, { QueryFiles, readQueryFiles }, { reloaderOf }] = await Promise.all([
     import('./assembly.js'),
     import('./spare-ports.js'),
+    import('./query-files.js'),
+    import('./reloading.js'),
   ])
+  const files = await readQueryFiles(settings.queries)
   const node = await claimingPort(settings.listen, () => assembleBroker(settings))
-  const gateways: BrokerPart[] = []
+  const queryFiles = new QueryFiles(node)
+  const gateways: Gateway[] = [queryFiles]
   let stopping: Promise<void> | undefined
   const stop = (): Promise<void> => {
     stopping ??= Promise.all(gateways.map((gateway) => gateway.stop())).then(() => node.stop())
     return stopping
   }
   try {
+    gateways.push(await (await import('../gateways/webhooks/webhooks.js')).Webhooks.open(node))
     await node.joined
+    await queryFiles.apply(files)
+    const mqtt = settings.mqtt
+      ? await (await import('./mqtt-gateway.js')).serveMqtt(node, settings.mqtt, settings)
+      : undefined
+    if (mqtt) gateways.push(mqtt)
     const http =
       settings.http === false ? undefined : await (await import('./http-gateway.js')).serveHttp(node, settings)
     if (http) gateways.push(http)
     return {
       name: node.name,
       address: node.address,
+      mqttAddress: mqtt?.address,
       get httpAddress() {
         return http?.server.address
       },
       get httpUrl() {
         return http?.server.url
       },
+      reload: reloaderOf({ node, started: settings, gateways, queryFiles }),
       stop,
     }
   } catch (error) {

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module'
 import { Argument, Command, Option } from 'commander'
+import { addConfig, configOption } from './config-program.js'
 import { addDurable } from './durable-program.js'
 import { addKeys } from './keys-program.js'
 import { addNetwork } from './network-program.js'
@@ -17,6 +18,7 @@ import {
 } from './options.js'
 import { addQuery } from './query-program.js'
 import { addTable } from './table-program.js'
+import { addWebhook } from './webhook-program.js'
 
 const FUNCTIONS = ['--functions <module>', 'a JavaScript module whose exports queries may call'] as const
 
@@ -27,12 +29,14 @@ export function program(): Command {
     .addHelpText('after', examples('demo stocks', 'serve', `sub trades "price > 100"`, `pub trades '{"price":182}'`))
   for (const add of [
     addServe,
+    addConfig,
     addPub,
     addSub,
     addRequest,
     addQuery,
     addTable,
     addDurable,
+    addWebhook,
     addRun,
     addNetwork,
     addKeys,
@@ -52,6 +56,7 @@ function addServe(covercast: Command): void {
     .option('--listen <host:port>', 'where it listens (default: 127.0.0.1:7420)')
     .option('--http <host:port>', 'where it serves HTTP (default: on loopback, at the next port up)')
     .option('--no-http', 'serve no HTTP')
+    .option('--mqtt <host:port>', 'where it serves MQTT, over TCP and WebSocket (default: nowhere)')
     .option('--allow-origin <origin>', 'let the pages of this web origin use the broker; may be repeated', collect)
     .option('--allow-host <name>', "a further name for HTTP, such as a proxy's; may be repeated", collect)
     .option('--peer <address>', 'a broker to link with; may be repeated', collect)
@@ -64,7 +69,14 @@ function addServe(covercast: Command): void {
     .addOption(
       new Option('--log <level>', 'what to log to standard error (default: info)').choices(['info', 'warn', 'silent']),
     )
-    .option('--config <file>', 'settings in YAML, which flags override')
+    .addOption(
+      new Option('--log-format <format>', 'how to log (default: text on a terminal, else json)').choices([
+        'json',
+        'text',
+      ]),
+    )
+    .option('--queries <file>', 'statements to apply at start; may be repeated', collect)
+    .addOption(configOption())
     .addHelpText(
       'after',
       examples('serve', 'serve --name b --data b-data --listen 127.0.0.1:7430 --peer 127.0.0.1:7420'),
@@ -173,6 +185,15 @@ function addTools(covercast: Command): void {
   withBroker(covercast.command('status').option('--json', 'print it as JSON'))
     .description("show a broker's links, subscriptions and neighbours")
     .action(lazy(() => import('./commands/operate.js'), 'status'))
+  withBroker(covercast.command('trace <type> <json>'))
+    .description('show where an event would go, and why it would miss the rest, without publishing it')
+    .option('--subject <subject>', "the event's subject")
+    .option('--json', 'print it as JSON')
+    .addHelpText('after', examples(`trace trades '{"symbol":"IBM","price":182}'`))
+    .action(lazy(() => import('./commands/trace.js'), 'trace'))
+  withBroker(covercast.command('fields <type>').option('--json', 'print a line of JSON for each'))
+    .description('list the paths and kinds of value seen lately in events of a type')
+    .action(lazy(() => import('./commands/fields.js'), 'fields'))
   withBroker(covercast.command('backup').argument('<folder>', 'a new or empty folder'))
     .description("copy a running broker's data, as of one moment")
     .action(lazy(() => import('./commands/operate.js'), 'backup'))
@@ -183,5 +204,6 @@ function addTools(covercast: Command): void {
     .command('demo')
     .description('run a small network on simulated data, and show what it found and what it saved')
     .addArgument(new Argument('<name>').choices(['iot', 'stocks']))
+    .option('--watch', "keep it running, and print the console's address")
     .action(async (name: string) => void (await import(`../../examples/${name}.js`)))
 }

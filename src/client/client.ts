@@ -1,14 +1,15 @@
 import { z } from 'zod'
 import type { DurableSpec } from '../protocol/durables.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
-import { stringifyJson } from '../protocol/json.js'
+import { type Fields, fieldsSchema } from '../protocol/fields.js'
 import { checkedTypes, REPLY_TYPE } from '../protocol/names.js'
 import { type Status, statusSchema } from '../protocol/status.js'
+import { type Trace, traceSchema } from '../protocol/trace.js'
 import { BrokerConnection, type ConnectionOptions, closedError } from './broker-connection.js'
 import { type Bookmark, parseCursor } from './cursor-text.js'
 import { type DurableEvent, DurableSubscription } from './durable-subscription.js'
 import { type DurableOptions, type DurableSettings, type Durables, durablesOver, specOf } from './durables.js'
-import { checkedJsonText, type Event, type PublishOptions, recordFor } from './event.js'
+import { checkedJsonText, type Event, jsonOf, type PublishOptions, recordFor } from './event.js'
 import { type Inspection, inspectionOver } from './inspection.js'
 import { type LatestOptions, subscribeToLatest } from './latest.js'
 import { type LiveSubscription, LiveSubscriptions, type Wanted } from './live-subscriptions.js'
@@ -19,6 +20,7 @@ import { type Since, stampOf } from './since.js'
 import { takeSnapshot } from './snapshot.js'
 import type { ReadOptions, ResumableSubscription, Subscription } from './subscription.js'
 import { Tables } from './tables.js'
+import { type Webhooks, webhooksOver } from './webhooks.js'
 
 const FILTER_LIMIT = 1_000_000
 const REPLIES_LIMIT = 100_000
@@ -42,6 +44,7 @@ export class Client {
   readonly durables: Durables
   readonly queries: Queries
   readonly tables: Tables
+  readonly webhooks: Webhooks
   readonly inspection: Inspection
   /** Resolves, with the reason, if the client's grant is revoked or expires. All that it does then fails with that. */
   readonly ended: Promise<CovercastError>
@@ -67,6 +70,7 @@ export class Client {
     this.connection = connection
     this.ended = new Promise((refused) => connection.listeners.add({ refused }))
     this.durables = durablesOver(connection)
+    this.webhooks = webhooksOver(connection, this.durables)
     this.queries = queriesOver(connection)
     this.inspection = inspectionOver(connection)
     this.publisher = new Publisher(connection)
@@ -82,8 +86,7 @@ export class Client {
    */
   publish(type: string, data: unknown, options?: PublishOptions): Promise<void> {
     try {
-      if (data === undefined) throw refusal('it has no data')
-      return this.publishRecord(type, stringifyJson(data), options)
+      return this.publishRecord(type, jsonOf(data), options)
     } catch (error) {
       return Promise.reject(error instanceof CovercastError ? error : refusal(messageOf(error)))
     }
@@ -131,7 +134,10 @@ export class Client {
     this.checkUsable()
     options.signal?.throwIfAborted()
     if (typeof filter !== 'string' || filter.length > FILTER_LIMIT) {
-      throw new CovercastError('bad_request', `A filter is text of at most ${FILTER_LIMIT} characters.`)
+      throw new CovercastError(
+        'bad_request',
+        `A filter is text of at most ${FILTER_LIMIT} characters. Options come after it: subscribe(type, '', options).`,
+      )
     }
     const since = options.since === undefined ? undefined : stampOf(options.since, this.connection.brokerNowMs)
     const wanted = { ...this.selectorOf(types, filter), since }
@@ -173,6 +179,12 @@ export class Client {
     return (await this.connection.call({ service: 'check-filter', args: this.selectorOf(types, filter) }, schema)).value
   }
 
+  /** The paths and kinds of value in a sample of recent events, from every broker in reach. */
+  async fields(types: string | readonly string[]): Promise<Fields> {
+    const args = { types: checkedTypes([types].flat()), filter: '' }
+    return (await this.connection.call({ service: 'fields', args }, fieldsSchema)).value
+  }
+
   /**
    * Publishes a request to whoever's filter matches it, and resolves with the first reply. Where none does, it rejects
    * at once and publishes nothing.
@@ -192,8 +204,7 @@ export class Client {
     { count = REPLIES_LIMIT, ...options }: RequestOptions & { count?: number } = {},
   ): Promise<Event<Data>[]> {
     this.checkUsable()
-    if (data === undefined) throw refusal('it has no data')
-    const replies = await this.requests.ask(type, this.sealed(type, stringifyJson(data)), count, options)
+    const replies = await this.requests.ask(type, this.sealed(type, jsonOf(data)), count, options)
     for (const reply of replies) this.connection.sealer?.open(reply)
     return replies as Event<Data>[]
   }
@@ -211,6 +222,15 @@ export class Client {
 
   async status(): Promise<Status> {
     return (await this.connection.call({ service: 'status' }, statusSchema)).value
+  }
+
+  /**
+   * Says which brokers, subscriptions and queries an event published here would reach, and why others would miss it.
+   * Nothing is stored or delivered.
+   */
+  async trace(type: string, data: unknown, options?: PublishOptions): Promise<Trace> {
+    const record = recordFor(type, this.sealed(type, jsonOf(data)), options)
+    return (await this.connection.call({ service: 'trace', args: { type, record } }, traceSchema)).value
   }
 
   /** Makes the network forget a broker that is gone for good, so that no cursor or query waits for it. */
