@@ -30,6 +30,8 @@ export interface RouterOptions {
   log: OriginLog
   clock: Clock
   random: () => number
+  /** The most that this process's heap can hold. */
+  heapBytes?: number
   fault(from: string, error: unknown): void
   /** A broker has come back with a new log. */
   replaced(log: string): void
@@ -45,6 +47,7 @@ export class Router {
   readonly log: OriginLog
   readonly clock: Clock
   readonly nowMs: () => number
+  readonly heapBytes: number
   readonly interest = new Interest()
   readonly chores = new Chores()
   readonly directory: Directory
@@ -73,7 +76,8 @@ export class Router {
   private ticks = 0
   private stopped = false
 
-  constructor({ name, log, clock, random, fault, replaced }: RouterOptions) {
+  constructor({ name, log, clock, random, heapBytes, fault, replaced }: RouterOptions) {
+    this.heapBytes = heapBytes ?? Number.POSITIVE_INFINITY
     this.name = name
     this.epoch = log.epoch
     this.log = log

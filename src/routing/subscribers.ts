@@ -11,11 +11,21 @@ import type { Taps } from './taps.js'
 /** After this a subscriber starts all the same, and reads by itself the logs that have not confirmed its filter. */
 const CONFIRM_WAIT_MS = 2000
 const SUBSCRIBER_LIMIT = 2_000_000
+/** The rest of the heap is for the program, events, queries and the collector. */
+const HEAP_RESERVE_BYTES = 100_000_000
+const HEAP_SHARE = 0.75
+const TYPE_BYTES = 5500
+
+/** About how much of the heap a subscription takes, in the index and the forest. Commas count the values in lists. */
+function sizeOf({ types, filter }: Subscriber): number {
+  return types.length * (950 + 8 * filter.length + 150 * filter.split(',').length)
+}
 
 export interface SubscribersContext {
   readonly interest: Interest
   readonly taps: Taps
   readonly chores: Chores
+  readonly heapBytes: number
   nowMs(): number
   /** The revision for which every neighbour has listed its logs. */
   listedRevision(): number
@@ -32,6 +42,7 @@ interface Pending {
 /** This broker's own subscribers, from asking, through the logs' confirming their filters, to leaving. */
 export class Subscribers {
   count = 0
+  private sizeBytes = 0
   private readonly context: SubscribersContext
   private readonly pending = new Queue<Pending>()
 
@@ -46,12 +57,12 @@ export class Subscribers {
   add(subscriber: Subscriber, { cursor, ageMs, startedAt }: Resumption): void {
     const { interest, nowMs } = this.context
     if (ageMs !== undefined) subscriber.since ??= startedAt
-    if (this.count >= SUBSCRIBER_LIMIT) {
-      throw new CovercastError('limit', `This broker has reached its limit of ${SUBSCRIBER_LIMIT} subscriptions.`)
-    }
+    // Durables and queries have limits of their own, and must be able to start again whenever they need to.
+    if (startedAt === undefined) this.checkRoomFor(subscriber)
     interest.addSubscriber(subscriber, compileFilter(subscriber.filter))
     this.pending.push({ subscriber, revision: interest.revision, cursor, ageMs, askedAtMs: nowMs() })
     this.count++
+    this.sizeBytes += sizeOf(subscriber)
   }
 
   /** Deliveries stop at once. The filters go in slices. */
@@ -62,6 +73,7 @@ export class Subscribers {
       subscriber.state = 'closed'
       for (const feed of [...(subscriber.feeds?.values() ?? [])]) feed.tap.removeFeed(feed)
       this.context.taps.replaying.delete(subscriber)
+      this.sizeBytes -= sizeOf(subscriber)
       leaving.push(subscriber)
     }
     this.count -= leaving.length
@@ -97,6 +109,20 @@ export class Subscribers {
       started.push(next.subscriber)
     }
     for (const subscriber of started) subscriber.flush()
+  }
+
+  private checkRoomFor(subscriber: Subscriber): void {
+    const { interest, heapBytes } = this.context
+    if (this.count >= SUBSCRIBER_LIMIT) {
+      throw new CovercastError('limit', `This broker has reached its limit of ${SUBSCRIBER_LIMIT} subscriptions.`)
+    }
+    const neededBytes = this.sizeBytes + sizeOf(subscriber) + TYPE_BYTES * interest.demands.size
+    if (neededBytes > HEAP_SHARE * (heapBytes - HEAP_RESERVE_BYTES)) {
+      throw new CovercastError(
+        'limit',
+        `This broker has no memory for more than its ${this.count} subscriptions. Start it with a larger heap, as by NODE_OPTIONS=--max-old-space-size=8192.`,
+      )
+    }
   }
 
   private start({ subscriber, revision, cursor, ageMs, askedAtMs }: Pending, unsettled: Tap[], now: number): void {

@@ -120,3 +120,13 @@ test('a stalled subscription does not keep the frames of a busy one on the same 
   expect(stalled.pinnedBytes).toBeLessThan(8_000_000)
   for (let n = 0; n < 200; n++) expect(await next(net, stalled)).toEqual({ rare: true, n })
 })
+
+test('a broker refuses the subscription that its heap has no room for, and takes it once another goes', async () => {
+  const net = await simulate('a', { sites: { a: { heapBytes: 102_000_000 } } })
+  const long = (letter) => `note = '${letter.repeat(100_000)}'`
+  const first = await net.a.subscribe('trades', long('x'))
+  await expect(net.a.subscribe('trades', long('y'))).rejects.toThrow('no memory for more than its 1 subscriptions')
+  await first.close()
+  await net.a.subscribe('trades', long('y'))
+  expect(net.a.status().subscriptions).toBe(1)
+})
