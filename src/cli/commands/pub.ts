@@ -45,7 +45,9 @@ export async function pub(type: string, json: string | undefined, options: PubOp
   }
   const data = dataIn(json)
   const { time, subject = options.subject, id = options.id } = envelopeReader(options)?.(data) ?? {}
-  await withClient(options, (client) => client.publishJson(type, json, { time, subject, id, deleted: options.deleted }))
+  await withClient(options, (client) =>
+    client.publishJson(type, json, { timeMs: time, subject, id, deleted: options.deleted }),
+  )
 }
 
 /** Publishes a file's rows, reporting each bad one and going on. Throws unless all are acknowledged. */
@@ -61,7 +63,7 @@ export async function publishFile(client: Client, type: string, file: InputFile,
       await client.ready()
       if (stop.aborted) return
       for (const { line, json, time, id, subject = options.subject } of batch) {
-        tally.follow(line, client.publishJson(type, json, { time, id, subject, deleted: options.deleted }))
+        tally.follow(line, client.publishJson(type, json, { timeMs: time, id, subject, deleted: options.deleted }))
       }
       showProgress(() => `${counted(tally.published, 'event')} published from ${file.name}`)
     }
