@@ -207,12 +207,16 @@ export class BrokerNode {
 
   private accept(connection: Connection, known?: Principal): void {
     const { gatekeeper } = this
+    // Being refused is how a client learns that it needs a grant, so that is counted apart.
+    let lacksGrant = false
+    const verify = async (hello: Hello): Promise<Principal> => {
+      lacksGrant = !known && hello.grant === undefined
+      return known ?? gatekeeper!.admit(hello, connection.remoteId, 'accepted', connection.isWebSocket)
+    }
     const line: Line<Principal> = new Line(connection, this.clock, CLIENT_SILENCE_MS, {
-      verify:
-        gatekeeper &&
-        (async (hello) => known ?? gatekeeper.admit(hello, connection.remoteId, 'accepted', connection.isWebSocket)),
+      verify: gatekeeper && verify,
       hello: (hello, principal) => this.greet(line, hello, principal),
-      failed: (error) => this.system.meters.refusals.connect.add(failureOf(error).code),
+      failed: (error) => this.system.meters.refusals.connect.add(lacksGrant ? 'no_grant' : failureOf(error).code),
     })
   }
 

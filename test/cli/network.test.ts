@@ -93,6 +93,7 @@ describe('three broker processes in a line, A - B - C', () => {
     expect(rows).toMatchObject([{ name: 'C', links: [{ name: 'B', up: true, eventsOut: 0 }] }])
     expect(rows[0].brokers.sort()).toEqual(['A', 'B', 'C'])
     expect(stdout).toMatch(/^broker +C\n.*^B +peer .* up$/ms)
+    expect(stdout).toMatch(/^A +up .* B$/m)
   })
 
   test("B's query is listed, paused, shown, resumed and removed from the other brokers", async () => {

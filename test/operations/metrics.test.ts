@@ -101,7 +101,7 @@ test('in a network the probes are open, and the metrics take a token that may se
   expect([await statusOf('/healthz'), await statusOf('/readyz'), await statusOf('/metrics')]).toEqual([200, 200, 401])
   expect(await statusOf('/metrics', await bearer('pump', 't'))).toBe(403)
   expect(await scrape(broker, await bearer('prometheus', '$sys.link'))).toMatchObject({
-    'refusals_total{act="connect",reason="unauthorized"}': 1,
+    'refusals_total{act="connect",reason="no_grant"}': 1,
     'grant_refusals_total{reason="forbidden"}': 1,
   })
 })

@@ -1,23 +1,40 @@
 import { resolve } from 'node:path'
+import { abridged } from '../../filters/source.js'
+import type { Overlay } from '../../protocol/inspection.js'
 import type { LinkStatus } from '../../protocol/status.js'
 import { type BrokerOptions, withClient } from '../broker.js'
 import { byteSize, type ReportOptions, report } from '../output/reports.js'
 import { tableOf } from '../output/tabular.js'
-import { say } from '../terminal.js'
+import { counted, say } from '../terminal.js'
+
+const LINKS_WIDTH = 60
 
 export function status(options: BrokerOptions & ReportOptions): Promise<void> {
   return withClient(options, async (client) => {
     const found = await client.status()
     const facts = {
       broker: found.name,
-      'in reach': found.brokers.join(', '),
-      'out of reach': found.unreachable.join(', '),
       'log position': found.position,
       subscriptions: found.subscriptions,
       'filters announced': found.announced,
     }
-    await report(found, options, facts, [tableOf(found.links.map(summaryOf))])
+    const { brokers, omitted } = options.json ? { brokers: [], omitted: 0 } : await client.inspection.overlay()
+    const others = omitted > 0 ? `and ${counted(omitted, 'other broker')}` : ''
+    await report(found, options, facts, [tableOf(found.links.map(summaryOf)), tableOf(brokers.map(rowOf)) + others])
   })
+}
+
+function rowOf({ name, reachable, report }: Overlay['brokers'][number]): object {
+  const links = report?.links ?? []
+  return {
+    network: name,
+    state: report ? 'up' : reachable ? 'no answer' : 'out of reach',
+    clients: report?.clients,
+    subscriptions: report?.subscriptions,
+    queries: report?.queries,
+    backlog: report && links.reduce((sum, { backlog }) => sum + backlog, 0),
+    links: abridged(links.map((link) => (link.up ? link.name : `${link.name} (down)`)).join(', '), LINKS_WIDTH),
+  }
 }
 
 function summaryOf({ name, role, up, error, eventsIn, eventsOut, bytesIn, bytesOut, backlog }: LinkStatus): object {
