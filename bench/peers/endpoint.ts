@@ -2,7 +2,7 @@
 import { type Trade, trades } from '../harness/data.js'
 import type { Band, Bus } from './bus.js'
 
-export type BusName = 'covercast' | 'nats' | 'jetstream' | 'activemq' | 'gossipsub'
+export type BusName = 'covercast' | 'nats' | 'jetstream' | 'activemq' | 'gossipsub' | 'qos0' | 'qos1' | 'http' | 'posts'
 
 let bus: Bus
 let prepared: Trade[] = []

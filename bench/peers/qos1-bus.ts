@@ -1,0 +1,3 @@
+import { connectAt } from './mqtt-socket.js'
+
+export const connectBus = (address: string) => connectAt(address, 1)
