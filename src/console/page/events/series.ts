@@ -3,6 +3,7 @@ import type { TailEvent } from './tail.js'
 const FIELDS_LIMIT = 200
 const DEPTH_LIMIT = 6
 const SAMPLED_EVENTS = 200
+const LONE_MARGIN_MS = 5000
 export const SERIES_LIMIT = 8
 const ENVELOPE_FIELDS = ['$type', '$source', '$subject']
 const NUMERIC = /^[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?$/i
@@ -66,18 +67,24 @@ export interface Series {
   data: [number[], ...(number | null)[][]]
 }
 
-/** Where several events of a line share a millisecond, the last stands. */
+/** Every event is a point, even where a whole batch has one time, so that no spike is hidden. */
 export function seriesOf(events: readonly TailEvent[], field: string, splitBy: string): Series {
-  const lines = new Map<string, Map<number, number>>()
+  const points: { name: string; timeMs: number; value: number | null }[] = []
   for (const event of events) {
     const fields = fieldsOf(event)
     const value = numberOf(fields.get(field))
     if (value === undefined || !Number.isFinite(event.timeMs)) continue
-    const name = splitBy ? String(fields.get(splitBy) ?? 'null') : field
-    lines.set(name, (lines.get(name) ?? new Map()).set(event.timeMs, value))
+    points.push({ name: splitBy ? String(fields.get(splitBy) ?? 'null') : field, timeMs: event.timeMs, value })
   }
-  const names = [...lines.keys()].sort().slice(0, SERIES_LIMIT)
-  const times = [...new Set(names.flatMap((name) => [...lines.get(name)!.keys()]))].sort((a, b) => a - b)
-  const values = names.map((name) => times.map((timeMs) => lines.get(name)!.get(timeMs) ?? null))
-  return { names, omitted: lines.size - names.length, data: [times.map((timeMs) => timeMs / 1000), ...values] }
+  const all = [...new Set(points.map(({ name }) => name))].sort()
+  const names = all.slice(0, SERIES_LIMIT)
+  const shown = points.filter(({ name }) => names.includes(name)).sort((a, b) => a.timeMs - b.timeMs)
+  const [first] = shown
+  // Given one time alone, the chart would make its axis years long.
+  if (first && first.timeMs === shown.at(-1)!.timeMs) {
+    shown.unshift({ ...first, timeMs: first.timeMs - LONE_MARGIN_MS, value: null })
+    shown.push({ ...first, timeMs: first.timeMs + LONE_MARGIN_MS, value: null })
+  }
+  const values = names.map((line) => shown.map(({ name, value }) => (name === line ? value : null)))
+  return { names, omitted: all.length - names.length, data: [shown.map(({ timeMs }) => timeMs / 1000), ...values] }
 }

@@ -4,8 +4,11 @@ import { useSize } from '../parts/size.js'
 import { type Broker, carriedBy, type Link, type Network } from './model.js'
 import { type Point, place } from './placing.js'
 
-/** Each broker's box needs about this much of the picture. With less, brokers are dots. */
-const BOX_ROOM = 36_000
+/** Room for a broker's box and a link's label beside it. Where that takes more than TALLEST, brokers are dots. */
+const CELL = { x: 200, y: 116 }
+const MARGIN = { x: 100, y: 56 }
+const TALLEST = 720
+const CROWDED_HEIGHT = 560
 const LABELLED_LINKS = 16
 const NAMED_DOTS = 60
 
@@ -23,16 +26,20 @@ export function Graph({ network: { brokers, links }, own, chosen, onChoose }: Gr
   const names = brokers.map(({ name }) => name)
   const shape = JSON.stringify([names.toSorted(), links.map(({ from, to }) => [from, to])])
   const places = useMemo(() => place(names, links), [shape])
-  const isRoomy = brokers.length * BOX_ROOM <= width * height
-  const margin = isRoomy ? { x: 100, y: 56 } : { x: 48, y: 32 }
+  const needed = useMemo(() => heightFor([...places.values()], width), [places, width])
+  const isRoomy = needed <= TALLEST
   const pointOf = (name: string): Point => {
     const { x, y } = places.get(name)!
-    return { x: margin.x + x * (width - 2 * margin.x), y: margin.y + y * (height - 2 * margin.y) }
+    return { x: MARGIN.x + x * (width - 2 * MARGIN.x), y: MARGIN.y + y * (height - 2 * MARGIN.y) }
   }
   const isChosen = ({ from, to }: Link) => from === chosen || to === chosen
-  const labelled = links.length <= LABELLED_LINKS ? links : links.filter(isChosen).slice(0, LABELLED_LINKS)
+  const labelled = isRoomy ? links : links.filter(isChosen).slice(0, LABELLED_LINKS)
   return (
-    <div class={`graph ${isRoomy ? 'roomy' : 'crowded'}`} ref={frame}>
+    <div
+      class={`graph ${isRoomy ? 'roomy' : 'crowded'}`}
+      ref={frame}
+      style={{ minHeight: `${isRoomy ? needed : CROWDED_HEIGHT}px` }}
+    >
       <svg width={width} height={height} aria-hidden="true">
         {links.map((link) => (
           <Edge
@@ -69,6 +76,17 @@ export function Graph({ network: { brokers, links }, own, chosen, onChoose }: Gr
       ))}
     </div>
   )
+}
+
+/** The least height at which no two brokers share a cell. */
+function heightFor(places: readonly Point[], width: number): number {
+  let closest = Infinity
+  for (const [at, a] of places.entries()) {
+    for (const b of places.slice(at + 1)) {
+      if (Math.abs(a.x - b.x) * (width - 2 * MARGIN.x) < CELL.x) closest = Math.min(closest, Math.abs(a.y - b.y))
+    }
+  }
+  return 2 * MARGIN.y + CELL.y / closest
 }
 
 const captionOf = ({ reachable, isLeaf, published }: Broker): string =>
