@@ -3,7 +3,7 @@ import { Attempts } from './attempts.js'
 import type { CompiledPattern } from './compile.js'
 import { RowBuffer } from './row-buffer.js'
 import { Attempt, NO_ROW, type Run, type Thread } from './run.js'
-import { checkPartialMatches } from './stepper.js'
+import { checkPartialMatches, checkStepsAtOnce } from './stepper.js'
 
 /** After a match, the next leader takes this many steps alone. Most matches are shorter. */
 const HEAD_START = 32
@@ -50,7 +50,9 @@ export class Matcher {
   /** Reads the rows that have been added, given that none is to come before `clockMs`. */
   proceed(clockMs: number, emit: Emit): void {
     const { attempts, rows, pattern } = this
+    pattern.stepper.steps = 0
     for (let isDecided = true; isDecided; ) {
+      checkStepsAtOnce(pattern.stepper.steps)
       const leader = attempts.oldest
       if (leader === undefined) {
         if (this.runs.length > 0) this.runs = []

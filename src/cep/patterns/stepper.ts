@@ -7,6 +7,10 @@ import { NO_ROW, Run, type Thread } from './run.js'
 
 /** Every row is tried on each of a key's partial matches, so this bounds the time for a row as well as memory. */
 const MAX_PARTIAL_MATCHES = 10_000
+/** When a long attempt fails, those that began inside it are all tried at once, and nothing else has the thread meanwhile. */
+const MAX_STEPS_AT_ONCE = 10_000_000
+const WAYS_OUT =
+  'Add or shorten WITHIN, PARTITION BY the field that DEFINE compares, or make the first step more selective.'
 /** Up to this many threads, looking through them is quicker than making keys. */
 const FEW_THREADS = 4
 const NONE: readonly Thread[] = []
@@ -21,12 +25,21 @@ export function checkPartialMatches(count: number): void {
   if (count <= MAX_PARTIAL_MATCHES) return
   throw new QueryLimitError(
     `One key has over ${MAX_PARTIAL_MATCHES} partial matches that cannot be merged, because DEFINE or a bounded quantifier tells them apart. ` +
-      'Add or shorten WITHIN, PARTITION BY the field that DEFINE compares, or make the first step more selective.',
+      WAYS_OUT,
+  )
+}
+
+export function checkStepsAtOnce(count: number): void {
+  if (count <= MAX_STEPS_AT_ONCE) return
+  throw new QueryLimitError(
+    `One key needs over ${MAX_STEPS_AT_ONCE} steps at once, because DEFINE makes it try a long run of rows again from each of them. ${WAYS_OUT}`,
   )
 }
 
 /** Moves a run past the cursor's row. */
 export class Stepper {
+  /** How many threads it has moved, since whoever counts them last reset this. */
+  steps = 0
   private readonly definitions: readonly Definition[]
   private readonly registers: readonly Register[]
   private readonly merger: RunMerger
@@ -68,6 +81,7 @@ export class Stepper {
   step(run: Run): boolean {
     const { cursor } = this
     const { threads } = run
+    this.steps += threads.length
     let next: Thread[] | undefined
     let accepted: Thread | undefined
     for (let place = 0; place < threads.length && accepted === undefined; place++) {

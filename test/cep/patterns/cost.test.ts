@@ -93,3 +93,10 @@ test('a long match that keeps its rows is saved and restored whole', () => {
   for (const n of ns) (n < 0 ? query.restart() : query).push('t', { n })
   expect(query.take()).toEqual([{ ns }])
 })
+
+test('a long run that fails, and cannot be tried again in reasonable time, stops and says why', async () => {
+  const t = Array.from({ length: 50_000 }, (_, ts) => ({ ts }))
+  const sql = `SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts MEASURES A.ts AS began
+    PATTERN (A B+ C) DEFINE B AS ts > A.ts, C AS ts < 0)`
+  await expect(run(sql, { t })).rejects.toThrow(/steps at once.*WITHIN/)
+})
