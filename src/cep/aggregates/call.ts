@@ -6,7 +6,7 @@ import { toNumber, type Value } from '../../filters/values.js'
 import type { PlanContext } from '../plan/context.js'
 import type { Aggregate } from './aggregate.js'
 import { builtInAggregates, type Definition } from './catalog.js'
-import { collecting, distinctCount, distinctly, foldAll, refolding } from './collecting.js'
+import { collecting, distinctCount, distinctly, distinctNumbers, foldAll, refolding } from './collecting.js'
 import { count } from './numeric.js'
 import { comparatorOf } from './sorting.js'
 import { fromUser } from './user.js'
@@ -24,18 +24,18 @@ type Compile<In> = (expression: Expression) => Evaluator<In>
 export function bindAggregate<In>(call: Call, compile: Compile<In>, context: PlanContext): BoundAggregate<In> {
   const definition = builtInAggregates.get(call.name)
   let bound = definition ? bindBuiltIn(call, definition, compile, context) : bindUsers(call, compile, context)
-  if (call.distinct) {
-    const { aggregate, read } = bound
-    bound = {
-      read,
-      aggregate: aggregate === count ? distinctCount : refolding(distinctly(aggregate.unmerged ?? aggregate)),
-    }
-  }
+  if (call.distinct) bound = { ...bound, aggregate: ofDistinct(bound.aggregate, definition) }
   if (call.orderBy?.length) bound = sorted(bound, call.orderBy, compile)
   if (!call.filter) return bound
   const { aggregate, read } = bound
   const passes = compile(call.filter)
   return { aggregate, read: (input) => (passes(input) === true ? read(input) : undefined) }
+}
+
+function ofDistinct(aggregate: Aggregate, definition: Definition | undefined): Aggregate {
+  if (aggregate === count) return distinctCount
+  const fold = aggregate.unmerged ?? aggregate
+  return definition?.takes === 'number' && !aggregate.ordered ? distinctNumbers(fold) : refolding(distinctly(fold))
 }
 
 function bindBuiltIn<In>(

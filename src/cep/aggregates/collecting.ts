@@ -65,9 +65,9 @@ export function distinctly(fold: Fold): Fold<{ seen: Set<string>; inner: unknown
 }
 
 /** How often each value came, by its key, so that values can leave again. */
-type Tallies = Map<string, number>
+type Tallies = Map<string | number, number>
 
-function tally(tallies: Tallies, key: string, change: number): Tallies {
+function tally(tallies: Tallies, key: string | number, change: number): Tallies {
   const times = (tallies.get(key) ?? 0) + change
   if (times === 0) tallies.delete(key)
   else tallies.set(key, times)
@@ -86,4 +86,14 @@ export const distinctCount: Aggregate<Tallies, Value> = {
   subtract: (tallies, oldest) => tallyAll(tallies, oldest, -1),
   copy: (tallies) => new Map(tallies),
   result: (tallies) => tallies.size,
+}
+
+/** `fold` over the distinct numbers, in no order. A result costs as much as there are of those, however many rows had them. */
+export function distinctNumbers(fold: Fold): Aggregate<Tallies, number> {
+  return {
+    ...distinctCount,
+    add: (tallies, value) => tally(tallies, value, 1),
+    result: (tallies) => foldAll(fold, [...tallies.keys()]),
+    unmerged: distinctly(fold),
+  }
 }

@@ -35,3 +35,9 @@ test('conditions are counted and combined, skipping NULLs', async () => {
 test('a misspelt aggregate over an expression is named as the fault', async () => {
   await expect(run('SELECT k, summ(v * 2) FROM t GROUP BY k', { t: [] })).rejects.toThrow('unknown function "summ"')
 })
+
+test('a sum of distinct values slides over a long frame without adding up its rows again', async () => {
+  const t = Array.from({ length: 60_000 }, (_, ts) => ({ ts, v: ts < 10 ? 100 : ts % 4 }))
+  const rows = await run('SELECT sum(DISTINCT v) OVER (ORDER BY ts ROWS 50000 PRECEDING) AS total FROM t', { t })
+  expect([0, 50_009, 50_010].map((place) => rows[place].total)).toEqual([100, 106, 6])
+})
