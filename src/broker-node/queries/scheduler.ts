@@ -19,6 +19,8 @@ const QUIET_COMMIT_MS = 500
 /** After a commit, the next waits this many times as long as it took to prepare, up to a limit. */
 const REST_FACTOR = 9
 const LONGEST_REST_MS = 250
+/** Queries that have worked for less than this since the last commit are all but idle, and the next need not wait. */
+const IDLE_WORK_MS = 1
 
 /** A query, as the scheduler sees it. */
 export interface Task {
@@ -41,6 +43,7 @@ export class Scheduler {
   private sliceMs = SLICE_MS
   private round = { turns: 0, spentMs: 0 }
   private gatherUntilMs = 0
+  private uncommittedWorkMs = 0
   private isCommitting = false
   private isUrgent = false
   private restUntilMs = 0
@@ -99,6 +102,7 @@ export class Scheduler {
     this.sliceMs = turns >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
     const endMs = this.clock.monotonic()
     this.round.spentMs += endMs - startMs
+    this.uncommittedWorkMs += endMs - startMs
     if (this.ready.size > 0) return
     if (this.round.turns >= CROWD) this.gatherUntilMs = endMs + Math.min(this.round.spentMs, LONGEST_GATHERING_MS)
     this.round = { turns: 0, spentMs: 0 }
@@ -133,6 +137,8 @@ export class Scheduler {
   /** Many changed keys take long to encode, so that too is done in slices. */
   private async commit(tasks: readonly Task[]): Promise<void> {
     const { clock } = this
+    const restFactor = this.uncommittedWorkMs < IDLE_WORK_MS ? 0 : REST_FACTOR
+    this.uncommittedWorkMs = 0
     this.isCommitting = true
     for (const task of tasks) this.preparing.add(task)
     const commits: Promise<void>[] = []
@@ -151,7 +157,7 @@ export class Scheduler {
       this.preparing.delete(task)
     }
     spentMs += clock.monotonic() - sliceStartMs
-    this.restUntilMs = clock.monotonic() + Math.min(spentMs * REST_FACTOR, LONGEST_REST_MS)
+    this.restUntilMs = clock.monotonic() + Math.min(spentMs * restFactor, LONGEST_REST_MS)
     await Promise.all(commits)
     this.isCommitting = false
     this.schedule()
