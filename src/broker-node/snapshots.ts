@@ -14,8 +14,11 @@ import type { Gap, Start, Stretch } from '../protocol/position.js'
 import { matchFilter } from '../routing/matcher.js'
 import type { Router } from '../routing/router.js'
 import { typedKeyReader } from '../storage/event-key.js'
+import { RetainedIndex } from './retained-index.js'
 
 const READ_BYTES = 512 * 1024
+/** So that a snapshot of a few keys reads little more than their events. */
+const EVENT_GUESS_BYTES = 2048
 /** For all the snapshots that a broker is working out at one time. */
 const KEYS_LIMIT_BYTES = 256 * 1024 * 1024
 const KEY_COST_BYTES = 80
@@ -25,9 +28,12 @@ const SCANS_AT_ONCE = 2
 /** Offers the latest event of each key in this broker's log, and the list of logs that a client must ask. */
 export function offerSnapshots(router: Router): void {
   const lanes: Promise<unknown>[] = Array.from({ length: SCANS_AT_ONCE }, () => Promise.resolve())
+  const retained = new RetainedIndex(router)
   router.services.offer('snapshot', (args, caller) => {
-    const snapshot = new Snapshot(router, checked(args, snapshotRequestSchema), caller)
-    lanes.push(lanes.shift()!.then(() => snapshot.start()))
+    const request = checked(args, snapshotRequestSchema)
+    const snapshot = new Snapshot(router, request, caller)
+    if (request.retainedPrefix === undefined) lanes.push(lanes.shift()!.then(() => snapshot.start()))
+    else void snapshot.startAt(retained.positionsOf(request.retainedPrefix, router.log.head))
     return snapshot
   })
   router.services.offer(
@@ -75,6 +81,16 @@ class Snapshot implements Party {
 
   start(): Promise<void> {
     return this.answer(this.scan())
+  }
+
+  /** With no scan, where the latest positions are known. */
+  startAt(known: Promise<Float64Array<ArrayBuffer>>): Promise<void> {
+    this.head = this.router.log.head
+    return this.answer(
+      known.then((positions) => {
+        this.positions = positions
+      }),
+    )
   }
 
   data(): void {
@@ -129,7 +145,7 @@ class Snapshot implements Party {
         undefined,
       ]
     }
-    const stretch = await this.read(positions[this.sent]! - 1)
+    const stretch = await this.read(positions[this.sent]! - 1, (positions.length - this.sent) * EVENT_GUESS_BYTES)
     const wanted = new Set<number>()
     while (positions[this.sent]! <= stretch.to) wanted.add(positions[this.sent++]!)
     const block = stretch.block.select(
@@ -143,12 +159,12 @@ class Snapshot implements Party {
     return [{ hidden }, block.select([...picks])]
   }
 
-  private async read(position: number): Promise<Stretch> {
+  private async read(position: number, wantedBytes = READ_BYTES): Promise<Stretch> {
     const { log, clock } = this.router
     await new Promise<void>((resolve) => clock.soon(resolve))
     if (this.closed) throw new CovercastError('closed', 'The caller has gone.')
     const start: Start = { epoch: log.epoch, position }
-    const stretch = await log.read(start, this.types, READ_BYTES)
+    const stretch = await log.read(start, this.types, Math.min(wantedBytes, READ_BYTES))
     return { ...stretch, block: stretch.block.select(matchFilter(this.scope, this.router.name, stretch.block)) }
   }
 }

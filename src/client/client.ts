@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { DurableSpec } from '../protocol/durables.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { type Fields, fieldsSchema } from '../protocol/fields.js'
-import { checkedTypes, REPLY_TYPE } from '../protocol/names.js'
+import { checkedTypes, REPLY_TYPE, RETAINED_TYPE } from '../protocol/names.js'
 import { type Status, statusSchema } from '../protocol/status.js'
 import { type Trace, traceSchema } from '../protocol/trace.js'
 import { BrokerConnection, type ConnectionOptions, closedError } from './broker-connection.js'
@@ -159,10 +159,13 @@ export class Client {
     return subscription as Subscription as Subscription<Event<Data>>
   }
 
-  /** The latest event of each subject at the brokers in reach, and nothing after. Data is left as it is stored, in `json`. */
-  async latest(types: string | readonly string[], filter = ''): Promise<Event[]> {
+  /**
+   * MQTT's retained messages that match, from the brokers in reach, with their data left in `json`. Only those whose keys
+   * start with `prefix` are looked at. A key is the original's type, and then a line break and its subject if it has one.
+   */
+  async retained(filter: string, prefix: string): Promise<Event[]> {
     this.checkUsable()
-    const selector = { ...this.selectorOf(types, filter), key: '$subject' }
+    const selector = { types: [RETAINED_TYPE], filter, key: '$subject', retainedPrefix: prefix }
     const { deliveries } = await takeSnapshot(this.connection, selector, { raw: true })
     return deliveries.flatMap((delivery) => delivery.take())
   }

@@ -10,6 +10,8 @@ export const snapshotRequestSchema = selectorSchema.extend({
   shared: z.boolean(),
   /** Set by the broker: the events that the caller may read. The others count as absent. */
   scope: z.string().optional(),
+  /** Asks for retained copies, and only those whose keys start with this. */
+  retainedPrefix: z.string().optional(),
 })
 export type SnapshotRequest = z.infer<typeof snapshotRequestSchema>
 

@@ -20,12 +20,14 @@ interface Kept {
 }
 
 interface Flight extends Kept {
+  /** 0 for one from an earlier connection. */
   sizeBytes: number
   ack?: DurableEvent['ack']
   /** Its group gives it to another member if this one leaves. */
   shared?: boolean
   /** Resolves once the durable subscription cannot deliver it again. */
   handedOver?: Promise<void>
+  releasable?: Promise<unknown>
 }
 
 /**
@@ -121,7 +123,8 @@ export class Flights {
     else {
       flight.message = undefined
       this.unsent.delete(id)
-      Promise.all([this.keep(id, flight), flight.handedOver]).then(() => wire.write(this.release(id)), fail)
+      flight.releasable ??= Promise.all([this.keep(id, flight), flight.handedOver])
+      flight.releasable.then(() => wire.write(this.release(id)), fail)
     }
   }
 
@@ -140,11 +143,9 @@ export class Flights {
   /** Call when the device has gone, and before its durable subscriptions are left. */
   async save(): Promise<void> {
     if (!this.device.session.isStored) return
-    const unkept = [...this.byId].filter(
-      ([, { message, sizeBytes, shared }]) => message?.qos === 1 && sizeBytes && !shared,
-    )
-    await Promise.all(unkept.map(([id, flight]) => this.keep(id, flight)))
-    for (const [, { ack }] of unkept) void ack?.()
+    const fresh = [...this.byId].filter(([, { sizeBytes, shared }]) => sizeBytes > 0 && !shared)
+    await Promise.all(fresh.map(([id, flight]) => this.keep(id, flight)))
+    for (const [, { ack }] of fresh) void ack?.()
   }
 
   private async keep(id: number, { order, message, delivery }: Flight): Promise<void> {

@@ -90,17 +90,18 @@ export class Codec {
     }
     const packet = this.parsed
     this.parsed = undefined
-    if (!packet) throw malformed('it is cut short')
+    if (!packet || packet.messageId === -1) throw malformed('it is cut short')
     if ('properties' in packet) checkProperties(packet.properties)
     if (packet.cmd === 'connect') checkProperties(packet.will?.properties)
     return packet
   }
 }
 
-/** The library gives a list for a property that is repeated, and null or -1 for one that is cut short. */
+/** The library gives a list for a property that is repeated, and null, -1 or false for one that is cut short. */
 function checkProperties(properties: object = {}): void {
   for (const [name, value] of Object.entries(properties)) {
-    if (Array.isArray(value) || value === null || value === -1) throw malformed(`${name} is repeated or cut short`)
+    const isCut = value === null || value === -1 || (name === 'subscriptionIdentifier' && value === false)
+    if (Array.isArray(value) || isCut) throw malformed(`${name} is repeated or cut short`)
   }
 }
 

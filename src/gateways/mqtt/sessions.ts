@@ -82,15 +82,25 @@ export class Sessions {
   async abandon({ durable, group }: SubscriptionRecord): Promise<void> {
     const name = durable ?? group
     if (name === undefined || (group !== undefined && (await this.isShared(group)))) return
-    const request = { service: 'durables.remove', claim: durableClaim(name), args: { name } }
-    // It may be gone already, or out of reach. Then it only waits, and can be removed by its name.
-    await call(this.node.router.services.open, request, z.unknown()).catch(() => {})
+    await this.removeDurable(name)
+  }
+
+  /** Both sides of a partition may have made a group. The first reads every log, so the others hold nothing that it lacks. */
+  async reunite(group: string): Promise<void> {
+    const [, ...later] = await this.node.router.claims.survey(durableClaim(group))
+    await Promise.all(later.map(({ name }) => this.removeDurable(group, name)))
   }
 
   /** Wills are not stored, so those that wait are published now. */
   async stop(): Promise<void> {
     this.stopSweeping()
     await Promise.all([...this.waiting].map(({ will }) => will?.settle(true)))
+  }
+
+  /** It may be gone already, or out of reach. Then it only waits, and can be removed by its name. */
+  private async removeDurable(name: string, to?: string): Promise<void> {
+    const request = { service: 'durables.remove', claim: durableClaim(name), to, args: { name } }
+    await call(this.node.router.services.open, request, z.unknown()).catch(() => {})
   }
 
   private async isShared(group: string): Promise<boolean> {

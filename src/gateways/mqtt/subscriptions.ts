@@ -2,7 +2,7 @@ import type { ISubscribePacket, ISubscription, IUnsubscribePacket } from 'mqtt-p
 import type { Event } from '../../client/event.js'
 import type { Subscription } from '../../client/subscription.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
-import { isReservedType, RETAINED_TYPE } from '../../protocol/names.js'
+import { isReservedType } from '../../protocol/names.js'
 import type { Device } from './device.js'
 import type { Outbound, Source } from './outbound.js'
 import { codeOf, FAILURE, NO_SUCH_SUBSCRIPTION, reasonOf, violation } from './reasons.js'
@@ -15,6 +15,8 @@ const SUBSCRIPTIONS_LIMIT = 10_000
 const UNSENT_LIMIT_BYTES = 64 * 1024 * 1024
 const PREFETCH = 2000
 const RETRY_MS = 500
+/** A durable subscription that has been removed is made again, and a group that was made twice is reunited. */
+const PASSING_FAILURES = new Set<unknown>(['unreachable', 'not_found', 'conflict'])
 
 interface Feed extends Source {
   events?: Subscription
@@ -108,9 +110,10 @@ export class Subscriptions {
       throw new CovercastError('limit', `A client has at most ${SUBSCRIPTIONS_LIMIT} subscriptions.`)
     if (this.outbound.waitingBytes > UNSENT_LIMIT_BYTES)
       throw new CovercastError('limit', 'Take the messages that are waiting before subscribing to more.')
+    const selector = selectorFor(record)
     const feed = await this.replace(earlier, record)
     const wantsRetained = !record.group && (retainHandling === 0 || (retainHandling === 1 && !earlier))
-    const retained = wantsRetained ? await this.retained(selectorFor(record)) : []
+    const retained = wantsRetained ? await this.retained(selector) : []
     return () => {
       void this.outbound.add(retained, feed)
       if (feed !== earlier) void this.pump(feed)
@@ -139,7 +142,7 @@ export class Subscriptions {
   private async retained(selector: Selector): Promise<Event[]> {
     const { client, report, clientId } = this.device
     if (isReservedType(selector.type)) return []
-    return client.latest(RETAINED_TYPE, retainedFilter(selector)).catch((error) => {
+    return client.retained(retainedFilter(selector), selector.keyPrefix).catch((error) => {
       report('no_retained', `"${clientId}" could not be sent its retained messages. ${messageOf(error)}`)
       return []
     })
@@ -151,8 +154,12 @@ export class Subscriptions {
     const kept =
       (durable ?? group) ? { durable, group, ack: 'manual' as const, prefetch: durable ? PREFETCH : undefined } : {}
     // MQTT cannot tell of a gap. The broker does, as a `$sys.gap` event.
-    feed.events = await this.device.client.subscribe(type, filter, { ...kept, raw: true, onGap() {} })
-    if (feed.ended) await feed.events.close()
+    const join = (): Promise<Subscription> =>
+      this.device.client.subscribe(type, filter, { ...kept, raw: true, onGap() {} })
+    feed.events = await join().catch((error) =>
+      group && codeOf(error) === 'conflict' ? this.sessions.reunite(group).then(join) : Promise.reject(error),
+    )
+    if (feed.ended) await end(feed)
   }
 
   private reopen(feed: Feed): Promise<void> {
@@ -187,9 +194,8 @@ async function end(feed: Feed): Promise<void> {
   await feed.events?.close()
 }
 
-/** A durable subscription that has been removed is made again. */
 function unlessPassing(error: unknown): void {
-  if (codeOf(error) !== 'unreachable' && codeOf(error) !== 'not_found') throw error
+  if (!PASSING_FAILURES.has(codeOf(error))) throw error
 }
 
 function selectorFor({ topicFilter, content }: SubscriptionRecord): Selector {

@@ -19,6 +19,8 @@ export interface Place {
 export interface Selector {
   type: string
   filter: string
+  /** What the keys of its retained copies start with. */
+  keyPrefix: string
 }
 
 function isType(level: string): boolean {
@@ -53,8 +55,9 @@ export function splitShare(topicFilter: string): { share: string | undefined; pa
 
 /** The events whose topics match the pattern, and whose data matches the content filter. */
 export function selectorOf(pattern: string, content = ''): Selector {
-  const { type, filter } = topicSelector(checkedLevels(pattern))
-  return { type, filter: content.trim() === '' ? filter : both(content, filter) }
+  const selector = topicSelector(checkedLevels(pattern))
+  // Both are compiled, so that a bad content filter is refused before anything is stored.
+  return content.trim() === '' ? selector : { ...selector, filter: both(content, selector.filter || 'TRUE') }
 }
 
 /** The filter for the retained copies of what a selector matches. */
@@ -77,13 +80,14 @@ function topicSelector(levels: string[]): Selector {
   const [first, ...rest] = levels as [string, ...string[]]
   if (first !== '+' && first !== '#') {
     const [type, subject] = isType(first) ? [first, rest] : [OTHER_TYPE, levels]
-    return { type, filter: subjectConditions(subject).join(' AND ') }
+    const [start] = subject.join('/').split(/\/?[+#]/, 1)
+    return { type, filter: subjectConditions(subject).join(' AND '), keyPrefix: start ? `${type}\n${start}` : type }
   }
   const other = printLiteral(OTHER_TYPE)
   const typed = [`$type <> ${other}`, ...subjectConditions(first === '#' ? levels : rest)]
   // A wildcard in the first level matches no topic that starts with "$".
   const untyped = [`$type = ${other}`, "$subject NOT LIKE '$%'", ...subjectConditions(levels)]
-  return { type: ANY_TYPE, filter: `${typed.join(' AND ')} OR ${untyped.join(' AND ')}` }
+  return { type: ANY_TYPE, filter: `${typed.join(' AND ')} OR ${untyped.join(' AND ')}`, keyPrefix: '' }
 }
 
 /**

@@ -144,6 +144,7 @@ test.each([
   ['an unknown alias', Buffer.from([0x30, 6, 0, 0, 3, 0x23, 0, 1]), 0x82],
   ['a length of five bytes', Buffer.from([0x30, 0xff, 0xff, 0xff, 0xff, 1]), 0x81],
   ['a packet of 200 MB', Buffer.from([0x30, 0xff, 0xff, 0xff, 0x5f]), 0x95],
+  ['a PUBREL with half an id', Buffer.from([0x62, 1, 0]), 0x81],
   ['a second CONNECT', generate({ cmd: 'connect', clientId: 'x', protocolVersion: 5 }), 0x82],
 ])('%s closes that connection, with the reason', async (_what, bytes, reasonCode) => {
   const broker = await serve()
@@ -152,6 +153,40 @@ test.each([
   expect(await raw.next()).toMatchObject({ cmd: 'disconnect', reasonCode })
   await raw.closed
   expect((await rawDevice(broker)).connack.reasonCode).toBe(0)
+})
+
+test('no damaged packet harms the broker', async () => {
+  const broker = await serve()
+  const properties = { userProperties: { filter: 'TRUE' }, subscriptionIdentifier: 300 }
+  const conversation = Buffer.concat(
+    [
+      {
+        cmd: 'connect',
+        clientId: 'x',
+        protocolVersion: 5,
+        will: { topic: 'a', payload: 'w' },
+        properties: { sessionExpiryInterval: 9 },
+      },
+      { cmd: 'subscribe', messageId: 1, subscriptions: [{ topic: 'a/#', qos: 2 }], properties },
+      publish('a', '1', { qos: 2, messageId: 2, retain: true, properties: { topicAlias: 1, responseTopic: 'r' } }),
+      ...['pubrel', 'pubrec', 'pubcomp', 'puback'].map((cmd) => ({ cmd, messageId: 1 })),
+      { cmd: 'unsubscribe', messageId: 3, unsubscriptions: ['a/#'] },
+      { cmd: 'disconnect', properties: { sessionExpiryInterval: 1 } },
+    ].map((packet) => generate(packet, { protocolVersion: 5 })),
+  )
+  for (const at of conversation.keys()) {
+    for (const byte of [1, 0x80]) {
+      const raw = await rawDevice(broker, null)
+      raw.socket
+        .removeAllListeners('data')
+        .resume()
+        .end(Buffer.from(conversation).fill(byte, at, at + 1))
+      await raw.closed
+    }
+  }
+  expect(await (await rawDevice(broker)).ask(publish('a', '1', { qos: 1, messageId: 1 }))).toMatchObject({
+    reasonCode: 0,
+  })
 })
 
 test('what is not supported is refused as the protocol provides', async () => {

@@ -169,3 +169,18 @@ test('a shared subscription is a group across brokers, which ends with its last 
   await worker.endAsync()
   await leavesNothing(a)
 })
+
+test('a shared subscription that both sides of a partition made becomes one when they meet', async () => {
+  const dataDir = newFolder()
+  const hub = await serve()
+  const atHub = await device(hub)
+  await atHub.subscribeAsync('$share/crew/jobs', { qos: 1 })
+  const cutOff = await serve({ dataDir })
+  await (await rawDevice(cutOff, lasting('worker'))).subscribe('$share/crew/jobs')
+  await cutOff.stop()
+  const worker = await rawDevice(await serve({ dataDir, hub: hub.address }), lasting('worker'))
+  const client = await native(hub)
+  await eventually(async () => expect(await client.durables.list()).toMatchObject([{ host: hub.name, members: 2 }]))
+  for (const n of [1, 2]) await client.publish('jobs', n)
+  await eventually(() => expect([atHub.packets.length, worker.inbox.length]).toEqual([1, 1]))
+})
