@@ -1,9 +1,12 @@
+import { setFlagsFromString } from 'node:v8'
 import { type Broker, startBroker } from '../../app/start-broker.js'
 import { brokerOptionsOf, layeredSettings, type ServeFlags } from '../config/layers.js'
 import { aborted, stopRequested } from '../signals.js'
 import { say } from '../terminal.js'
 
 export async function serve(flags: ServeFlags): Promise<void> {
+  // V8 counts passing buffers toward a small heap's limit, and would collect all of it every few megabytes of traffic.
+  setFlagsFromString('--heap-growing-percent=300')
   const stop = stopRequested()
   const readOptions = async () => brokerOptionsOf(await layeredSettings(flags))
   const starting = readOptions().then(startBroker)
