@@ -5,10 +5,9 @@ import { messageOf } from '../protocol/errors.js'
 import { fieldReader } from '../protocol/json-fields.js'
 import { mqttAttributesSchema } from '../protocol/mqtt-attributes.js'
 import { ANY_TYPE, isReservedType, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../protocol/names.js'
-import { type Attributes, EVENT_LIMIT_BYTES } from '../protocol/record.js'
+import { type Attributes, EVENT_LIMIT_BYTES, JSON_DEPTH_LIMIT } from '../protocol/record.js'
 
 const RESULT_ATTRIBUTES: ReadonlySet<string> = new Set<keyof Attributes>(['partial', 'revision', 'early', 'cause'])
-const DEPTH_LIMIT = 256
 const TEXT_LIMIT = 1024
 /** That of an MQTT topic. */
 const SUBJECT_LIMIT = 65_535
@@ -40,7 +39,8 @@ export function recordFault(block: Block, at: number): string | undefined {
 }
 
 export function jsonFault(json: string): string | undefined {
-  if (json.length > 2 * DEPTH_LIMIT && isTooDeep(json)) return `the data is nested more than ${DEPTH_LIMIT} levels deep`
+  if (json.length > 2 * JSON_DEPTH_LIMIT && isTooDeep(json))
+    return `the data is nested more than ${JSON_DEPTH_LIMIT} levels deep`
   try {
     checkJson(json)
   } catch (error) {
@@ -51,16 +51,17 @@ export function jsonFault(json: string): string | undefined {
 function isTooDeep(json: string): boolean {
   let opened = 0
   for (const bracket of '[{') {
-    for (let at = json.indexOf(bracket); at >= 0 && opened <= DEPTH_LIMIT; at = json.indexOf(bracket, at + 1)) opened++
+    for (let at = json.indexOf(bracket); at >= 0 && opened <= JSON_DEPTH_LIMIT; at = json.indexOf(bracket, at + 1))
+      opened++
   }
   let depth = 0
   let quoted = false
-  for (let at = 0; opened > DEPTH_LIMIT && at < json.length; at++) {
+  for (let at = 0; opened > JSON_DEPTH_LIMIT && at < json.length; at++) {
     const character = json[at]
     if (character === '"') quoted = !quoted
     else if (quoted) at += character === '\\' ? 1 : 0
     else if (character === ']' || character === '}') depth--
-    else if ((character === '[' || character === '{') && ++depth > DEPTH_LIMIT) return true
+    else if ((character === '[' || character === '{') && ++depth > JSON_DEPTH_LIMIT) return true
   }
   return false
 }

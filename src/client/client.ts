@@ -3,6 +3,7 @@ import type { DurableSpec } from '../protocol/durables.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { type Fields, fieldsSchema } from '../protocol/fields.js'
 import { checkedTypes, REPLY_TYPE, RETAINED_TYPE } from '../protocol/names.js'
+import { JSON_DEPTH_LIMIT } from '../protocol/record.js'
 import { type Status, statusSchema } from '../protocol/status.js'
 import { type Trace, traceSchema } from '../protocol/trace.js'
 import { BrokerConnection, type ConnectionOptions, closedError } from './broker-connection.js'
@@ -86,7 +87,8 @@ export class Client {
    */
   publish(type: string, data: unknown, options?: PublishOptions): Promise<void> {
     try {
-      return this.publishRecord(type, jsonOf(data), options)
+      const json = jsonOf(data)
+      return this.publishRecord(type, json, options, !options && json.length <= 2 * JSON_DEPTH_LIMIT)
     } catch (error) {
       return Promise.reject(error instanceof CovercastError ? error : refusal(messageOf(error)))
     }
@@ -287,9 +289,18 @@ export class Client {
     }
   }
 
-  private publishRecord(type: string, json: string, options: PublishOptions | undefined): Promise<void> {
+  private publishRecord(
+    type: string,
+    json: string,
+    options: PublishOptions | undefined,
+    isSound = false,
+  ): Promise<void> {
     this.checkUsable()
-    return this.publisher.publish(type, recordFor(type, this.sealed(type, json), options))
+    return this.publisher.publish(
+      type,
+      recordFor(type, this.sealed(type, json), options),
+      isSound && !this.connection.sealer,
+    )
   }
 
   private async drainAndClose(): Promise<void> {

@@ -31,11 +31,13 @@ class Batch {
   refused: Map<number, string> | undefined
   /** How many of the times that it was sent may have stored it. */
   doubts = 0
+  /** The indexes of the events that have a promise of their own. The others share `stored`. */
+  readonly alone: number[] = []
   private settled = 0
 
   /** Callbacks run in the order in which they were added, so one function serves every event without a closure each. */
   readonly settleNext = (): void => {
-    const reason = this.refused?.get(this.settled++)
+    const reason = this.refused?.get(this.alone[this.settled++]!)
     if (reason !== undefined) throw refusal(reason)
   }
 }
@@ -51,6 +53,8 @@ export class Publisher implements ConnectionListener {
   private bufferedBytes = 0
   private inFlightBytes = 0
   private logId = ''
+  /** The types that this log has stored. Undefined under a grant, which may refuse any event. */
+  private takenTypes: Set<string> | undefined
   private isBrokerDrained = false
   private room: Deferred<void> | undefined
   private emptied: Deferred<void> | undefined
@@ -61,7 +65,8 @@ export class Publisher implements ConnectionListener {
     connection.listeners.add(this)
   }
 
-  publish(type: string, record: string): Promise<void> {
+  /** A record that `isSound` breaks no rule of the broker's, so only its type or a grant could have it refused. */
+  publish(type: string, record: string, isSound = false): Promise<void> {
     if (this.bufferedBytes > BUFFER_LIMIT_BYTES) {
       const message = 'A gigabyte of events is waiting to be stored. Await publishes, or client.ready(), before more.'
       return Promise.reject(new CovercastError('limit', message))
@@ -71,6 +76,8 @@ export class Publisher implements ConnectionListener {
       if (this.inFlight.size === 0) queueMicrotask(() => this.send())
     }
     const batch = this.gathering
+    const shares = isSound && this.takenTypes?.has(type)
+    if (!shares) batch.alone.push(batch.types.length)
     batch.types.push(type)
     batch.records.push(record)
     batch.bytes += record.length + EVENT_OVERHEAD_BYTES
@@ -79,7 +86,7 @@ export class Publisher implements ConnectionListener {
       this.seal()
       this.send()
     }
-    return batch.stored.promise.then(batch.settleNext)
+    return shares ? batch.stored.promise : batch.stored.promise.then(batch.settleNext)
   }
 
   ready(): Promise<void> {
@@ -96,7 +103,8 @@ export class Publisher implements ConnectionListener {
   }
 
   /** Only the log that may have stored a batch can tell a repeat, so such a batch is never sent to a second one. */
-  connected({ epoch }: BrokerHello): void {
+  connected({ epoch, grant }: BrokerHello): void {
+    this.takenTypes = grant === undefined ? new Set() : undefined
     if (logIdOf(epoch) !== this.logId) this.abandonInFlight()
     this.logId = logIdOf(epoch)
     this.isBrokerDrained = false
@@ -124,8 +132,19 @@ export class Publisher implements ConnectionListener {
     if (header.kind !== 'published' || !this.inFlight.has(header.batch)) return
     const batch = this.land(header.batch)
     batch.refused = header.refused && new Map(header.refused)
-    this.settle(batch, header.failure && errorOf(header.failure))
+    this.settle(batch, header.failure ? errorOf(header.failure) : this.review(batch))
     this.send()
+  }
+
+  /** Notes the types that were stored. An error is for events that share a promise and fared differently. */
+  private review({ block, refused, alone }: Batch): Error | undefined {
+    for (const at of alone) if (!refused?.has(at)) this.takenTypes?.add(block!.types[at]!)
+    if (!refused) return undefined
+    const own = new Set(alone)
+    const [, reason] = [...refused].find(([at]) => !own.has(at)) ?? []
+    return reason === undefined
+      ? undefined
+      : new CovercastError('uncertain', `Some events of a batch were refused: ${reason}`)
   }
 
   private seal(): void {

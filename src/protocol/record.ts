@@ -49,4 +49,14 @@ export function recordOf(json: string, attributes?: Attributes): string {
   return attributes ? FENCE + JSON.stringify(attributes) + FENCE + json : json
 }
 
+const PLAIN_ATTRIBUTES = /^\{"subject":"([ !#-[\]-~]*)"(?:,"qos":([012]))?\}$/
+
+/** Most are only a subject and perhaps a QoS. They are read several times on an event's way, and so without the parser. */
+export function parseAttributes(text: string): Attributes {
+  const plain = PLAIN_ATTRIBUTES.exec(text)
+  if (!plain) return JSON.parse(text)
+  return plain[2] === undefined ? { subject: plain[1] } : { subject: plain[1], qos: Number(plain[2]) as 0 | 1 | 2 }
+}
+
 export const EVENT_LIMIT_BYTES = 8 * 1024 * 1024
+export const JSON_DEPTH_LIMIT = 256
