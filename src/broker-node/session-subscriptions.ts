@@ -194,7 +194,10 @@ export class SessionSubscriptions {
       this.reported.set(name, behind.length === 0 ? place : undefined)
       logs.push({ log: name, place, behind })
     }
-    if (logs.length > 0) this.send({ kind: 'progress', logs })
+    // A place left over from a tap that has been dropped says nothing of the subscriptions made since.
+    const outdated = [...this.reported.keys()].filter((name) => !this.router.taps.get(name)?.place)
+    for (const name of outdated) this.reported.delete(name)
+    if (logs.length + outdated.length > 0) this.send({ kind: 'progress', logs, outdated })
   }
 
   retire(log: string): void {

@@ -221,6 +221,7 @@ export class LiveSubscriptions implements ConnectionListener {
       })
     } else if (header.kind === 'progress') {
       for (const { log, place, behind } of header.logs) this.progress(log, place, behind)
+      for (const log of header.outdated ?? []) this.shared.delete(log)
     } else if (header.kind === 'subscribed') {
       for (const id of header.ids) this.started(this.byId.get(id), header.failure && errorOf(header.failure))
     } else if (header.kind === 'unsubscribed') {

@@ -57,6 +57,8 @@ export const brokerMessageSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('progress'),
     logs: z.array(z.object({ log: z.string(), place: placeSchema.optional(), behind: z.array(id) })),
+    /** What was last said of these logs no longer holds. */
+    outdated: z.array(z.string()).optional(),
   }),
   ...circuitMessageSchemas,
 ])

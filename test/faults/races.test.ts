@@ -89,3 +89,17 @@ test('a replay at a leaf covers a type that its new hub has yet to hear of', asy
   await net.settle()
   expect(reader.data).toEqual([{ n: 1 }])
 })
+
+test('a replay does not go on from where an earlier subscription of its client stopped', async () => {
+  const net = await simulate('leaf > hub')
+  const application = await net.connect('leaf')
+  await net.hub.publish('t', { n: 1 })
+  await (await application.subscribe('t')).close()
+  await net.settle()
+  net.link('leaf', 'hub').drop()
+  const reader = await application.subscribe('t', '', { since: 'start' })
+  net.link(application.name, 'leaf').reset()
+  net.heal()
+  await net.settle()
+  expect(reader.data).toEqual([{ n: 1 }])
+})
