@@ -124,6 +124,22 @@ test('a stream goes on from any event, at any broker, with no gap or repeat', as
   expect(sent.map((own) => got.filter((value) => own.includes(value)))).toEqual(sent)
 })
 
+test('a stream that goes on from a place which the log does not have is told of the gap, once', async () => {
+  const broker = await serve()
+  await post(broker, '/v1/events/t', '1')
+  const first = await stream(broker, '/v1/events/t?since=start&limit=1')
+  await first.ended
+  // As if it had read further in a log that was then restored from a backup.
+  const ahead = first.events[0].id.replace(/\.\w+:\d+$/, '.other:99')
+  const reader = await stream(broker, '/v1/events/t?limit=1', { 'last-event-id': ahead })
+  await reader.ended
+  expect(reader.events).toMatchObject([{ event: 'gap', data: expect.stringContaining('"to":99') }, { data: '1' }])
+  await post(broker, '/v1/events/t', '2')
+  const rest = await stream(broker, '/v1/events/t?limit=1', { 'last-event-id': reader.events[1].id })
+  await rest.ended
+  expect(rest.data()).toEqual(['2'])
+})
+
 test("a subscription's cursor is as of the last event read, even once it is closed", async () => {
   const broker = await serve()
   const client = await dial(broker)

@@ -72,5 +72,6 @@ test('in a network a caller has the rights of its token, until that is revoked',
 test('OpenAPI describes the routes', async () => {
   const { body } = await ask(await serve(), '/v1/openapi.json')
   expect(body.paths['/v1/status'].get.responses[200].content['application/json'].schema.required).toContain('brokers')
-  expect(body.paths['/v1/events/{types}'].get.parameters.map(({ name }) => name)).toContain('filter')
+  expect(body.paths['/v1/events/{type}'].post.requestBody.content).toHaveProperty(['application/x-ndjson'])
+  expect(body.paths['/v1/events/{type}'].get.parameters.map(({ name }) => name)).toContain('filter')
 })

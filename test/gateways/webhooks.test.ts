@@ -106,3 +106,19 @@ test('in a network only an administrator has to do with webhooks', async () => {
   await user.publish('t', 1)
   await eventually(() => expect(target.bodies()).toEqual(['1']))
 })
+
+test("a webhook at a leaf gets what the leaf's grant allows", async () => {
+  const net = await newNetwork()
+  const hub = await serve({ join: await net.invite('broker', 'hub') })
+  const rights = { subscribe: [{ type: 't', filter: 'v > 1' }], publish: [{ type: 'w.dead', filter: '' }] }
+  const leaf = await serve({ join: await net.invite('leaf', 'north', { rights }), hub: hub.address })
+  const invitation = await net.invite('client', 'ops')
+  const [atHub, atLeaf] = [await dial(hub, { invitation }), await dial(leaf, { invitation })]
+  const target = await receiver()
+  await atLeaf.webhooks.add({ name: 'w', url: target.url, types: 't' })
+  await Promise.all([atHub.publish('t', { v: 1 }), atHub.publish('t', { v: 2 })])
+  await eventually(() => expect(target.bodies()).toEqual(['{"v":2}']))
+  expect(await atHub.webhooks.list()).toMatchObject([{ host: 'north', url: target.url }])
+  await atHub.webhooks.remove('w')
+  expect(await atLeaf.webhooks.list()).toEqual([])
+})

@@ -35,7 +35,7 @@ export const managementRoutes: Routes = (app) => {
     ({ client, params, query }) => client.tables.get(params.name, query.filter),
   )
   app.get(
-    '/v1/fields/:types',
+    '/v1/fields/:type',
     {
       schema: {
         summary: 'The paths and kinds of value seen lately',
@@ -43,7 +43,7 @@ export const managementRoutes: Routes = (app) => {
         response: { 200: fieldsSchema },
       },
     },
-    ({ client, params }) => client.fields(params.types),
+    ({ client, params }) => client.fields(params.type),
   )
   queryRoutes(app)
 }

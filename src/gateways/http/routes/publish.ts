@@ -26,8 +26,8 @@ const response = {
   422: receiptSchema.describe('Some are refused, and the rest are stored'),
 }
 
-function bodyOf(...types: string[]) {
-  return { content: Object.fromEntries(types.map((type) => [type, { schema: z.unknown() }])) }
+function bodyOf(...consumes: string[]) {
+  return { consumes, body: z.unknown() }
 }
 
 export const publishRoutes: Routes = (app) => {
@@ -41,7 +41,7 @@ export const publishRoutes: Routes = (app) => {
         summary: 'Publish JSON, JSON Lines or CloudEvents',
         params: z.object({ type: z.string() }),
         querystring,
-        body: bodyOf('application/json', 'application/x-ndjson', STRUCTURED, BATCH),
+        ...bodyOf('application/json', 'application/x-ndjson', STRUCTURED, BATCH),
         response,
       },
     },
@@ -52,7 +52,7 @@ export const publishRoutes: Routes = (app) => {
   )
   app.post(
     '/v1/events',
-    { schema: { summary: 'Publish CloudEvents, each under its own type', body: bodyOf(STRUCTURED, BATCH), response } },
+    { schema: { summary: 'Publish CloudEvents, each under its own type', ...bodyOf(STRUCTURED, BATCH), response } },
     (request, reply) => publish(request, reply),
   )
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 
 export const typesParams = z.object({
-  types: z
+  type: z
     .string()
     .describe('A type, several between commas, or * for all')
     .transform((list) => list.split(',')),

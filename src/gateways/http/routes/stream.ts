@@ -36,13 +36,13 @@ const headers = z.looseObject({
 
 export const streamRoutes: Routes = (app, { stopping }) => {
   app.get(
-    '/v1/events/:types',
+    '/v1/events/:type',
     { schema: { summary: 'Stream the events that match', params: typesParams, querystring, headers, response } },
     async ({ client, params, query: { filter, envelope, limit, ...options }, headers }, reply) => {
       const isResumable = !options.snapshot && (options.slow ?? 'all') === 'all'
       const cursor = headers['last-event-id'] || options.cursor
       await new EventStream(reply, stopping, { envelope, limit, isResumable }).serve((reading) =>
-        client.subscribe(params.types, filter, { ...options, ...reading, cursor, raw: true }),
+        client.subscribe(params.type, filter, { ...options, ...reading, cursor, raw: true }),
       )
     },
   )
