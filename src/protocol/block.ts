@@ -1,6 +1,6 @@
 import { isAscii } from 'node:buffer'
 import { MalformedFrameError, NUMBER_BYTES, Reader, textBytes, Writer } from './bytes.js'
-import { type Attributes, FENCE } from './record.js'
+import { type Attributes, FENCE, parseAttributes } from './record.js'
 
 const EVENTS_LIMIT = 2_000_000
 const FENCE_BYTE = FENCE.charCodeAt(0)
@@ -79,7 +79,7 @@ export class Block {
     const start = this.starts[at]!
     // Where the text is about to be read anyway, looking at it saves fetching the bytes too.
     if ((this.decoded ? this.decoded.charCodeAt(start) : this.payload[start]) !== FENCE_BYTE) return start
-    const fence = this.payload.indexOf(FENCE_BYTE, start + 1)
+    const fence = this.decoded ? this.decoded.indexOf(FENCE, start + 1) : this.payload.indexOf(FENCE_BYTE, start + 1)
     return fence < 0 || fence >= this.ends[at]! ? start : fence + 1
   }
 
@@ -90,7 +90,7 @@ export class Block {
   attributes(at: number): Attributes | undefined {
     const start = this.starts[at]!
     const dataStart = this.dataStart(at)
-    return dataStart === start ? undefined : JSON.parse(this.text(start + 1, dataStart - 1))
+    return dataStart === start ? undefined : parseAttributes(this.text(start + 1, dataStart - 1))
   }
 
   private text(start: number, end: number): string {

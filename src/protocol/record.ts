@@ -55,7 +55,9 @@ const PLAIN_ATTRIBUTES = /^\{"subject":"([ !#-[\]-~]*)"(?:,"qos":([012]))?\}$/
 export function parseAttributes(text: string): Attributes {
   const plain = PLAIN_ATTRIBUTES.exec(text)
   if (!plain) return JSON.parse(text)
-  return plain[2] === undefined ? { subject: plain[1] } : { subject: plain[1], qos: Number(plain[2]) as 0 | 1 | 2 }
+  // A copy, since a subject may be kept as a key, and a slice would keep its whole block in memory.
+  const subject = ` ${plain[1]}`.slice(1)
+  return plain[2] === undefined ? { subject } : { subject, qos: Number(plain[2]) as 0 | 1 | 2 }
 }
 
 export const EVENT_LIMIT_BYTES = 8 * 1024 * 1024

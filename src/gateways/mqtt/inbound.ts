@@ -8,7 +8,7 @@ import { attributesOf, contentOf } from './messages.js'
 import type { Bytes } from './packets.js'
 import { codeOf, NO_SUCH_PACKET, reasonOf, violation } from './reasons.js'
 import { randomName } from './session.js'
-import { isTopic, type Place, placeOf } from './topics.js'
+import { isTopic, placeOf } from './topics.js'
 
 export const ALIASES_LIMIT = 100
 const PENDING_LIMIT_BYTES = 1024 * 1024
@@ -34,7 +34,7 @@ export class Inbound {
   private readonly answers = new Queue<Answer>()
   /** The QoS 2 messages that have not been released, with their events' ids. */
   private readonly received = new Map<number, string>()
-  private last: { topic: string; place: Place } | undefined
+  private lastType: string | undefined
   private latest: Promise<unknown> = Promise.resolve()
   private lastAnswered: Promise<unknown> = this.latest
   private pendingBytes = 0
@@ -96,8 +96,8 @@ export class Inbound {
   /** Throws at once for a topic that is not legal. */
   store({ topic, payload, qos, retain, properties }: Published, id?: string): Promise<unknown> {
     const { client, session, clock } = this.device
-    if (topic !== this.last?.topic) this.last = { topic, place: placeOf(checkedTopic(topic)) }
-    const { type, subject } = this.last.place
+    const { type, subject } = placeOf(checkedTopic(topic), this.lastType)
+    this.lastType = type
     const { json, encoding } = contentOf(payload as Buffer)
     const options: PublishOptions = { subject, id, encoding, qos, mqtt: undefined }
     if (properties || retain || this.signs) {

@@ -9,7 +9,7 @@ const OTHER_TYPE = 'mqtt.other'
 const WILD_LEVELS_LIMIT = 256
 const IMPLIED_LEVELS = 12
 const SHARED = /^\$share\/([^/+#]+)\/(.+)$/s
-const NOT_IN_TOPICS = /[+#\0]/g
+const NOT_IN_TOPICS = /[+#\0]/
 
 export interface Place {
   type: string
@@ -29,20 +29,22 @@ function isType(level: string): boolean {
 }
 
 export function isTopic(topic: string): boolean {
-  return topic !== '' && topic.search(NOT_IN_TOPICS) < 0
+  return topic !== '' && !NOT_IN_TOPICS.test(topic)
 }
 
-export function placeOf(topic: string): Place {
+/** A device's topics mostly share their first level, so `lastType` is not checked again. */
+export function placeOf(topic: string, lastType?: string): Place {
   const slash = topic.indexOf('/')
   const first = slash < 0 ? topic : topic.slice(0, slash)
-  if (!isType(first)) return { type: OTHER_TYPE, subject: topic }
-  return { type: first, subject: slash < 0 ? undefined : topic.slice(slash + 1) }
+  const isKnown = first === lastType && first !== OTHER_TYPE
+  if (!isKnown && !isType(first)) return { type: OTHER_TYPE, subject: topic }
+  return { type: isKnown ? lastType : first, subject: slash < 0 ? undefined : topic.slice(slash + 1) }
 }
 
 /** Other publishers' types and subjects may hold characters that a topic may not. Those are percent-encoded. */
 export function topicOf(type: string, subject: string | undefined): string {
   const topic = subject === undefined ? type : type === OTHER_TYPE && subject ? subject : `${type}/${subject}`
-  return topic.replace(NOT_IN_TOPICS, encodeURIComponent)
+  return isTopic(topic) ? topic : [...topic].map((each) => (isTopic(each) ? each : encodeURIComponent(each))).join('')
 }
 
 /** Takes `$share/NAME/` off a topic filter. */

@@ -208,7 +208,7 @@ test('a message that is not stored is not acknowledged', async () => {
   expect(old.inbox).toEqual([])
 })
 
-test('a device that stops reading slows no other, falls back on the log, and later gets everything', async () => {
+test('a device that stops reading slows no other, and later gets everything', async () => {
   const broker = await serve()
   const [stalled, brisk, client] = [await rawDevice(broker), await rawDevice(broker), await native(broker)]
   for (const raw of [stalled, brisk]) await raw.subscribe('big', 0)
