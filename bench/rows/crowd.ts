@@ -1,7 +1,7 @@
 // What a process that holds many clients does. Each has a connection and a subscription of its own.
 import { type Client, connect, type Subscription } from 'covercast'
 
-const AT_ONCE = 20
+const AT_ONCE = 4
 const members: { client: Client; id: number; events: AsyncIterator<unknown> }[] = []
 
 export async function join(address: string, firstId: number, count: number): Promise<void> {

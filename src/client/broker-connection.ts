@@ -18,6 +18,9 @@ export interface Credential {
   verify?(hello: Hello, remoteId: string): Promise<unknown>
 }
 
+/** A broker bears a minute of silence from a client, and thousands of idle ones must not keep it busy. */
+const HEARTBEAT_MS = 5000
+
 export interface ConnectionOptions {
   credential?: Credential
   sealer?: Sealer
@@ -189,6 +192,7 @@ export class BrokerConnection {
       },
       failed: greeted.reject,
     })
+    line.heartbeatMs = HEARTBEAT_MS
     line.greet({ role: 'client', grant })
     await greeted.promise
   }

@@ -50,6 +50,8 @@ export interface LineListener<Holder> {
 /** A connection with a greeting, a version check and a heartbeat. */
 export class Line<Holder = unknown> {
   silenceLimitMs: number
+  /** How long this end says nothing before it sends a heartbeat. */
+  heartbeatMs = 2 * BEAT_MS
   /** Takes the frames that the other end gave to `note`. */
   onNote: ((frame: Buffer) => void) | undefined
   onClosed: (() => void) | undefined
@@ -150,7 +152,7 @@ export class Line<Holder = unknown> {
 
   /** Silence is counted in beats and not by the clock, so that a stall of this process is not blamed on the other. */
   private beat(): void {
-    if (++this.idleBeats >= 2 && this.queuedBytes === 0) this.send(ASIDE, true)
+    if (++this.idleBeats * BEAT_MS >= this.heartbeatMs && this.queuedBytes === 0) this.send(ASIDE, true)
     const heard = this.paused || this.connection.receivedBytes !== this.heardBytes
     this.heardBytes = this.connection.receivedBytes
     this.silentMs = heard ? 0 : this.silentMs + BEAT_MS
