@@ -203,6 +203,7 @@ export class BrokerNode {
   private tick(): void {
     this.system.tick()
     for (const session of this.sessions) session.tick()
+    for (const [id, rights] of this.byGrant) if (rights.isIdle) this.byGrant.delete(id)
   }
 
   private accept(connection: Connection, known?: Principal): void {

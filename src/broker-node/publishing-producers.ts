@@ -10,6 +10,8 @@ export interface Producer {
   id: string
   /** Rises with each batch. */
   batch: number
+  /** Names the grant that it publishes under. Event ids are repeats only within one. */
+  scope?: string
 }
 
 /** Every batch up to `last` has been taken, except those in `holes`. Never changed, so it can be put back. */

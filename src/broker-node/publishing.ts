@@ -51,7 +51,7 @@ export class Publishing {
     }
     const now = this.log.now()
     this.ids.expire(now)
-    const { picks, refusals } = this.sift(block, standing === 'new', veto)
+    const { picks, refusals } = this.sift(block, standing === 'new', veto, producer?.scope)
     if (this.meters) this.meters.eventsRepeated += block.count - picks.length - refusals.length
     const changes: Change[] = []
     if (this.producers.isCrowded) this.producers.expire(now, changes)
@@ -61,7 +61,12 @@ export class Publishing {
     return refusals
   }
 
-  private sift(block: Block, storing: boolean, veto: Veto | undefined): { picks: number[]; refusals: Refusal[] } {
+  private sift(
+    block: Block,
+    storing: boolean,
+    veto: Veto | undefined,
+    scope = '',
+  ): { picks: number[]; refusals: Refusal[] } {
     const picks: number[] = []
     const refusals: Refusal[] = []
     const newTypes = new Set<string>()
@@ -79,7 +84,7 @@ export class Publishing {
       }
       soundType = type
       const id = typeof attributes === 'object' ? scopedId(attributes) : undefined
-      if (storing && (id === undefined || this.ids.admit(type, id))) picks.push(at)
+      if (storing && (id === undefined || this.ids.admit(type, scope + id))) picks.push(at)
     }
     return { picks, refusals }
   }

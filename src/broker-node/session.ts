@@ -101,8 +101,9 @@ export class Session implements ConnectionHandlers {
       const turn = this.turnOf(this.rights?.publishable(block.types) ?? block.types)
       if (turn) await turn
       if (this.lastTurn === turn) this.lastTurn = undefined
-      // One grant's holder cannot pass its batches off as repeats of another's.
-      const refused = await publishing.publish(block, { id: (this.rights?.replyPrefix ?? '') + id, batch }, veto)
+      // One grant's holder cannot make another's batches or events look like repeats.
+      const scope = this.rights ? `${this.rights.principal.id}/` : ''
+      const refused = await publishing.publish(block, { id: scope + id, batch, scope }, veto)
       this.send({ kind: 'published', batch, refused: refused.length > 0 ? refused : undefined })
       system.meters.publishLatencies.add(router.clock.monotonic() - receivedAtMs, block.count - refused.length)
     } catch (error) {

@@ -127,7 +127,9 @@ export class Access {
     return types.every((type) => {
       const scope = this.readable(type)
       if (!scope) return scope === ''
-      return covers(compileFilter(scope), compileFilter(type === ANY_TYPE ? filter : isType(type, filter)))
+      // Under these names come events of many a `$type`.
+      const isMixed = type === ANY_TYPE || type === RETAINED_TYPE || type === SYSTEM_TYPES
+      return covers(compileFilter(scope), compileFilter(isMixed ? filter : isType(type, filter)))
     })
   }
 }
@@ -142,6 +144,24 @@ export function narrowedFor(askers: Askers, types: readonly string[], filter: st
 
 export function owns(askers: Askers, owners: readonly { id: string }[]): boolean {
   return askers.every((asker) => isUnrestricted(asker) || owners.some(({ id }) => id === asker.id))
+}
+
+/**
+ * Throws if the grant has its share of something that a broker has only `limit` of: nine tenths, which leaves room for
+ * others, or `quota`. It goes by the last asker, as a leaf can make up those before.
+ */
+export function checkShare<Kept>(
+  askers: Askers,
+  kept: ReadonlyMap<string, Kept>,
+  ownersOf: (each: Kept) => Askers,
+  { what, limit, quota = limit }: { what: string; limit: number; quota?: number },
+): void {
+  const asker = askers.at(-1)
+  if (!asker) return
+  const most = Math.min(quota, isUnrestricted(asker) ? limit : limit * 0.9)
+  if (kept.size < most || [...kept.values()].filter((each) => ownersOf(each).at(-1)?.id === asker.id).length < most)
+    return
+  throw new CovercastError('limit', `The grant of "${asker.name}" allows at most ${most} ${what} at one broker.`)
 }
 
 export function checkOwns(askers: Askers, owners: Askers, what: string): void {

@@ -6,9 +6,10 @@ import { type DurableInfo, durableClaim, durableInfoSchema, type Join, joinSchem
 import { CovercastError } from '../../protocol/errors.js'
 import { checked } from '../../protocol/frame.js'
 import type { Askers } from '../../protocol/principal.js'
-import { checkOwns, narrowedFor, owns } from '../../security/access.js'
+import { checkOwns, checkShare, narrowedFor, owns } from '../../security/access.js'
 import type { Store } from '../../storage/store.js'
 import { scanJson } from '../../storage/stored-json.js'
+import type { Gatekeeper } from '../gatekeeper.js'
 import { checkMayJoin, checkSame, checkSpec, mayJoin } from './checks.js'
 import { Durable, type DurableContext, type DurableRecord, LEDGER_PREFIX, SPEC_PREFIX, takenOver } from './durable.js'
 import { countService, lagOf } from './lag.js'
@@ -22,6 +23,7 @@ const CLAIM = /^durable subscription "(.*)"$/s
 export interface DurablesContext extends DurableContext {
   readonly store: Store
   readonly joined: Promise<void>
+  readonly gatekeeper?: Gatekeeper
 }
 
 /** The durable subscriptions that this broker keeps, and the way to those that others keep. */
@@ -83,9 +85,10 @@ export class Durables {
 
   /** Finds or makes the subscription, and returns what joins a member to it. */
   private async admit(join: Join, askers: Askers): Promise<(caller: Party) => Party> {
-    const { router, joined } = this.context
+    const { router, joined, gatekeeper } = this.context
     const { spec, again, forwards } = join
-    checkSpec(spec, askers)
+    // On a leaf, dead letters must pass its own grant too, or its hub would drop them.
+    checkSpec(spec, gatekeeper ? [...askers, gatekeeper.self] : askers)
     const filter = narrowedFor(askers, spec.types, spec.filter)
     if (!again && !this.byName.has(spec.name)) {
       await joined
@@ -114,12 +117,21 @@ export class Durables {
     const { spec } = asked
     const { router, log } = this.context
     const claim = durableClaim(spec.name)
-    if (this.byName.size >= DURABLE_LIMIT) {
+    try {
+      this.checkRoom(asked.owners)
+    } catch (error) {
       await router.claims.release(claim)
-      throw new CovercastError('limit', `This broker has reached its limit of ${DURABLE_LIMIT} durable subscriptions.`)
+      throw error
     }
     const record = { ...asked, claimedAt: router.claims.madeAt(claim)!, startedAt: log.now(), run: log.now() }
     this.byName.set(spec.name, new Durable(record, undefined, this.context))
+  }
+
+  private checkRoom(askers: Askers): void {
+    if (this.byName.size >= DURABLE_LIMIT)
+      throw new CovercastError('limit', `This broker has reached its limit of ${DURABLE_LIMIT} durable subscriptions.`)
+    const share = { what: 'durable subscriptions', limit: DURABLE_LIMIT, quota: askers.at(-1)?.quota.subscriptions }
+    checkShare(askers, this.byName, ({ record }) => record.owners, share)
   }
 
   /** A new member's settings replace the old, and it is on disk as the reader before it is told that it has joined. */

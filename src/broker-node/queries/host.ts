@@ -8,7 +8,7 @@ import type { Askers } from '../../protocol/principal.js'
 import { type Applied, claimedQuery, type PutRequest, queryClaim } from '../../protocol/queries.js'
 import { parseDuration, readTime } from '../../protocol/time.js'
 import type { Router } from '../../routing/router.js'
-import { checkOwns } from '../../security/access.js'
+import { checkOwns, checkShare } from '../../security/access.js'
 import type { Log } from '../../storage/log.js'
 import type { Store } from '../../storage/store.js'
 import { getJson, jsonChange, scanJson } from '../../storage/stored-json.js'
@@ -218,6 +218,10 @@ export class QueryHost {
     if (this.queries.size >= QUERIES_LIMIT) {
       throw new CovercastError('limit', `This broker has its limit of ${QUERIES_LIMIT} queries; apply more at another.`)
     }
+    checkShare(asked.owners, this.queries, ({ definition }) => definition.owners, {
+      what: 'queries',
+      limit: QUERIES_LIMIT,
+    })
     const claim = queryClaim(compiled.name)
     const holder = await router.claims.acquire(claim)
     if (holder !== router.name) {

@@ -48,9 +48,12 @@ export function queriesToStop(queries: Iterable<HostedQuery>, gatekeeper: Gateke
   const running = [...queries].filter(({ definition }) => !definition.paused)
   // The smallest first, so that it is the largest that is stopped.
   for (const query of running.sort((a, b) => a.standing.stateBytes - b.standing.stateBytes)) {
-    for (const owner of query.definition.owners) {
-      const bytes = (bytesByGrant.get(owner.id) ?? 0) + query.standing.stateBytes
-      bytesByGrant.set(owner.id, bytes)
+    const { owners } = query.definition
+    for (const [at, owner] of owners.entries()) {
+      // A leaf can make up its clients, so what comes through one is not charged to a grant's other queries.
+      const account = JSON.stringify(owners.slice(at).map(({ id }) => id))
+      const bytes = (bytesByGrant.get(account) ?? 0) + query.standing.stateBytes
+      bytesByGrant.set(account, bytes)
       const most = owner.quota.queryStateBytes
       const overQuota =
         bytes > most ? `the grant of "${owner.name}" allows at most ${most} bytes of query state` : undefined

@@ -51,7 +51,11 @@ export class ClientRights {
 
   count(what: keyof ClientRights['used'], step: number): void {
     this.used[what] += step
-    if (this.used.connections === 0) this.context.byGrant.delete(this.access.principal.id)
+  }
+
+  /** Whether there is nothing to remember. A rate that is used up outlasts the connections, or a new one would reset it. */
+  get isIdle(): boolean {
+    return this.used.connections === 0 && this.refill() === this.access.principal.quota.eventsPerSecond
   }
 
   narrow(types: readonly string[], filter: string): string {
@@ -63,7 +67,13 @@ export class ClientRights {
   /** Passes a request on, as narrowed by its guard. */
   open(request: Request, caller: Party, onward: Open): Party {
     const { id, name } = this.access.principal
+    let held = 0
+    const release = (): void => {
+      this.count('subscriptions', -held)
+      held = 0
+    }
     const close = (outcome: Outcome): void => {
+      release()
       if (outcome.failure) this.report(outcome.failure)
       else if (ACTS.has(request.service)) {
         const fields = { act: request.service, target: actedOn(request.args, outcome.value), grant: id, name }
@@ -72,7 +82,19 @@ export class ClientRights {
       caller.close(outcome)
     }
     try {
-      return onward(guarded(request, this.access), { data: (value, block) => caller.data(value, block), close })
+      if (SUBSCRIBING.has(request.service)) {
+        this.check('subscriptions')
+        held = 1
+        this.count('subscriptions', held)
+      }
+      const served = onward(guarded(request, this.access), { data: (value, block) => caller.data(value, block), close })
+      return {
+        data: (value, block) => served.data(value, block),
+        close(outcome) {
+          release()
+          served.close(outcome)
+        },
+      }
     } catch (error) {
       close({ failure: failureOf(error) })
       return deafParty
@@ -87,10 +109,7 @@ export class ClientRights {
   /** Throws if the rate is used up. A second's worth may come at once, and the batch that crosses the line is let in. */
   admit(block: Block): Veto | undefined {
     const { eventsPerSecond } = this.access.principal.quota
-    const nowMs = this.context.clock.monotonic()
-    this.allowance = Math.min(eventsPerSecond, this.allowance + ((nowMs - this.allowanceAtMs) * eventsPerSecond) / 1000)
-    this.allowanceAtMs = nowMs
-    if (this.allowance <= 0) throw this.overQuota(`${eventsPerSecond} events a second`)
+    if (this.refill() <= 0) throw this.overQuota(`${eventsPerSecond} events a second`)
     this.allowance -= block.count
     const veto = vetoOf(this.leaf ? [this.access, this.leaf] : [this.access], block, this.context.name)
     return (
@@ -108,6 +127,14 @@ export class ClientRights {
     return types.filter((type, at) => type !== types[at - 1] && this.access.writable(type) !== undefined)
   }
 
+  private refill(): number {
+    const { eventsPerSecond } = this.access.principal.quota
+    const nowMs = this.context.clock.monotonic()
+    this.allowance = Math.min(eventsPerSecond, this.allowance + ((nowMs - this.allowanceAtMs) * eventsPerSecond) / 1000)
+    this.allowanceAtMs = nowMs
+    return this.allowance
+  }
+
   private overQuota(limit: string): CovercastError {
     return new CovercastError(
       'limit',
@@ -115,6 +142,9 @@ export class ClientRights {
     )
   }
 }
+
+/** Requests that count as a subscription for as long as they are open. */
+const SUBSCRIBING = new Set(['thinned', 'durables.join'])
 
 const ACTS = new Set([
   'webhooks.add',
