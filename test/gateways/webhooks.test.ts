@@ -122,3 +122,20 @@ test("a webhook at a leaf gets what the leaf's grant allows", async () => {
   await atHub.webhooks.remove('w')
   expect(await atLeaf.webhooks.list()).toEqual([])
 })
+
+test('a webhook posts nothing more once the grant that made it is revoked', async () => {
+  const net = await newNetwork()
+  const broker = await serve({ join: await net.invite('broker', 'a') })
+  const admin = await dial(broker)
+  const leaver = await dial(broker, { invitation: await net.invite('client', 'leaver') })
+  const target = await receiver()
+  await leaver.webhooks.add({ name: 'w', url: target.url, types: 't' })
+  await admin.publish('t', 1)
+  await eventually(() => expect(target.bodies()).toEqual(['1']))
+  await net.revoke('leaver', broker)
+  await admin.publish('t', 2)
+  await eventually(async () =>
+    expect(await admin.webhooks.list()).toMatchObject([{ lag: 1, error: expect.stringContaining('revoked') }]),
+  )
+  expect(target.bodies()).toEqual(['1'])
+})

@@ -5,9 +5,10 @@ import { finished } from 'node:stream/promises'
 import type { Event } from '../../client/event.js'
 import { enveloped } from '../../client/event-text.js'
 import { messageOf } from '../../protocol/errors.js'
+import type { Askers } from '../../protocol/principal.js'
 import type { WebhookSpec } from '../../protocol/webhooks.js'
 
-export type SignedSpec = WebhookSpec & { secret: string }
+export type SignedSpec = WebhookSpec & { secret: string; owners: Askers }
 
 export interface FailedTry {
   reason: string

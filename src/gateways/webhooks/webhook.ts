@@ -44,6 +44,7 @@ export class Webhook {
   }
 
   async join(): Promise<void> {
+    this.checkOwners()
     const { name, types, filter, since, maxTries, deadLetter, concurrency } = this.spec
     this.subscription = await (await this.context.client()).subscribe(types, filter, {
       ...{ durable: webhookDurable(name), since, maxTries, deadLetter },
@@ -79,7 +80,16 @@ export class Webhook {
     await this.subscription?.close()
   }
 
+  /** It reads with the broker's rights, and so would go on feeding an administrator whose grant has ended. */
+  private checkOwners(): void {
+    for (const owner of this.spec.owners) {
+      const refusal = this.context.node.gatekeeper?.refusalOf(owner)
+      if (refusal) throw refusal
+    }
+  }
+
   private start(event: DurableEvent): void {
+    this.checkOwners()
     const sending: Promise<void> = this.send(event).finally(() => this.underWay.delete(sending))
     this.underWay.add(sending)
   }

@@ -7,6 +7,7 @@ import { answering } from '../../protocol/circuits.js'
 import { durableClaim } from '../../protocol/durables.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import { ANY_TYPE } from '../../protocol/names.js'
+import type { Askers } from '../../protocol/principal.js'
 import { type WebhookSpec, webhookDurable, webhookSpecSchema } from '../../protocol/webhooks.js'
 import { jsonChange, scanJson } from '../../storage/stored-json.js'
 import type { SignedSpec } from './post.js'
@@ -33,7 +34,7 @@ export class Webhooks {
     const { services } = node.router
     services.offer(
       'webhooks.add',
-      answering(webhookSpecSchema, async (spec) => ({ value: { secret: await this.add(spec) } })),
+      answering(webhookSpecSchema, async (spec, askers) => ({ value: { secret: await this.add(spec, askers) } })),
     )
     services.offer(
       'webhooks.here',
@@ -55,7 +56,7 @@ export class Webhooks {
     await (await this.connecting)?.close()
   }
 
-  private async add(asked: WebhookSpec): Promise<string> {
+  private async add(asked: WebhookSpec, owners: Askers): Promise<string> {
     const { name, secret = `whsec_${randomBytes(32).toString('base64')}` } = asked
     const { maxTries = asked.types.includes(ANY_TYPE) ? undefined : DEFAULT_TRIES } = asked
     const { deadLetter = maxTries === undefined ? undefined : `${name}.dead` } = asked
@@ -67,7 +68,7 @@ export class Webhooks {
       )
     if (this.byName.size >= WEBHOOK_LIMIT)
       throw new CovercastError('limit', `This broker has reached its limit of ${WEBHOOK_LIMIT} webhooks.`)
-    const webhook = this.hold({ ...asked, secret, maxTries, deadLetter })
+    const webhook = this.hold({ ...asked, secret, maxTries, deadLetter, owners })
     try {
       // Stored first, so that no crash leaves a subscription which nothing reads.
       await this.node.log.append(Block.empty, [jsonChange(PREFIX + name, webhook.spec)])
