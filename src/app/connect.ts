@@ -8,7 +8,7 @@ import { DEFAULT_ADDRESS, orDefault } from './settings.js'
 
 export type ConnectOptions = Patience &
   GrantSource & {
-    /** The path of a keyring, by which the client seals and opens fields that brokers must not read. */
+    /** The path of a keyring, by which the client seals and opens fields that brokers must not read. By default `COVERCAST_KEYS`. */
     keys?: string
   }
 
@@ -20,7 +20,7 @@ export type ConnectOptions = Patience &
  * @example const client = await connect('hub.example.com:7420', { invitation: 'billing.invitation' })
  */
 export async function connect(address?: string | readonly string[], options: ConnectOptions = {}): Promise<Client> {
-  const { invitation, context, keys, ...patience } = options
+  const { invitation, context, keys = process.env.COVERCAST_KEYS || undefined, ...patience } = options
   const sealer = keys === undefined ? undefined : await (await import('./keyring-file.js')).sealingFrom(keys)
   const given = address === undefined ? undefined : [address].flat()
   if (invitation !== undefined || context !== undefined) {

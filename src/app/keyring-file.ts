@@ -1,5 +1,6 @@
 import { rename } from 'node:fs/promises'
 import { CovercastError } from '../protocol/errors.js'
+import { checked } from '../protocol/frame.js'
 import { type Keyring, keyringSchema, newKeyring, rotated } from '../security/keyring.js'
 import { Sealing } from '../security/sealing.js'
 import { createPrivate, readPrivate } from './home.js'
@@ -20,7 +21,7 @@ export async function sealingFrom(path: string): Promise<Sealing> {
 }
 
 export function createKeyring(path: string, fields: Keyring['fields']): Promise<void> {
-  return write(path, keyringSchema.parse(newKeyring(fields)))
+  return write(path, checked(newKeyring(fields), keyringSchema))
 }
 
 export async function rotateKeyring(path: string): Promise<void> {

@@ -143,6 +143,9 @@ export class Client {
     }
     const since = options.since === undefined ? undefined : stampOf(options.since, this.connection.brokerNowMs)
     const wanted = { ...this.selectorOf(types, filter), since }
+    const { sealer } = this.connection
+    if (sealer && typeof options.key === 'string')
+      options = { ...options, key: sealer.concealKey(wanted.types, options.key) }
     const spec = specOf(wanted, options)
     const wantsLatest = options.snapshot || (options.slow ?? 'all') !== 'all'
     if (spec && wantsLatest) {
@@ -157,7 +160,7 @@ export class Client {
       : wantsLatest
         ? subscribeToLatest(this.connection, this.live, wanted, options)
         : this.follow(wanted, options, bookmark))
-    subscription.sealer = this.connection.sealer
+    subscription.sealer = sealer
     return subscription as Subscription as Subscription<Event<Data>>
   }
 

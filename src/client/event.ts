@@ -36,6 +36,7 @@ export interface Sealer {
   seal(type: string, json: string): string
   open(event: Event): void
   conceal(types: readonly string[], filter: string): string
+  concealKey(types: readonly string[], key: string): string
 }
 
 export interface PublishOptions extends Pick<Attributes, 'encoding' | 'qos' | 'mqtt' | 'copyOf' | 'cloudEvent'> {

@@ -1,8 +1,8 @@
 import type { Expression, LiteralValue } from '../filters/ast.js'
 import { compileFilter } from '../filters/filter.js'
 import { printExpression } from '../filters/printer.js'
-import { errorAt } from '../filters/source.js'
-import { mapChildren } from '../filters/tree.js'
+import { errorAt, SourceError } from '../filters/source.js'
+import { mapChildren, nodesOf } from '../filters/tree.js'
 
 /** A sealed field. */
 export interface Field {
@@ -35,14 +35,29 @@ export function concealed(
       })
     }
     const names = namesOf(node)
-    // What holds a sealed field counts too, as a lambda could reach the field through it.
-    const touched =
-      names && fields.find(({ steps }) => steps.slice(0, names.length).every((step, at) => step === names[at]))
+    const touched = names && fieldAt(fields, names.join('.'))
     if (!touched) return mapChildren(node, conceal)
     const uses = 'IS NULL or, if it is matchable in each of these types, with =, <> or IN'
     throw errorAt({ text: filter, label: 'Filter' }, node.start, `"${touched.path}" is sealed; test it with ${uses}`)
   }
   return printExpression(conceal(compileFilter(filter).expression))
+}
+
+/** The sealed field that a path is, leads into or holds. What holds one counts, as a lambda could reach the field through it. */
+function fieldAt(fields: readonly Field[], path: string): Field | undefined {
+  if (path === '') return fields[0]
+  return fields.find((field) => `${field.path}.`.startsWith(`${path}.`) || path.startsWith(`${field.path}.`))
+}
+
+/** A sealed field that the text reads, whether that is a column's name as it stands or an expression. */
+export function fieldReadBy(text: string, fields: readonly Field[]): Field | undefined {
+  try {
+    const paths = nodesOf(compileFilter(text).expression).flatMap((node) => namesOf(node)?.join('.') ?? [])
+    return [text, ...paths].map((path) => fieldAt(fields, path)).find(Boolean)
+  } catch (error) {
+    if (!(error instanceof SourceError)) throw error
+    return fieldAt(fields, text)
+  }
 }
 
 function namesOf(node: Expression | undefined): string[] | undefined {

@@ -1,9 +1,10 @@
 import { createCipheriv, createDecipheriv, createHmac, createSecretKey, type KeyObject, randomBytes } from 'node:crypto'
 import { readStep } from '../filters/paths.js'
 import { valueKey } from '../filters/values.js'
+import { CovercastError } from '../protocol/errors.js'
 import { type Json, parseJson, stringifyJson } from '../protocol/json.js'
 import { ANY_TYPE } from '../protocol/names.js'
-import { concealed, type Field } from './concealing.js'
+import { concealed, type Field, fieldReadBy } from './concealing.js'
 import type { Keyring } from './keyring.js'
 
 const CIPHER = 'aes-256-gcm'
@@ -79,10 +80,30 @@ export class Sealing {
   }
 
   conceal(types: readonly string[], filter: string): string {
-    const lists = types.includes(ANY_TYPE)
-      ? [...this.fields.values(), []]
-      : types.map((type) => this.fields.get(type) ?? [])
-    return concealed(filter, lists, (field, value) => this.tokenOf(field, value))
+    return concealed(filter, this.fieldsOf(types), (field, value) => this.tokenOf(field, value))
+  }
+
+  /** A sealed value differs each time, so as a key only its token will do. */
+  concealKey(types: readonly string[], key: string): string {
+    const lists = this.fieldsOf(types)
+    const field = fieldReadBy(key, lists.flat())
+    if (!field) return key
+    const isMatchable = lists.every((fields) => fields.some(({ path, matchable }) => matchable && path === field.path))
+    if (isMatchable && key.endsWith('.token')) return key
+    if (isMatchable && key.replaceAll('"', '') === field.path) return `${key}.token`
+    throw new CovercastError(
+      'invalid_key',
+      `"${field.path}" is sealed; it can be a key only if it is matchable in each of these types.`,
+    )
+  }
+
+  /** The sealed field of the type, if any, that a column's name or an expression reads. */
+  readBy(type: string, text: string): string | undefined {
+    return fieldReadBy(text, this.fields.get(type) ?? [])?.path
+  }
+
+  private fieldsOf(types: readonly string[]): Field[][] {
+    return types.includes(ANY_TYPE) ? [...this.fields.values(), []] : types.map((type) => this.fields.get(type) ?? [])
   }
 
   private tokenOf({ path }: Field, value: Json): string {
@@ -138,9 +159,11 @@ export class Sealing {
 /** Each object that holds the field with a value, and the field's name. An array on the way stands for all its elements. */
 function placesOf(value: Json, steps: readonly string[]): [Holder, string][] {
   if (Array.isArray(value)) return value.flatMap((element) => placesOf(element, steps))
-  const [name, ...rest] = steps as [string, ...string[]]
   // A name may hold dots itself, as a CSV header may.
-  const whole = steps.join('.')
-  const here: [Holder, string][] = readStep(value, whole) === null ? [] : [[value as Holder, whole]]
-  return rest.length === 0 ? here : [...here, ...placesOf(readStep(value, name), rest)]
+  return steps.flatMap((_, at): [Holder, string][] => {
+    const name = steps.slice(0, at + 1).join('.')
+    const inner = readStep(value, name)
+    if (inner === null) return []
+    return at === steps.length - 1 ? [[value as Holder, name]] : placesOf(inner, steps.slice(at + 1))
+  })
 }

@@ -1,8 +1,13 @@
-import { expect, test } from 'vitest'
+import { join } from 'node:path'
+import { expect, test, vi } from 'vitest'
+import { createKeyring } from '../../src/app/keyring-file.js'
+import { checkStaysSealed } from '../../src/cli/commands/pub.js'
 import { newKeyring, rotated } from '../../src/security/keyring.js'
 import { Sealing } from '../../src/security/sealing.js'
+import { newFolder } from '../cli/scratch.js'
 import { simulate } from '../simulator/simulation.js'
 import { addressOf } from '../simulator/site.js'
+import { dial, onMachine, serve } from './network.js'
 
 const keyring = newKeyring({ vitals: { name: 'sealed', patient: 'matchable', 'notes.text': 'sealed' } })
 const ADA = { name: 'Ada Lovelace', patient: 'P-1815', pulse: 130, notes: [{ text: 'feverish' }] }
@@ -62,8 +67,46 @@ test('a field whose name holds a dot is sealed too', () => {
 test.each([
   "name = 'Ada Lovelace'",
   "patient LIKE 'P-18%'",
+  "$data = 'Ada Lovelace'",
   "lower(patient) = 'p-1815'",
   "any_match(notes, n -> n.text = 'feverish')",
 ])('the filter %s is refused before it leaves the client', (filter) => {
   expect(() => new Sealing(keyring).conceal(['vitals'], filter)).toThrow('is sealed')
+})
+
+test('a sealed field is found however its path is split into names', () => {
+  const sealing = new Sealing(newKeyring({ t: { 'a.b.c': 'sealed' } }))
+  expect(sealing.seal('t', '{"a.b":{"c":"hush"},"a":{"b.c":"hush","b":{"c":"hush"}}}')).not.toContain('hush')
+  expect(() => sealing.conceal(['t'], `"a.b.c" = 'hush'`)).toThrow('is sealed')
+  expect(sealing.conceal(['t'], 'a.bc = 1')).toBe('a.bc = 1')
+})
+
+test('a matchable field is a key by its token, and a field that is only sealed is none', async () => {
+  const net = await simulate('a')
+  const ward = await holding(net, keyring, 'a')
+  await ward.publishAll('vitals', [{ ...ADA, pulse: 1 }, ALAN, ADA])
+  const latest = await ward.subscribe('vitals', '', { snapshot: true, key: 'patient' })
+  await net.settle()
+  expect(latest.data).toEqual([ALAN, ADA])
+  await expect(ward.subscribe('vitals', '', { group: 'g', key: 'name' })).rejects.toThrow('is sealed')
+})
+
+test('the command line takes no subject, id or time from a sealed field, and no keyring for "*"', async () => {
+  const keys = join(newFolder(), 'ward.keys')
+  expect(() => createKeyring(keys, { '*': { name: 'sealed' } })).toThrow('name each type')
+  await createKeyring(keys, keyring.fields)
+  for (const flag of [{ subjectField: 'patient' }, { idField: 'coalesce(name, bed)' }, { time: 'notes.text' }])
+    await expect(checkStaysSealed('vitals', { keys, ...flag })).rejects.toThrow('is sealed')
+  await expect(checkStaysSealed('vitals', { keys, subjectField: 'bed no' })).resolves.toBeUndefined()
+})
+
+test('a program seals with the keyring that COVERCAST_KEYS names', async () => {
+  const keys = join(newFolder(), 'ward.keys')
+  await createKeyring(keys, keyring.fields)
+  onMachine()
+  const broker = await serve()
+  const keyless = await (await dial(broker)).subscribe('vitals')
+  vi.stubEnv('COVERCAST_KEYS', keys)
+  await (await dial(broker)).publish('vitals', ADA)
+  expect((await keyless[Symbol.asyncIterator]().next()).value.data.name).toHaveProperty('$sealed')
 })

@@ -43,6 +43,7 @@ export async function pub(type: string, json: string | undefined, options: PubOp
       publishFile(client, type, await openInput(path, options, say), options),
     )
   }
+  await checkStaysSealed(type, options)
   const data = dataIn(json)
   const { time, subject = options.subject, id = options.id } = envelopeReader(options)?.(data) ?? {}
   await withClient(options, (client) =>
@@ -50,8 +51,24 @@ export async function pub(type: string, json: string | undefined, options: PubOp
   )
 }
 
+/** Brokers read an event's subject, id and time, so none of them may be taken from a sealed field. */
+export async function checkStaysSealed(type: string, { keys, subjectField, idField, time }: PubOptions): Promise<void> {
+  if (!keys) return
+  const sealing = await (await import('../../app/keyring-file.js')).sealingFrom(keys)
+  for (const [flag, text] of Object.entries({
+    '--subject-field': subjectField,
+    '--id-field': idField,
+    '--time': time,
+  })) {
+    const field = text && sealing.readBy(type, text)
+    if (field)
+      throw new UsageError(`"${field}" is sealed, and ${flag} would show it to the brokers. Use another field.`)
+  }
+}
+
 /** Publishes a file's rows, reporting each bad one and going on. Throws unless all are acknowledged. */
 export async function publishFile(client: Client, type: string, file: InputFile, options: PubOptions): Promise<void> {
+  await checkStaysSealed(type, options)
   const tally = new Tally(file)
   const stop = AbortSignal.any([stopRequested(), tally.broken])
   const read = outgoing(file.rows(), options, tally)
