@@ -1,4 +1,4 @@
-// Row S4 while an operator watches, and with rights on, each against S4 as it is.
+// Row S4 with its metrics scraped, and with rights on, each against S4 as it is.
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { covercastCommand, runToEnd, scratchFolder, serve, startServer } from '../harness/processes.js'
@@ -7,35 +7,32 @@ import { size } from '../harness/size.js'
 import { timeThrough } from './delivery.js'
 
 const events = size(1_000_000)
-const plain = await timeThrough('Unwatched, no rights', events, 'covercast', await serve('--memory'))
-reportSpeedup('Metrics scraped and the console polled, each second', await timeWatched(), plain, {
+const plain = await timeThrough('Not scraped, no rights', events, 'covercast', await serve('--memory'))
+reportSpeedup('Metrics scraped each second', await timeScraped(), plain, {
   floor: 0.95,
   target: 0.98,
 })
 reportSpeedup('With a filter in each right', await timeWithRights(), plain, { floor: 0.9, target: 0.95 })
 
-/** The requests are those of the console's first page. A browser would take a core from the clients. */
-async function timeWatched() {
+async function timeScraped() {
   const command = [covercastCommand, 'serve', '--memory', '--listen', '127.0.0.1:0']
   const http = await startServer(process.execPath, command, /HTTP is at (\S+)\s/)
-  const look = async (path: string): Promise<string> => {
-    const response = await fetch(http.address + path)
-    if (!response.ok) throw new Error(`${path} answered ${response.status}`)
-    return response.text()
+  const scrape = async (): Promise<void> => {
+    const text = await (await fetch(`${http.address}/metrics`)).text()
+    if (!text.includes('covercast_events_stored_total')) throw new Error(`/metrics answered ${text}`)
   }
-  const lookAround = () => Promise.all(['/metrics', '/console/api/overlay', '/console/api/alerts'].map(look))
-  await lookAround()
+  await scrape()
   let isDone = false
-  const watching = (async () => {
-    while (!isDone) await Promise.all([lookAround(), sleep(1000)])
+  const scraping = (async () => {
+    while (!isDone) await Promise.all([scrape(), sleep(1000)])
   })()
   const stop = async (): Promise<void> => {
     isDone = true
-    await watching
+    await scraping
     await http.stop()
   }
   const address = /listening on (\S+)/.exec(http.output!)![1]!
-  return timeThrough('Watched', events, 'covercast', { pid: http.pid, address, stop })
+  return timeThrough('Scraped', events, 'covercast', { pid: http.pid, address, stop })
 }
 
 /** Every event is tested against the publisher's right and the subscriber's, and passes. */

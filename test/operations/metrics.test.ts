@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { ask, dial, eventually, newNetwork, serve } from '../gateways/http-harness.js'
+import { simulate } from '../simulator/simulation.js'
 
 /** The broker's own series, by name and labels. */
 async function scrape(broker, headers = {}) {
@@ -104,4 +105,21 @@ test('in a network the probes are open, and the metrics take a token that may se
     'refusals_total{act="connect",reason="no_grant"}': 1,
     'grant_refusals_total{reason="forbidden"}': 1,
   })
+})
+
+test('a full disk is counted, and the broker is not ready until it stores again or the failure is old', async () => {
+  const net = await simulate('a')
+  const { system } = net.a.node
+  const fail = async () => {
+    net.a.disk.full = true
+    await expect(net.a.publish('t', 1)).rejects.toMatchObject({ code: 'disk_full' })
+    expect(system.isFailingToStore).toBe(true)
+    net.a.disk.full = false
+  }
+  await fail()
+  await net.a.publish('t', 1)
+  expect(system.isFailingToStore).toBe(false)
+  await fail()
+  await net.advance(10_000)
+  expect([system.isFailingToStore, system.meters.refusals.publish.get('disk_full')]).toEqual([false, 2])
 })
