@@ -55,6 +55,8 @@ export class Tap {
   servesCrowd = false
   /** Feeds that have read to the head, and wait for the tap to get there. */
   private readonly ahead = new Set<Feed>()
+  /** The end of the last gap. It may lie past `place` and is told only once, so a feed short of it reads for itself. */
+  private lostTo = 0
   private readonly context: TapContext
 
   constructor(name: string, context: TapContext) {
@@ -105,6 +107,8 @@ export class Tap {
     const nowMs = this.context.nowMs()
     const before = this.place ?? { epoch: span.epoch, position: span.after }
     if (span.reading) this.behindSinceMs = Math.min(this.behindSinceMs, nowMs)
+    if (before.epoch !== span.epoch) this.lostTo = 0
+    for (const { type, to } of span.gaps ?? []) if (type !== undefined) this.lostTo = Math.max(this.lostTo, to)
     if (span.gaps || before.epoch !== span.epoch) this.addUnmatched(matched, span)
     const served: Sink[] = []
     for (const [sink, picks] of matched) {
@@ -175,10 +179,9 @@ export class Tap {
     }
   }
 
-  private admits(feed: Feed): boolean {
-    return (
-      feed.open && this.place !== undefined && feed.place?.epoch === this.place.epoch && this.complete >= feed.required
-    )
+  private admits({ open, place, required }: Feed): boolean {
+    if (!open || !place || place.epoch !== this.place?.epoch) return false
+    return place.position >= this.lostTo && this.complete >= required
   }
 
   private notBeforeMsOf(sink: Sink): number | undefined {
