@@ -8,6 +8,7 @@ const KEPT_CHARACTERS = 16 * 1024 * 1024
 const ROUND_EVENTS = 300
 const ROUND_CHARACTERS = 1024 * 1024
 const ROUND_MS = 1000
+const SAMPLE_EVERY_MS = 2000
 const RECALLED_EVENTS = 1000
 const DATA_FIELD = ',"data":'
 
@@ -49,7 +50,7 @@ export class Tail {
     let cursor: string | undefined
     this.mustRecall = true
     while (!signal.aborted) {
-      const dueMs = performance.now() + ROUND_MS
+      let dueMs = performance.now() + ROUND_MS
       try {
         const round = await this.round(cursor, signal)
         if (signal.aborted) break
@@ -57,6 +58,7 @@ export class Tail {
         cursor = round.isFull && !isFlood ? round.cursor : undefined
         this.mustRecall = !round.isFull
         this.hasSkipped ||= isFlood
+        if (isFlood) dueMs += SAMPLE_EVERY_MS - ROUND_MS
         if (round.isFull) this.state = isFlood ? 'sampling' : 'live'
       } catch (error) {
         if (signal.aborted) break
