@@ -44,6 +44,33 @@ test.each([
   expect(await stored(broker, 't', 2)).toMatchObject([{ json: ODD, subject: 's' }, { json: '{"v":5}' }])
 })
 
+test.each(['application/x-www-form-urlencoded', 'application/json', 'application/octet-stream'])(
+  'JSON Lines are told from one value that spans lines, when sent as %s',
+  async (type) => {
+    const broker = await serve()
+    const lines = await post(broker, '/v1/events/t', '\uFEFF\n{"v":1}\r\n{bad\n{"v":2}\n', type)
+    expect(lines.body).toMatchObject({ stored: 2, refusals: [{ line: 3 }] })
+    expect((await post(broker, '/v1/events/t', '[\n3,\n4\n', type)).body).toMatchObject({ stored: 0, refused: 1 })
+    for (const body of ['[\n5\n]\n', '6\n']) await post(broker, '/v1/events/t', body, type)
+    expect((await stored(broker, 't', 4)).map(({ data }) => data)).toEqual([{ v: 1 }, { v: 2 }, [5], 6])
+  },
+)
+
+test("curl's own content type does for a CloudEvent's JSON, and for a query's", async () => {
+  const broker = await serve()
+  const form = 'application/x-www-form-urlencoded'
+  for (const [id, body] of ['{"v":1}', 'v=2'].entries())
+    await post(broker, '/v1/events', body, form, {
+      'ce-specversion': '1.0',
+      'ce-id': id,
+      'ce-source': '/',
+      'ce-type': 't',
+    })
+  expect((await stored(broker, 't', 2)).map(({ data }) => data)).toEqual([{ v: 1 }, 'v=2'])
+  expect((await post(broker, '/v1/queries', '{"sql":"CREATE QUERY q AS SELECT * FROM t"}', form)).status).toBe(200)
+  expect((await post(broker, '/v1/queries/q/pause', '')).status).toBe(204)
+})
+
 test('JSON Lines that are sent again under their id are stored once', async () => {
   const broker = await serve()
   for (const id of ['x', 'x', 'y']) await post(broker, `/v1/events/t?id=${id}`, '1\n1\n', LINES)

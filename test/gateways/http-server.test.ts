@@ -69,6 +69,12 @@ test('in a network a caller has the rights of its token, until that is revoked',
   expect((await ask(broker, '/v1/events/t', { headers })).status).toBe(401)
 })
 
+test('probes may ask with HEAD, which opens no stream', async () => {
+  const broker = await serve()
+  const answers = ['/healthz', '/readyz', '/v1/events/t'].map((path) => ask(broker, path, { method: 'HEAD' }))
+  expect((await Promise.all(answers)).map(({ status }) => status)).toEqual([200, 200, 404])
+})
+
 test('OpenAPI describes the routes', async () => {
   const { body } = await ask(await serve(), '/v1/openapi.json')
   expect(body.paths['/v1/status'].get.responses[200].content['application/json'].schema.required).toContain('brokers')

@@ -42,7 +42,7 @@ export type Routes = (app: App, context: RouteContext) => void | Promise<void>
 const NAME_LIMIT = 16 * 1024
 
 function bareApp() {
-  return fastify({ routerOptions: { maxParamLength: NAME_LIMIT }, exposeHeadRoutes: false })
+  return fastify({ routerOptions: { maxParamLength: NAME_LIMIT } })
     .setValidatorCompiler(validatorCompiler)
     .setSerializerCompiler(serializerCompiler)
     .withTypeProvider<ZodTypeProvider>()

@@ -2,10 +2,12 @@ import { isUtf8 } from 'node:buffer'
 import type { IncomingMessage } from 'node:http'
 import { pipeline, type Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
+import { jsonFault } from '../../broker-node/publishing-checks.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import { EVENT_LIMIT_BYTES } from '../../protocol/record.js'
 
 const BODY_LIMIT_BYTES = 32 * 1024 * 1024
+const PIECE_BYTES = 64 * 1024
 const NEWLINE = 10
 
 /** Text, or why the bytes are not. */
@@ -15,7 +17,7 @@ export function refused(reason: string): CovercastError {
   return new CovercastError('refused', reason)
 }
 
-async function* chunksOf(request: IncomingMessage): AsyncGenerator<Buffer> {
+export async function* chunksOf(request: IncomingMessage): AsyncGenerator<Buffer> {
   const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity'
   if (encoding !== 'identity' && encoding !== 'gzip')
     throw new CovercastError('unsupported_type', 'The only content encoding is gzip.')
@@ -34,7 +36,10 @@ export async function wholeBody(request: IncomingMessage): Promise<Buffer> {
   for await (const chunk of chunksOf(request)) {
     bytes += chunk.length
     if (bytes > BODY_LIMIT_BYTES)
-      throw new CovercastError('too_large', `Only a body of JSON Lines may be over ${BODY_LIMIT_BYTES} bytes.`)
+      throw new CovercastError(
+        'too_large',
+        `Only JSON Lines sent as application/x-ndjson may be over ${BODY_LIMIT_BYTES} bytes.`,
+      )
     chunks.push(chunk)
   }
   return Buffer.concat(chunks)
@@ -44,8 +49,21 @@ export function textOf(bytes: Buffer): Text {
   return isUtf8(bytes) ? bytes.toString().replace(/^\uFEFF/, '') : refused('the event is not valid UTF-8')
 }
 
+/** Where the first line is a whole value and more follows, the body cannot be one value. */
+export function isJsonLines(body: Buffer): boolean {
+  if (!body.includes(NEWLINE)) return false
+  const text = body.toString().trim()
+  const end = text.indexOf('\n')
+  return end >= 0 && jsonFault(text.slice(0, end)) === undefined
+}
+
+/** So that a body which has all come is still published no faster than it is stored. */
+export function* piecesOf(body: Buffer): Generator<Buffer> {
+  for (let at = 0; at < body.length; at += PIECE_BYTES) yield body.subarray(at, at + PIECE_BYTES)
+}
+
 /** The lines of a body of any length, as many at a time as have come. */
-export async function* linesOf(request: IncomingMessage): AsyncGenerator<Text[]> {
+export async function* linesOf(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): AsyncGenerator<Text[]> {
   let begun: Buffer[] = []
   let begunBytes = 0
   const hold = (bytes: Buffer): void => {
@@ -59,7 +77,7 @@ export async function* linesOf(request: IncomingMessage): AsyncGenerator<Text[]>
     begunBytes = 0
     return line
   }
-  for await (const chunk of chunksOf(request)) {
+  for await (const chunk of chunks) {
     const first = chunk.indexOf(NEWLINE)
     const last = chunk.lastIndexOf(NEWLINE)
     if (first >= 0) {

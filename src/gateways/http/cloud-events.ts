@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http'
 import { unescape as percentDecoded } from 'node:querystring'
 import { createScanner } from 'jsonc-parser'
 import { z } from 'zod'
+import { jsonFault } from '../../broker-node/publishing-checks.js'
 import type { PublishOptions } from '../../client/event.js'
 import { cloudEventSchema } from '../../protocol/cloud-event.js'
 import { messageOf } from '../../protocol/errors.js'
@@ -10,6 +11,7 @@ import { checked } from '../../protocol/frame.js'
 import { refused } from './bodies.js'
 
 const JSON_TYPE = /^[^;]*[/+]json\s*(?:;|$)/i
+const FORM_TYPE = /^application\/x-www-form-urlencoded/i
 
 export interface CloudEvent {
   json: string
@@ -33,7 +35,9 @@ function optionsOf(attributes: object): CloudEvent['options'] {
 
 /** The attributes are in headers, and the body is the data. */
 export function binaryCloudEvent(headers: IncomingHttpHeaders, body: Buffer): CloudEvent {
-  const type = headers['content-type']
+  const given = headers['content-type']
+  // A form is what curl and Python call a body unless they are told otherwise.
+  const type = FORM_TYPE.test(given ?? '') && jsonFault(body.toString()) === undefined ? undefined : given
   const named = Object.entries(headers).filter(([name]) => name.startsWith('ce-'))
   const attributes = Object.fromEntries(named.map(([name, value]) => [name.slice(3), percentDecoded(String(value))]))
   const options = optionsOf({ ...attributes, datacontenttype: type ?? null })

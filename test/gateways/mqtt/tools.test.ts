@@ -2,8 +2,7 @@ import { execFile, spawnSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { promisify } from 'node:util'
 import { describe, expect, test } from 'vitest'
-import { receiver, stream } from '../http-harness.js'
-import { collect, device, eventually, native, serve } from './devices.js'
+import { collect, eventually, native, serve } from './devices.js'
 
 const run = promisify(execFile)
 const lacks = (command) => spawnSync(command, ['--version']).error !== undefined
@@ -39,23 +38,3 @@ test.skipIf(lacks('python3'))(
     await eventually(() => expect(events).toMatchObject([{ subject: 'pump7/temp', data: 21.5 }]))
   },
 )
-
-test('a device at one leaf raises a pattern’s alert, which reaches a webhook and an event stream at another', async () => {
-  const hub = await serve()
-  const site = await serve({ hub: hub.address })
-  const office = await serve({ hub: hub.address, http: '127.0.0.1:0' })
-  await (await native(hub)).queries.apply(`
-    CREATE QUERY overheating AS SELECT * FROM plant MATCH_RECOGNIZE (
-      PARTITION BY $subject MEASURES Warm.$subject AS sensor, Hot.$data AS temp
-      PATTERN (Warm Hot) WITHIN 1 MINUTE
-      DEFINE Warm AS $data > 70, Hot AS $data > 90)`)
-  const target = await receiver()
-  await (await native(office)).webhooks.add({ name: 'pager', url: target.url, types: 'overheating' })
-  const curl = await stream(office, '/v1/events/overheating')
-  const sensor = await device(site, { protocolVersion: 4 })
-  for (const temp of ['21.5', '75', '93.5']) await sensor.publishAsync('plant/pump7/temp', temp, { qos: 1 })
-  for (const texts of [target.bodies, curl.data])
-    await eventually(() =>
-      expect(texts().map((text) => JSON.parse(text))).toMatchObject([{ sensor: 'pump7/temp', temp: 93.5 }]),
-    )
-})

@@ -49,15 +49,19 @@ export const managementRoutes: Routes = (app) => {
 }
 
 function queryRoutes(app: App): void {
-  const asText = ['application/sql', 'application/x-www-form-urlencoded']
-  app.addContentTypeParser(asText, { parseAs: 'string' }, (_request, text, parsed) => parsed(null, text))
+  // Callers often leave the content type to their tool. No SQL starts with a brace or a quote.
+  const parseJson = app.getDefaultJsonParser('error', 'error')
+  app.removeAllContentTypeParsers()
+  app.addContentTypeParser<string>('*', { parseAs: 'string' }, (request, text, parsed) =>
+    /^\s*[{"]/.test(text) ? parseJson(request, text, parsed) : parsed(null, text),
+  )
   app.post(
     '/v1/queries',
     {
       schema: {
         summary: 'Create or change queries and tables, given as SQL text or in JSON',
         querystring: z.strictObject({ dryRun: flag }),
-        body: z.union([applyRequestSchema, z.string()]),
+        body: z.union([applyRequestSchema, z.string()], 'Send SQL as text, or as {"sql": …}'),
         response: { 200: z.array(appliedSchema) },
       },
     },

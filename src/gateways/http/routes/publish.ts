@@ -3,7 +3,7 @@ import { z } from 'zod'
 import type { PublishOptions } from '../../../client/event.js'
 import { CovercastError } from '../../../protocol/errors.js'
 import type { Routes } from '../app.js'
-import { linesOf, type Text, textOf, wholeBody } from '../bodies.js'
+import { chunksOf, isJsonLines, linesOf, piecesOf, type Text, textOf, wholeBody } from '../bodies.js'
 import { binaryCloudEvent, type CloudEvent, cloudEventsIn, structuredCloudEvent } from '../cloud-events.js'
 import { receiptSchema, Upload } from '../upload.js'
 import { flag } from './selection.js'
@@ -12,7 +12,7 @@ const LINES = /^application\/(?:x-)?(?:nd-?json|jsonl|json-?lines)$/
 const STRUCTURED = 'application/cloudevents+json'
 const BATCH = 'application/cloudevents-batch+json'
 /** A form is what curl and Python call a body unless they are told otherwise. */
-const ONE_EVENT = /^(?:|text\/plain|application\/x-www-form-urlencoded|.*[/+]json)$/
+const JSON_OR_LINES = /^(?:|text\/plain|application\/(?:x-www-form-urlencoded|octet-stream)|.*[/+]json)$/
 
 const querystring = z.strictObject({
   subject: z.string().optional().describe('What the events are about'),
@@ -65,10 +65,12 @@ async function publish(request: FastifyRequest, reply: FastifyReply, type?: stri
   } else if (type === undefined) {
     throw new CovercastError('unsupported_type', 'Only CloudEvents name their own type. Post to /v1/events/TYPE.')
   } else if (LINES.test(media)) {
-    await publishLines(request, upload, type, options)
-  } else if (ONE_EVENT.test(media)) {
-    const text = textOf(await wholeBody(request.raw))
-    if (typeof text === 'string') upload.publish(1, type, text, options)
+    await publishLines(request, linesOf(chunksOf(request.raw)), upload, type, options)
+  } else if (JSON_OR_LINES.test(media)) {
+    const body = await wholeBody(request.raw)
+    const text = isJsonLines(body) ? undefined : textOf(body)
+    if (text === undefined) await publishLines(request, linesOf(piecesOf(body)), upload, type, options)
+    else if (typeof text === 'string') upload.publish(1, type, text, options)
     else upload.refuse(1, text)
   } else {
     throw new CovercastError('unsupported_type', 'Send application/json, application/x-ndjson or CloudEvents.')
@@ -77,7 +79,13 @@ async function publish(request: FastifyRequest, reply: FastifyReply, type?: stri
   return reply.code(status).type('application/json').send(JSON.stringify(receipt))
 }
 
-async function publishLines({ raw, client }: FastifyRequest, upload: Upload, type: string, options?: PublishOptions) {
+async function publishLines(
+  { client }: FastifyRequest,
+  body: AsyncIterable<Text[]>,
+  upload: Upload,
+  type: string,
+  options?: PublishOptions,
+) {
   let line = 0
   const add = (text: Text): void => {
     line++
@@ -88,7 +96,7 @@ async function publishLines({ raw, client }: FastifyRequest, upload: Upload, typ
     }
   }
   try {
-    for await (const lines of linesOf(raw)) {
+    for await (const lines of body) {
       lines.forEach(add)
       await client.ready()
     }

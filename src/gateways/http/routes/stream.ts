@@ -37,7 +37,10 @@ const headers = z.looseObject({
 export const streamRoutes: Routes = (app, { stopping }) => {
   app.get(
     '/v1/events/:type',
-    { schema: { summary: 'Stream the events that match', params: typesParams, querystring, headers, response } },
+    {
+      exposeHeadRoute: false,
+      schema: { summary: 'Stream the events that match', params: typesParams, querystring, headers, response },
+    },
     async ({ client, params, query: { filter, envelope, limit, ...options }, headers }, reply) => {
       const isResumable = !options.snapshot && (options.slow ?? 'all') === 'all'
       const cursor = headers['last-event-id'] || options.cursor
@@ -49,6 +52,7 @@ export const streamRoutes: Routes = (app, { stopping }) => {
   app.get(
     '/v1/tables/:name/changes',
     {
+      exposeHeadRoute: false,
       schema: {
         summary: "Stream a table's rows, and then every change to them",
         params: nameParams,
