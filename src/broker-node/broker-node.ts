@@ -34,6 +34,9 @@ import { offerThinnedSubscriptions } from './thinned-subscribers.js'
 import { offerTracing } from './tracing/trace.js'
 
 const CLIENT_SILENCE_MS = 60_000
+/** A heartbeat a second to each of thousands would take most of a core, so later clients get fewer, down to a tenth. */
+const CLIENTS_PER_BEAT = 250
+const SLOWEST_BEAT = 10
 const JOIN_WAIT_MS = 2000
 const SURVEY_WAIT_MS = 1000
 
@@ -225,7 +228,8 @@ export class BrokerNode {
     if (this.stopping) throw new CovercastError('unreachable', `The broker "${this.name}" is stopping.`)
     if (hello.role !== 'client') return this.links.accept(line, hello, principal)
     const rights = principal && connectUnder(principal, this.gatekeeper!.self, this)
-    line.greet({ ...this.links.helloAs('hub'), replyPrefix: rights?.replyPrefix })
+    line.heartbeatMs *= Math.min(Math.ceil((this.sessions.size + 1) / CLIENTS_PER_BEAT), SLOWEST_BEAT)
+    line.greet({ ...this.links.helloAs('hub'), replyPrefix: rights?.replyPrefix, heartbeatMs: line.heartbeatMs })
     const session = new Session(line, this, rights)
     if (principal) this.gatekeeper?.watch(line, principal)
     return session

@@ -199,6 +199,7 @@ export class BrokerConnection {
 
   private attach(line: Line, broker: BrokerHello): void {
     this.line = line
+    line.silenceLimitMs = Math.max(BROKER_SILENCE_MS, 3 * (broker.heartbeatMs ?? 0))
     this.greetedAtMs = this.nowMs()
     this.clockOffsetMs = broker.nowMs - this.clock.now()
     this.stopOfflineTimer?.()

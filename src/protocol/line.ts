@@ -31,6 +31,8 @@ const helloSchema = z.discriminatedUnion('role', [
     nowMs: z.number(),
     /** To a client with a grant: how the subjects of the replies to its requests must start. */
     replyPrefix: z.string().optional(),
+    /** How long it may say nothing to a client, which must wait the longer for it. */
+    heartbeatMs: z.number().positive().max(60_000).optional(),
     grant,
   }),
 ])
