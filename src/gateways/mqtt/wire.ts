@@ -112,11 +112,13 @@ export class Wire {
     this.stream.once('close', () => clearTimeout(timer))
   }
 
-  /** A connection that is reset has simply ended. */
+  /** A connection that is reset has simply ended. The iterator then leaves what had come unread, a DISCONNECT perhaps. */
   private async *pieces(): AsyncIterable<Buffer> {
     try {
       yield* this.stream.iterator({ destroyOnReturn: false })
-    } catch {}
+    } catch {
+      for (let rest = this.stream.read(); rest; rest = this.stream.read()) yield rest
+    }
   }
 
   /** Reads the fixed header, and says whether all of the packet is there. */
