@@ -11,11 +11,11 @@ function scheduled() {
     return () => timers.delete(timer)
   }
   const scheduler = new Scheduler({ monotonic: () => nowMs, after, soon: (ring) => after(0, ring) })
-  const task = ({ workMs = 0, commitMs = 0, unsaved = 'nothing' }) => ({
+  const task = ({ workMs = 0, commitMs = 0, busyTurns = 0, unsaved = 'nothing' }) => ({
     unsaved,
     work: vi.fn(() => {
       nowMs += workMs
-      return false
+      return busyTurns-- > 0
     }),
     prepareCommit: () => false,
     commit: vi.fn(async () => {
@@ -49,14 +49,48 @@ test.each([
   expect(query.commit).toHaveBeenCalledTimes(2)
 })
 
-test('a crowd that has caught up gathers events for as long as its turns took', async () => {
+/** A crowd whose round of turns has just taken 50 ms, and one of it that has more input. */
+async function afterRound() {
   const { scheduler, task, wait } = scheduled()
   const crowd = Array.from({ length: 100 }, () => task({ workMs: 0.5 }))
   for (const query of crowd) scheduler.wake(query)
   await wait(0)
-  scheduler.wake(crowd[0])
+  const [query] = crowd
+  const feed = async (delayMs) => {
+    scheduler.wake(query)
+    await wait(delayMs)
+  }
+  await feed(0)
+  return { scheduler, query, feed, wait }
+}
+
+test('while events keep coming, a crowd gathers them for four times as long as its turns took', async () => {
+  const { query, feed } = await afterRound()
+  for (let step = 0; step < 19; step++) await feed(10)
+  expect(query.work).toHaveBeenCalledTimes(1)
+  await feed(10)
+  expect(query.work).toHaveBeenCalledTimes(2)
+})
+
+test('a crowd stops gathering at a lull', async () => {
+  const { query, wait } = await afterRound()
   await wait(49)
-  expect(crowd[0].work).toHaveBeenCalledTimes(1)
+  expect(query.work).toHaveBeenCalledTimes(1)
   await wait(1)
-  expect(crowd[0].work).toHaveBeenCalledTimes(2)
+  expect(query.work).toHaveBeenCalledTimes(2)
+})
+
+test('a crowd stops gathering when its input piles up', async () => {
+  const { scheduler, query, feed } = await afterRound()
+  scheduler.hurry()
+  await feed(0)
+  expect(query.work).toHaveBeenCalledTimes(2)
+})
+
+test('a heavy query does not wait while a crowd gathers', async () => {
+  const { scheduler, task, wait } = scheduled()
+  const heavy = task({ workMs: 10, busyTurns: 2 })
+  for (const query of [heavy, ...Array.from({ length: 100 }, () => task({ workMs: 0.5 }))]) scheduler.wake(query)
+  await wait(0)
+  expect(heavy.work).toHaveBeenCalledTimes(3)
 })

@@ -17,7 +17,7 @@ import { resetTable } from './table-log.js'
 
 const RETRY_MS = 1000
 
-export interface HostContext extends Omit<RunningContext, 'wake'> {
+export interface HostContext extends Omit<RunningContext, 'wake' | 'hurry'> {
   readonly store: Store
   readonly scheduler: Scheduler
   /** Runs changes to queries one at a time. */
@@ -101,7 +101,8 @@ export class HostedQuery implements Task {
       if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
       const state = isNew ? new Map() : await readState(context.store, definition.name)
       const wake = () => context.scheduler.wake(this)
-      this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake })
+      const hurry = () => context.scheduler.hurry()
+      this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake, hurry })
       this.running.open(isNew ? undefined : Math.max(0, context.log.now() - definition.startedAt))
       return { live: this.running.live }
     } catch (error) {

@@ -17,13 +17,15 @@ export interface Delivery {
   readonly picks: readonly number[]
   /** For each pick, if they are a query's results. */
   readonly causes: readonly (Cause | undefined)[] | undefined
+  /** The stamp that all the picks share, if they do. By the time they are read, the block is slow to look into. */
+  readonly stamp: number | undefined
   /** How many of the picks have been read. */
   taken: number
 }
 
 /** The stamp by which the delivery's pick number `at` is merged. */
-export const stampAt = ({ block, picks, causes }: Delivery, at: number): number =>
-  causes?.[at]?.stamp ?? block.stamps[picks[at]!]!
+export const stampAt = ({ block, picks, causes, stamp }: Delivery, at: number): number =>
+  stamp ?? causes?.[at]?.stamp ?? block.stamps[picks[at]!]!
 
 /** What a subscription takes: published events, or the results of one query or table. */
 export interface Source {
@@ -69,6 +71,10 @@ export class InputLog {
     return this.queuedBytes < LIVE_LIMIT_BYTES
   }
 
+  get isFillingUp(): boolean {
+    return this.queuedBytes >= LIVE_LIMIT_BYTES / 2
+  }
+
   get hasRoomForBacklog(): boolean {
     return this.queuedBytes < BACKLOG_LIMIT_BYTES
   }
@@ -103,8 +109,10 @@ export class InputLog {
 
   add({ epoch, to, gaps, reading }: Span, block: Block, picks: readonly number[], localStamp: number): void {
     const causes = this.source.results === undefined ? undefined : picks.map((at) => block.attributes(at)?.cause)
-    const delivery = { end: { epoch, position: to }, gaps, block, picks, causes, taken: 0 }
     const last = picks.length - 1
+    const { stamps } = block
+    const stamp = !causes && last >= 0 && stamps[picks[0]!] === stamps[picks[last]!] ? stamps[picks[0]!] : undefined
+    const delivery = { end: { epoch, position: to }, gaps, block, picks, causes, stamp, taken: 0 }
     if (last >= 0) {
       this.stamp = Math.max(this.stamp, stampAt(delivery, last))
       this.lagging = causes?.[last]?.lagging
@@ -114,7 +122,7 @@ export class InputLog {
     this.deliveries.push(delivery)
     // The whole block stays in memory for as long as one of its events waits.
     this.queuedBytes += block.payload.length
-    this.dropRead()
+    if (last < 0) this.dropRead()
   }
 
   /** Moves `place` past what has been read. */

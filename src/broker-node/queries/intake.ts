@@ -16,6 +16,8 @@ import type { Bookmark, Definition } from './stored.js'
 interface IntakeListener {
   /** There may be something to do. */
   wake(): void
+  /** Input is piling up. */
+  hurry(): void
   localStamp(): number
 }
 
@@ -129,6 +131,7 @@ export class Intake extends Subscriber {
     // A log that is being read back, or a query that is catching up, is not slow to answer: it has much to say.
     const isCatchingUp = span.reading || (picks.length > 0 && this.source.results !== undefined)
     if (isCatchingUp && log.wait) log.wait.sinceMs = this.router.clock.monotonic()
+    if (span.reading || log.isFillingUp) this.listener.hurry()
     this.listener.wake()
   }
 

@@ -110,13 +110,15 @@ function nextRows(delivery: Delivery, stamp: number, source: string, parse: (jso
   const most = Math.min(picks.length, taken + ROWS_PER_CLOCK_CHECK)
   let end = taken
   while (end < most && stampAt(delivery, end) === stamp) end++
-  return picks.slice(taken, end).map((at) => rowOf(block, at, source, parse))
+  const rows = picks.slice(taken, end).map((at) => unparsedRowOf(block, at, source))
+  for (const row of rows) row.data = parse(row.data as string)
+  return rows
 }
 
-export function rowOf(block: Block, at: number, source: string, parse: (json: string) => unknown): Row {
+function unparsedRowOf(block: Block, at: number, source: string): Omit<Row, 'data'> & { data: unknown } {
   const attributes = block.attributes(at)
   return {
-    data: parse(block.json(at)),
+    data: block.json(at),
     marks: attributes ? marksOf(attributes) : 0,
     timeMs: attributes?.timeMs ?? block.stamps[at],
     type: block.types[at],
@@ -124,6 +126,10 @@ export function rowOf(block: Block, at: number, source: string, parse: (json: st
     source,
     id: attributes?.id ?? block.positions[at],
   }
+}
+
+export function rowOf(block: Block, at: number, source: string, parse: (json: string) => unknown): Row {
+  return { ...unparsedRowOf(block, at, source), data: parse(block.json(at)) }
 }
 
 /** At equal stamps a table's change goes before the stream's row. */

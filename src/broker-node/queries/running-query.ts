@@ -35,6 +35,7 @@ export interface RunningContext {
   /** Until then the broker has only just started, and a log out of reach is still expected. */
   readonly graceUntilMs: number
   wake(): void
+  hurry(): void
 }
 
 /** A query's results, changed state and place in its inputs. They are stored together or not at all. */
@@ -78,7 +79,8 @@ export class RunningQuery {
     const unsettled = new Map(standing.horizon.lagging?.filter(([feeder]) => feeder !== SHARED))
     this.merge = new Merge(this.query, unsettled, context.router.clock, () => this.results.isFull)
     this.intakes = intakesOf(compiled, definition, context.router, {
-      wake: this.wake,
+      wake: context.wake,
+      hurry: context.hurry,
       localStamp: () => context.log.now(),
     })
     this.live = Promise.all(this.intakes.map(({ live }) => live))

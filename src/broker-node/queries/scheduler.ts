@@ -10,10 +10,12 @@ const SLICE_MS = 10
 const CROWD = 64
 const LONGEST_SLICE_MS = 100
 /**
- * A turn costs about as much as ten events. So when a crowd has all caught up, its next turns wait for as long as these
- * took, up to this limit, and each finds more to do.
+ * A turn and its commit cost as much as dozens of events. So after a crowd's round of turns, the next waits some times as
+ * long as that took, up to a limit, and each finds more to do. It starts sooner if there is a lull in the input.
  */
-const LONGEST_GATHERING_MS = 150
+const LONGEST_GATHERING_MS = 400
+const GATHERING_FACTOR = 4
+const LULL_MS = 50
 /** Work that gave no result can be done again after a crash, so storing it is in no hurry. */
 const QUIET_COMMIT_MS = 500
 /** After a commit, the next waits this many times as long as it took to prepare, up to a limit. */
@@ -21,6 +23,8 @@ const REST_FACTOR = 9
 const LONGEST_REST_MS = 250
 /** Queries that have worked for less than this since the last commit are all but idle, and the next need not wait. */
 const IDLE_WORK_MS = 1
+
+const newRound = () => ({ turns: 0, spentMs: 0, hasHeavy: false })
 
 /** A query, as the scheduler sees it. */
 export interface Task {
@@ -35,14 +39,19 @@ export interface Task {
 
 /** Shares the thread between queries and routing, and gathers the queries' commits: at once when idle, in larger lots under load. */
 export class Scheduler {
-  private readonly ready = new Set<Task>()
+  /** Those that are yet to have their turn in this round, and those that wait for the next. */
+  private inRound = new Set<Task>()
+  private ready = new Set<Task>()
   private readonly withResults = new Set<Task>()
   private readonly withState = new Set<Task>()
   private readonly preparing = new Set<Task>()
   private readonly schedule: () => void
   private sliceMs = SLICE_MS
-  private round = { turns: 0, spentMs: 0 }
+  private round = newRound()
   private gatherUntilMs = 0
+  private lullAtMs = 0
+  private wasWoken = false
+  private isPressed = false
   private uncommittedWorkMs = 0
   private isCommitting = false
   private isUrgent = false
@@ -57,8 +66,14 @@ export class Scheduler {
   }
 
   wake(task: Task): void {
-    this.ready.add(task)
+    if (!this.inRound.has(task)) this.ready.add(task)
+    this.wasWoken = true
     this.schedule()
+  }
+
+  /** Some task's input is piling up, so no more is to be gathered. */
+  hurry(): void {
+    this.isPressed = true
   }
 
   /** Has `task` committed before long, even if it has done no work. */
@@ -75,37 +90,55 @@ export class Scheduler {
   private run(): void {
     if (this.isClosed) return
     const startMs = this.clock.monotonic()
-    if (startMs >= this.gatherUntilMs) this.giveTurns(startMs)
+    if (this.wasWoken) this.lullAtMs = startMs + LULL_MS
+    this.wasWoken = false
+    const turnsAtMs = this.isPressed || this.inRound.size > 0 ? 0 : Math.min(this.gatherUntilMs, this.lullAtMs)
+    if (startMs >= turnsAtMs) this.giveTurns(startMs)
     this.commitIfDue()
-    if (this.ready.size === 0) return
-    if (startMs >= this.gatherUntilMs) this.schedule()
-    else this.alarm.ringBy(this.gatherUntilMs)
+    if (this.inRound.size + this.ready.size === 0) return
+    if (startMs >= turnsAtMs) this.schedule()
+    else this.alarm.ringBy(turnsAtMs)
   }
 
   private giveTurns(startMs: number): void {
+    if (this.inRound.size === 0) [this.inRound, this.ready] = [this.ready, this.inRound]
+    const { inRound, round } = this
     const untilMs = startMs + this.sliceMs
-    let turns = this.ready.size
-    for (const task of this.ready) {
-      if (turns-- === 0 || this.clock.monotonic() >= untilMs) break
-      this.ready.delete(task)
+    let nowMs = startMs
+    for (const task of inRound) {
+      if (nowMs >= untilMs) break
+      inRound.delete(task)
       // Its commit will wake it.
       if (this.preparing.has(task)) continue
-      const hasMore = task.work(untilMs)
-      this.round.turns++
-      const { unsaved } = task
-      if (unsaved === 'state') this.commitLater(task)
-      else if (unsaved !== 'nothing') this.withResults.add(task)
-      // A task that is full is woken by its commit.
-      if (unsaved === 'full') this.isUrgent = true
-      else if (hasMore) this.ready.add(task)
+      const hasMore = this.giveTurn(task, untilMs)
+      const turnMs = this.clock.monotonic() - nowMs
+      nowMs += turnMs
+      round.turns++
+      round.spentMs += turnMs
+      // One that fills a slice by itself must not be kept waiting for the crowd's sake.
+      round.hasHeavy ||= hasMore && turnMs >= SLICE_MS
     }
-    this.sliceMs = turns >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
-    const endMs = this.clock.monotonic()
-    this.round.spentMs += endMs - startMs
-    this.uncommittedWorkMs += endMs - startMs
-    if (this.ready.size > 0) return
-    if (this.round.turns >= CROWD) this.gatherUntilMs = endMs + Math.min(this.round.spentMs, LONGEST_GATHERING_MS)
-    this.round = { turns: 0, spentMs: 0 }
+    this.sliceMs = inRound.size >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
+    this.uncommittedWorkMs += nowMs - startMs
+    // In a long round each query has had a large lot, and resting would not make it any larger.
+    if (round.turns >= CROWD && round.spentMs >= LONGEST_SLICE_MS) this.restUntilMs = 0
+    if (inRound.size > 0) return
+    const gatheringMs = round.turns >= CROWD && !round.hasHeavy ? round.spentMs * GATHERING_FACTOR : 0
+    this.gatherUntilMs = nowMs + Math.min(gatheringMs, LONGEST_GATHERING_MS)
+    this.lullAtMs = nowMs + LULL_MS
+    this.isPressed = false
+    this.round = newRound()
+  }
+
+  private giveTurn(task: Task, untilMs: number): boolean {
+    const hasMore = task.work(untilMs)
+    const { unsaved } = task
+    if (unsaved === 'state') this.commitLater(task)
+    else if (unsaved !== 'nothing') this.withResults.add(task)
+    // A task that is full is woken by its commit.
+    if (unsaved === 'full') this.isUrgent = true
+    else if (hasMore) this.ready.add(task)
+    return hasMore
   }
 
   private commitLater(task: Task): void {
