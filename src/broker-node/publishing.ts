@@ -1,6 +1,7 @@
 import { Block } from '../protocol/block.js'
 import { type Clock, every } from '../protocol/clock.js'
 import { CovercastError } from '../protocol/errors.js'
+import type { FieldReader } from '../protocol/json-fields.js'
 import { isReservedType, TYPES_LIMIT } from '../protocol/names.js'
 import type { Log } from '../storage/log.js'
 import type { Change, Store } from '../storage/store.js'
@@ -18,6 +19,8 @@ export type Refusal = [index: number, reason: string]
 export class Publishing {
   /** Set by the broker that counts what is refused and what is dropped as a repeat. */
   meters: Meters | undefined
+  /** What matching will read events of a type with. */
+  readerOf: ((type: string) => FieldReader | undefined) | undefined
   private readonly log: Log
   private readonly producers: Producers
   private readonly ids: RecentIds
@@ -70,11 +73,12 @@ export class Publishing {
     const picks: number[] = []
     const refusals: Refusal[] = []
     const newTypes = new Set<string>()
+    const read = this.keepingFields(block)
     let soundType: string | undefined
     for (let at = 0; at < block.count; at++) {
       const type = block.types[at]!
       const attributes = checkedAttributes(block, at)
-      const malformed = typeof attributes === 'string' ? attributes : recordFault(block, at)
+      const malformed = typeof attributes === 'string' ? attributes : recordFault(block, at, read)
       const barred = malformed ?? veto?.(at)
       const fault = barred ?? (type === soundType ? undefined : this.admitType(type, newTypes))
       if (fault !== undefined) {
@@ -87,6 +91,16 @@ export class Publishing {
       if (storing && (id === undefined || this.ids.admit(type, scope + id))) picks.push(at)
     }
     return { picks, refusals }
+  }
+
+  /** Checks the JSON with the matcher's reader, and leaves what that finds with the block. */
+  private keepingFields(block: Block): FieldReader | undefined {
+    const [type] = block.types
+    const by = type !== undefined && block.types.every((other) => other === type) && this.readerOf?.(type)
+    if (!by) return undefined
+    const values: unknown[] = []
+    block.fields = { by, values }
+    return (json) => values.push(by(json))
   }
 
   private admitType(type: string, newTypes: Set<string>): string | undefined {

@@ -17,7 +17,7 @@ import type { Tap } from '../routing/tap.js'
 import type { ClientRights } from './rights/client-rights.js'
 import type { SystemEvents } from './system-events.js'
 
-const LINE_QUEUE_BYTES = 8 * 1024 * 1024
+const LINE_QUEUE_BYTES = 16 * 1024 * 1024
 /** Keeps a frame's header small where one event matches very many subscriptions. */
 const SUBSCRIPTIONS_PER_FRAME = 50_000
 

@@ -11,8 +11,8 @@ import type { BrokerConnection, ConnectionListener } from './broker-connection.j
 
 const BATCH_BYTES = 120_000
 const IN_FLIGHT_BYTES = 4 * 1024 * 1024
-/** Kept low, since the promise of an event that waits long outlives the young heap and is dear to collect. */
-const READY_BYTES = 2 * 1024 * 1024
+/** Just enough to keep the broker busy for a round trip. More only goes cold in the caches on the way. */
+const READY_BYTES = { least: 1024 * 1024, perMs: 256 * 1024, most: IN_FLIGHT_BYTES }
 const BUFFER_LIMIT_BYTES = 1024 * 1024 * 1024
 /** What an event costs in memory beside its text. */
 const EVENT_OVERHEAD_BYTES = 16
@@ -31,6 +31,7 @@ class Batch {
   refused: Map<number, string> | undefined
   /** How many of the times that it was sent may have stored it. */
   doubts = 0
+  sentAtMs = 0
   /** The indexes of the events that have a promise of their own. The others share `stored`. */
   readonly alone: number[] = []
   private settled = 0
@@ -52,6 +53,7 @@ export class Publisher implements ConnectionListener {
   private lastNumber = 0
   private bufferedBytes = 0
   private inFlightBytes = 0
+  private quickestMs = Number.POSITIVE_INFINITY
   private logId = ''
   /** The types that this log has stored. Undefined under a grant, which may refuse any event. */
   private takenTypes: Set<string> | undefined
@@ -89,8 +91,12 @@ export class Publisher implements ConnectionListener {
     return shares ? batch.stored.promise : batch.stored.promise.then(batch.settleNext)
   }
 
+  private get readyBytes(): number {
+    return Math.min(READY_BYTES.most, Math.max(READY_BYTES.least, this.quickestMs * READY_BYTES.perMs))
+  }
+
   ready(): Promise<void> {
-    if (this.bufferedBytes < READY_BYTES) return Promise.resolve()
+    if (this.bufferedBytes < this.readyBytes) return Promise.resolve()
     this.room ??= deferred()
     return this.room.promise
   }
@@ -108,6 +114,7 @@ export class Publisher implements ConnectionListener {
     if (logIdOf(epoch) !== this.logId) this.abandonInFlight()
     this.logId = logIdOf(epoch)
     this.isBrokerDrained = false
+    this.quickestMs = Number.POSITIVE_INFINITY
     for (const [number, batch] of this.inFlight) this.transmit(number, batch)
     this.send()
   }
@@ -131,6 +138,7 @@ export class Publisher implements ConnectionListener {
     }
     if (header.kind !== 'published' || !this.inFlight.has(header.batch)) return
     const batch = this.land(header.batch)
+    this.quickestMs = Math.min(this.quickestMs, this.connection.clock.monotonic() - batch.sentAtMs)
     batch.refused = header.refused && new Map(header.refused)
     this.settle(batch, header.failure ? errorOf(header.failure) : this.review(batch))
     this.send()
@@ -169,6 +177,7 @@ export class Publisher implements ConnectionListener {
 
   private transmit(number: number, batch: Batch): void {
     if (!this.isBrokerDrained) batch.doubts++
+    batch.sentAtMs = this.connection.clock.monotonic()
     this.connection.send({ kind: 'publish', producer: this.producer, batch: number }, batch.block)
   }
 
@@ -190,8 +199,10 @@ export class Publisher implements ConnectionListener {
   private settle(batch: Batch, error: Error | undefined): void {
     if (error) batch.stored.reject(error)
     else batch.stored.resolve()
+    // A Map's discarded tables keep the batch until a full collection, which its bytes would soon bring on.
+    batch.block = undefined
     this.bufferedBytes -= batch.bytes
-    if (this.bufferedBytes < READY_BYTES) {
+    if (this.bufferedBytes < this.readyBytes) {
       this.room?.resolve()
       this.room = undefined
     }

@@ -16,6 +16,8 @@ export class Block {
   readonly starts: number[] = []
   readonly ends: number[] = []
   payload: Buffer
+  /** The fields that were read while the events were checked, and by what, so that matching need not read them again. */
+  fields: { by: unknown; values: unknown[] } | undefined
   private decoded: string | false | undefined
 
   constructor(payload: Buffer) {

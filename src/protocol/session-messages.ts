@@ -5,7 +5,7 @@ import { cursorSchema, gapSchema, placeSchema } from './position.js'
 const id = z.int().nonnegative()
 
 /** How far the broker may run ahead of a subscription's reader. */
-export const SUBSCRIPTION_WINDOW_BYTES = 4 * 1024 * 1024
+export const SUBSCRIPTION_WINDOW_BYTES = 8 * 1024 * 1024
 
 /** What a delivery counts against the window. Both ends reckon it the same way. */
 export function deliveryCost(events: number, recordBytes: number): number {

@@ -11,6 +11,8 @@ import type { Sink } from './sink.js'
 export function matchBlock(interest: Interest, source: string, block: Block): Map<Sink, number[]> {
   const matched = new Map<Sink, number[]>()
   const envelope = new BlockEnvelope(block, source)
+  const { fields } = block
+  block.fields = undefined
   const visit = (sink: Sink): void => {
     const { picks } = sink
     if (!picks) {
@@ -23,9 +25,10 @@ export function matchBlock(interest: Interest, source: string, block: Block): Ma
       const type = block.types[at]!
       const typed = interest.demands.get(type)
       const wild = isReservedType(type) ? undefined : interest.demands.get(ANY_TYPE)
-      const read = (typed ?? wild) && readerFor(typed ?? wild!, typed && wild)
+      const read = readerOfType(interest, type)
+      const values = fields?.by === read ? fields?.values : undefined
       for (; block.types[at] === type; at++) {
-        const data = read ? read(block.json(at)) : null
+        const data = values?.[at] ?? (read ? read(block.json(at)) : null)
         envelope.at = at
         typed?.index.forEachMatch(data, envelope, visit)
         wild?.index.forEachMatch(data, envelope, visit)
@@ -35,6 +38,13 @@ export function matchBlock(interest: Interest, source: string, block: Block): Ma
     for (const sink of matched.keys()) sink.picks = undefined
   }
   return matched
+}
+
+/** What matching will read events of this type with, if it reads them at all. */
+export function readerOfType({ demands }: Interest, type: string): FieldReader | undefined {
+  const typed = demands.get(type)
+  const wild = isReservedType(type) ? undefined : demands.get(ANY_TYPE)
+  return typed ? readerFor(typed, wild) : wild && readerFor(wild, undefined)
 }
 
 const NO_FIELDS: ReadonlySet<string> = new Set()

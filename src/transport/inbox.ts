@@ -4,7 +4,7 @@ import { takeOverWindow } from './internals.js'
 type Chunk = StreamMessageEvent['data']
 
 /** The most that a sender may have in flight. A connection that is not being read holds at most twice this. */
-export const WINDOW_LIMIT_BYTES = 1024 * 1024
+export const WINDOW_LIMIT_BYTES = 4 * 1024 * 1024
 /** Must stay below yamux's first window of 256 KB, or both ends would wait. */
 const GRANT_BYTES = 128 * 1024
 

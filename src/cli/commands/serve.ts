@@ -7,6 +7,8 @@ import { say } from '../terminal.js'
 export async function serve(flags: ServeFlags): Promise<void> {
   // V8 counts passing buffers toward a small heap's limit, and would collect all of it every few megabytes of traffic.
   setFlagsFromString('--heap-growing-percent=300')
+  // Little survives a scavenge here, so sharing one among threads costs more than it saves.
+  setFlagsFromString('--no-parallel-scavenge')
   const stop = stopRequested()
   const readOptions = async () => brokerOptionsOf(await layeredSettings(flags))
   const starting = readOptions().then(startBroker)
