@@ -11,21 +11,22 @@ const BACKLOG_LIMIT_BYTES = 4 * 1024 * 1024
 
 /** Events that have been delivered and not yet read by the query. */
 export interface Delivery {
-  readonly end: Place
+  /** Shared by all who were given part of the block. */
+  readonly span: Span
   readonly gaps: Gap[] | undefined
   readonly block: Block
   readonly picks: readonly number[]
   /** For each pick, if they are a query's results. */
   readonly causes: readonly (Cause | undefined)[] | undefined
-  /** The stamp that all the picks share, if they do. By the time they are read, the block is slow to look into. */
-  readonly stamp: number | undefined
+  /** Set if the whole block has one stamp, so that each of its readers need not fetch another part of the column. */
+  readonly hasOneStamp: boolean
   /** How many of the picks have been read. */
   taken: number
 }
 
 /** The stamp by which the delivery's pick number `at` is merged. */
-export const stampAt = ({ block, picks, causes, stamp }: Delivery, at: number): number =>
-  stamp ?? causes?.[at]?.stamp ?? block.stamps[picks[at]!]!
+export const stampAt = ({ block, picks, causes, hasOneStamp }: Delivery, at: number): number =>
+  causes?.[at]?.stamp ?? block.stamps[hasOneStamp ? 0 : picks[at]!]!
 
 /** What a subscription takes: published events, or the results of one query or table. */
 export interface Source {
@@ -107,12 +108,12 @@ export class InputLog {
     return this.upstreamFeeders.get(key)!
   }
 
-  add({ epoch, to, gaps, reading }: Span, block: Block, picks: readonly number[], localStamp: number): void {
+  add(span: Span, block: Block, picks: readonly number[], localStamp: number): void {
+    const { gaps, reading } = span
     const causes = this.source.results === undefined ? undefined : picks.map((at) => block.attributes(at)?.cause)
     const last = picks.length - 1
-    const { stamps } = block
-    const stamp = !causes && last >= 0 && stamps[picks[0]!] === stamps[picks[last]!] ? stamps[picks[0]!] : undefined
-    const delivery = { end: { epoch, position: to }, gaps, block, picks, causes, stamp, taken: 0 }
+    const hasOneStamp = block.stamps[0] === block.stamps.at(-1)
+    const delivery = { span, gaps, block, picks, causes, hasOneStamp, taken: 0 }
     if (last >= 0) {
       this.stamp = Math.max(this.stamp, stampAt(delivery, last))
       this.lagging = causes?.[last]?.lagging
@@ -128,12 +129,12 @@ export class InputLog {
   /** Moves `place` past what has been read. */
   dropRead(): void {
     for (let first = this.deliveries.first; first && !first.gaps; first = this.deliveries.first) {
-      const { end, block, picks, taken } = first
+      const { span, block, picks, taken } = first
       if (taken < picks.length) {
-        if (taken > 0) this.place = { epoch: end.epoch, position: block.positions[picks[taken - 1]!]! }
+        if (taken > 0) this.place = { epoch: span.epoch, position: block.positions[picks[taken - 1]!]! }
         return
       }
-      this.place = end
+      this.place = { epoch: span.epoch, position: span.to }
       this.queuedBytes -= block.payload.length
       this.deliveries.shift()
     }

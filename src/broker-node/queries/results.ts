@@ -89,7 +89,8 @@ export class Results implements LiveOutput {
   private add(type: string, record: string): void {
     this.types.push(type)
     this.records.push(record)
-    this.sizeBytes += record.length
+    // Measuring also joins the record's pieces, which the collector would otherwise copy one by one until the commit.
+    this.sizeBytes += Buffer.byteLength(record)
   }
 }
 
