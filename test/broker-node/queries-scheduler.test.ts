@@ -90,7 +90,11 @@ test('a crowd stops gathering when its input piles up', async () => {
 test('a heavy query does not wait while a crowd gathers', async () => {
   const { scheduler, task, wait } = scheduled()
   const heavy = task({ workMs: 10, busyTurns: 2 })
-  for (const query of [heavy, ...Array.from({ length: 100 }, () => task({ workMs: 0.5 }))]) scheduler.wake(query)
+  const crowd = Array.from({ length: 100 }, () => task({ workMs: 0.5 }))
+  for (const query of [heavy, ...crowd]) scheduler.wake(query)
+  await wait(0)
+  for (const query of crowd) scheduler.wake(query)
+  scheduler.hurry()
   await wait(0)
   expect(heavy.work).toHaveBeenCalledTimes(3)
 })

@@ -45,6 +45,7 @@ export class Scheduler {
   private readonly withResults = new Set<Task>()
   private readonly withState = new Set<Task>()
   private readonly preparing = new Set<Task>()
+  private readonly cutShort = new WeakSet<Task>()
   private readonly schedule: () => void
   private sliceMs = SLICE_MS
   private round = newRound()
@@ -115,8 +116,9 @@ export class Scheduler {
       nowMs += turnMs
       round.turns++
       round.spentMs += turnMs
-      // One that fills a slice by itself must not be kept waiting for the crowd's sake.
-      round.hasHeavy ||= hasMore && turnMs >= SLICE_MS
+      // Any query may be cut short once. One that is again must not be kept waiting for the crowd's sake.
+      if (this.cutShort.delete(task) && hasMore) round.hasHeavy = true
+      if (hasMore) this.cutShort.add(task)
     }
     this.sliceMs = inRound.size >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
     this.uncommittedWorkMs += nowMs - startMs
