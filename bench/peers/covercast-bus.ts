@@ -18,9 +18,7 @@ export async function connectBus(address: string): Promise<Bus> {
     },
     async subscribe(topic, onTrade, band) {
       const subscription = await client.subscribe<Trade>(topic, band ? selectorOf(band) : EVERY_TRADE)
-      void (async () => {
-        for await (const events of subscription.batches()) for (const event of events) onTrade(event.data)
-      })()
+      void subscription.forEach((event) => onTrade(event.data))
     },
   }
 }

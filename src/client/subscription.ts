@@ -16,6 +16,11 @@ export interface ReadOptions {
 export interface Subscription<Item = Event> extends AsyncIterable<Item> {
   /** The same events, as many at a time as have come together. It is the fastest way to read. */
   batches(): AsyncIterable<Item[]>
+  /**
+   * Calls `handle` with each event as it comes, and does not wait for it. With thousands of subscriptions this is the
+   * cheapest way to read. It settles when the subscription ends, which a throw from `handle` brings about.
+   */
+  forEach(handle: (event: Item) => void): Promise<void>
   close(): Promise<void>
 }
 
@@ -41,6 +46,8 @@ interface Read {
   take(): unknown
   resolve(result: IteratorResult<unknown>): void
   reject(error: unknown): void
+  /** It takes every event, and is answered only at the end. */
+  lasts: boolean
   later: Read | undefined
 }
 
@@ -101,9 +108,16 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   }
 
   [Symbol.asyncIterator](): AsyncIterator<Item> {
-    return this.iterator(() => {
-      this.handed(this.next, this.next + 1)
-      return this.items[this.next++]!
+    return this.iterator(() => this.takeOne())
+  }
+
+  forEach(handle: (event: Item) => void): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const take = (): void => {
+        handle(this.takeOne())
+        this.returned()
+      }
+      this.enqueue({ take, resolve: () => resolve(), reject, lasts: true, later: undefined })
     })
   }
 
@@ -136,12 +150,7 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
 
   private iterator<Value>(take: () => Value): AsyncIterator<Value> {
     const wait = (resolve: (result: IteratorResult<Value>) => void, reject: (error: unknown) => void): void => {
-      const read: Read = { take, resolve: resolve as Read['resolve'], reject, later: undefined }
-      let last = this.read
-      while (last?.later) last = last.later
-      if (last) last.later = read
-      else this.read = read
-      this.wake()
+      this.enqueue({ take, resolve: resolve as Read['resolve'], reject, lasts: false, later: undefined })
     }
     return {
       next: () => {
@@ -150,6 +159,19 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
       },
       return: () => this.close().then(() => DONE),
     }
+  }
+
+  private takeOne(): Item {
+    this.handed(this.next, this.next + 1)
+    return this.items[this.next++]!
+  }
+
+  private enqueue(read: Read): void {
+    let last = this.read
+    while (last?.later) last = last.later
+    if (last) last.later = read
+    else this.read = read
+    this.wake()
   }
 
   private refill(): boolean {
@@ -182,8 +204,9 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
     this.answering = false
   }
 
-  private answer({ take, resolve, reject }: Read): boolean {
+  private answer({ take, resolve, reject, lasts }: Read): boolean {
     try {
+      while (lasts && this.refill()) take()
       if (this.refill()) resolve({ done: false, value: take() })
       else if (this.ended) resolve(this.finish())
       else return false

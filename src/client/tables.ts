@@ -131,6 +131,9 @@ function watching(snapshot: Event[], changes: Subscription, follow: Follow): Sub
   return {
     batches,
     close: () => changes.close(),
+    async forEach(handle) {
+      for await (const events of batches()) for (const event of events) handle(event)
+    },
     async *[Symbol.asyncIterator]() {
       for await (const events of batches()) yield* events
     },
