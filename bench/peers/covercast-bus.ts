@@ -18,7 +18,7 @@ export async function connectBus(address: string): Promise<Bus> {
     },
     async subscribe(topic, onTrade, band) {
       const subscription = await client.subscribe<Trade>(topic, band ? selectorOf(band) : EVERY_TRADE)
-      void subscription.forEach((event) => onTrade(event.data))
+      void subscription.forEach((event) => void onTrade(event.data))
     },
   }
 }
