@@ -93,7 +93,7 @@ export class LiveSubscription extends Inbox<Event> implements ResumableSubscript
     const cost = picks.length > 0 ? deliveryCost(picks.length, block.recordBytes(picks)) : 0
     this.heldBytes += cost
     // A reader that has stalled gets copies, lest each of its few events keep a frame of other readers' in memory.
-    if (this.pinnedBytes > SUBSCRIPTION_WINDOW_BYTES && 2 * cost < block.payload.buffer.byteLength) {
+    if (this.pinnedBytes > SUBSCRIPTION_WINDOW_BYTES / 2 && 2 * cost < block.payload.buffer.byteLength) {
       block = Block.decode(block.select(picks).encode())
       picks = picks.map((_, at) => at)
     }

@@ -82,10 +82,10 @@ test('a subscriber that stops reading, and a link that is cut, each show a backl
   await hub.stop()
   await shows(site, { 'link_up{link="hub"}': 0 })
   await client.subscribe('t')
-  for (let n = 0; n < 8; n++) await client.publish('t', 'x'.repeat(1e6))
+  for (let n = 0; n < 12; n++) await client.publish('t', 'x'.repeat(1e6))
   await eventually(async () => {
     const series = await scrape(site)
-    expect(series['link_backlog_events{link="hub"}']).toBeGreaterThanOrEqual(8)
+    expect(series['link_backlog_events{link="hub"}']).toBeGreaterThanOrEqual(12)
     expect(series['link_backlog_age_seconds{link="hub"}']).toBeGreaterThan(0)
     expect(series['consumers_behind{kind="subscription"}']).toBe(1)
     expect(series['consumer_backlog_age_seconds{kind="subscription"}']).toBeGreaterThan(0)

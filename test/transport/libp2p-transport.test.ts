@@ -9,6 +9,7 @@ import { multiaddr } from '@multiformats/multiaddr'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { type Connection, FRAME_LIMIT_BYTES } from '../../src/protocol/connection.js'
 import { multiaddrOf, parseAddress } from '../../src/transport/address.js'
+import { WINDOW_LIMIT_BYTES } from '../../src/transport/inbox.js'
 import { createNode } from '../../src/transport/libp2p-node.js'
 import { createTransport, generateIdentity, PROTOCOL } from '../../src/transport/libp2p-transport.js'
 
@@ -192,7 +193,7 @@ test('a yamux message that claims gigabytes is not gathered', async () => {
   const noise = (peer as unknown as { muxer: { maConn: MessageStream } }).muxer.maConn
   noise.maxWriteBufferLength = undefined
   noise.send(Buffer.from([0, 0, 0, 0, 0, 0, 0, 1, 0xff, 0, 0, 0]))
-  noise.send(Buffer.alloc(3_000_000))
+  noise.send(Buffer.alloc(3 * WINDOW_LIMIT_BYTES))
   await until(() => peer.status !== 'open')
   expect(node.getConnections()).toEqual([])
 })

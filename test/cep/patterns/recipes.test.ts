@@ -9,7 +9,11 @@ const recipes = page
   .split(/^### /m)
   .slice(1)
 
-const cellsOf = (line) => line.slice(2, -2).split(' | ')
+const cellsOf = (line) =>
+  line
+    .slice(2, -2)
+    .split(' | ')
+    .map((cell) => cell.trim())
 const cellValue = (cell) => (/^([\d.]+|true|false|null|\[.*\])$/.test(cell) ? JSON.parse(cell) : cell)
 
 /** A table's first heading starts with its type, as in `ticks: symbol`. */
