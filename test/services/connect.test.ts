@@ -1,0 +1,65 @@
+import { readFile, writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest'
+import { connectToPrimary, disconnect, isConnectionLoss } from '../../src/storage/postgres/connect.js'
+import { withoutPassword } from '../../src/storage/postgres/url.js'
+import { Cluster } from './cluster.js'
+
+const options = { application: 'test' }
+let primary: Cluster
+let replica: Cluster
+beforeAll(async () => {
+  primary = await Cluster.create()
+  replica = await primary.replica()
+})
+afterEach(() => void vi.unstubAllEnvs())
+afterAll(() => Promise.all([primary.remove(), replica.remove()]))
+
+async function portReached(url: string) {
+  const { client } = await connectToPrimary(url, options)
+  disconnect(client)
+  return client.port
+}
+
+test.each([
+  ['postgres://ann:s3cret@a:1,b:2/db', 'postgres://ann:***@a:1,b:2/db'],
+  ['postgresql://ann:s3@c:ret@[::1]/db', 'postgres://ann:***@[::1]/db'],
+  ['postgres:///db?password=s3cret&host=/run', 'postgres:///db?password=***&host=/run'],
+  ['postgres://ann:12/34@a/db', '***'],
+  ['host=a password=s3cret', '***'],
+])('%s is shown as %s', (url, shown) => {
+  expect(withoutPassword(url)).toBe(shown)
+})
+
+test('the password comes from the URL, PGPASSWORD or the password file, and is in no error', async () => {
+  await primary.query("CREATE USER ann PASSWORD 's3cret'")
+  const rules = join(primary.folder, 'pg_hba.conf')
+  await writeFile(rules, `host all ann 127.0.0.1/32 scram-sha-256\n${await readFile(rules)}`)
+  await primary.query('SELECT pg_reload_conf()')
+  const as = (account: string) => portReached(`postgres://${account}@127.0.0.1:${primary.port}/postgres`)
+  const file = join(primary.folder, 'passwords')
+  vi.stubEnv('PGPASSFILE', file)
+  await expect(as('ann')).rejects.toMatchObject({ code: 'database_refused', message: /PGPASSWORD/ })
+  await expect(as('ann:wrong')).rejects.toThrow(/ann:\*\*\*@.*authentication failed/)
+  expect(await as('ann:s3cret')).toBe(primary.port)
+  await writeFile(file, '*:*:*:ann:s3cret\n', { mode: 0o600 })
+  expect(await as('ann')).toBe(primary.port)
+  vi.stubEnv('PGPASSWORD', 's3cret')
+  expect(await as('ann')).toBe(primary.port)
+})
+
+test('a frozen server is noticed', async () => {
+  const { client } = await connectToPrimary(primary.url(), { ...options, silenceMs: 200 })
+  primary.freeze()
+  await expect(client.query('SELECT 1')).rejects.toSatisfy(isConnectionLoss)
+  primary.thaw()
+})
+
+test('of several hosts, the one that takes writes is found', async () => {
+  const url = replica.url('postgres', primary)
+  expect(await portReached(url)).toBe(primary.port)
+  await primary.kill()
+  await expect(portReached(url)).rejects.toThrow(/is read-only; connect ECONNREFUSED/)
+  await replica.promote()
+  expect(await portReached(url)).toBe(replica.port)
+})
