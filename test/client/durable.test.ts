@@ -210,3 +210,37 @@ test('a durable reader that was away too long is told once what it missed', asyn
   expect(first.gaps).toMatchObject([{ source: 'a', from: 1, to: first.data[0] - 1 }])
   expect([first.data.at(-1), second.gaps, second.data]).toEqual([50, [], []])
 })
+
+test('a reader that joins a stopping broker is refused, and takes nothing from the one that is there', async () => {
+  const net = await simulate('a - b')
+  const [first, second] = [await net.connect('a'), await net.connect('a')]
+  const reader = await first.subscribe('t', '', { durable: 'd' })
+  net.a.disk.commitMs = 200
+  const [durable] = net.a.node.router.interest.demands.get('t').subscribers
+  const stopping = net.a.node.stop()
+  await net.until(() => durable.state === 'closed')
+  net.link(second.name, 'a').shape({ latencyMs: 0 })
+  await expect(second.subscribe('t', '', { durable: 'd' })).rejects.toMatchObject({ code: 'unreachable' })
+  await net.run(stopping)
+  await net.a.restart()
+  await net.b.publish('t', 1)
+  await net.settle()
+  expect([reader.ended, reader.data]).toEqual([undefined, [1]])
+})
+
+test('forEach acknowledges an event only once its handler’s promise has resolved', async () => {
+  const net = await simulate('a')
+  const { client } = await net.connect('a')
+  const subscription = await net.run(client.subscribe('t', '', { durable: 'd' }))
+  const reading = subscription.forEach(async ({ data }) => {
+    if (data === 'hangs') await never
+    if (data === 'fails') throw new Error('The database is down')
+  })
+  const failure = reading.catch((error) => error.message)
+  for (const data of ['works', 'hangs', 'fails']) await net.a.publish('t', data)
+  expect(await net.run(failure)).toBe('The database is down')
+  await net.advance(100)
+  const next = await net.a.subscribe('t', '', { durable: 'd' })
+  await net.settle()
+  expect(next.data).toEqual(['hangs', 'fails'])
+})

@@ -1,5 +1,5 @@
 import { Block } from '../../protocol/block.js'
-import { deafParty, type Failure, type Party } from '../../protocol/circuits.js'
+import { deafParty, errorOf, type Failure, type Party } from '../../protocol/circuits.js'
 import { type DurableSpec, type Join, reportSchema } from '../../protocol/durables.js'
 import { BlockEnvelope } from '../../protocol/envelope.js'
 import { checked } from '../../protocol/frame.js'
@@ -54,7 +54,8 @@ export class Durable {
   private saving: Promise<void> = Promise.resolve()
   private queued: Promise<void> | undefined
   private dirty = false
-  private stopped = false
+  /** Why it has stopped. From then on nothing of it is stored. */
+  private stopped: Failure | undefined
 
   constructor(record: DurableRecord, saved: SavedLedger | undefined, context: DurableContext) {
     this.record = record
@@ -65,13 +66,17 @@ export class Durable {
 
   /** Resolves once it is live and on disk. */
   async store(): Promise<void> {
-    const { run } = this
-    await run.live.promise
-    if (this.stopped || run !== this.run) return
+    // A seek meanwhile begins another run.
+    while (this.run.state === 'pending') await this.run.live.promise
+    this.checkRunning()
     const { name } = this.record.spec
     const changes = [jsonChange(SPEC_PREFIX + name, this.record), jsonChange(LEDGER_PREFIX + name, this.snapshot())]
     this.savedText = ''
     await this.context.log.append(Block.empty, changes)
+  }
+
+  checkRunning(): void {
+    if (this.stopped) throw errorOf(this.stopped)
   }
 
   join({ member: id, prefetch }: Join, caller: Party): Party {
@@ -127,11 +132,17 @@ export class Durable {
     if (idle && ledger.entries.size > 0) this.begin(this.snapshot())
   }
 
-  /** With `keep`, its last state is saved. */
-  async stop(keep: boolean): Promise<void> {
-    if (keep) await this.save().catch(() => {})
-    this.stopped = true
+  /** Saves its last state. Its members go on at the broker's next start. */
+  async stop(): Promise<void> {
+    await this.save().catch(() => {})
+    this.stopped = { code: 'unreachable', message: `The broker "${this.context.router.name}" is stopping.` }
     this.end()
+  }
+
+  discard(reason: Failure): void {
+    this.stopped = reason
+    this.end()
+    this.dismissAll(reason)
   }
 
   private begin(saved: SavedLedger | undefined): void {

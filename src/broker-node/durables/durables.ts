@@ -80,7 +80,7 @@ export class Durables {
 
   async stop(): Promise<void> {
     this.stopTicking()
-    await Promise.all([...this.byName.values()].map((durable) => durable.stop(true)))
+    await Promise.all([...this.byName.values()].map((durable) => durable.stop()))
   }
 
   /** Finds or makes the subscription, and returns what joins a member to it. */
@@ -148,6 +148,7 @@ export class Durables {
     const durable = this.byName.get(name)
     if (!durable)
       throw new CovercastError('not_found', `There is no ${durableClaim(name)} at "${this.context.router.name}".`)
+    durable.checkRunning()
     return durable
   }
 
@@ -179,8 +180,7 @@ export class Durables {
   private async remove(durable: Durable): Promise<object> {
     const { name } = durable.record.spec
     const { log, router } = this.context
-    await durable.stop(false)
-    durable.dismissAll({ code: 'not_found', message: `The ${durableClaim(name)} has been removed.` })
+    durable.discard({ code: 'not_found', message: `The ${durableClaim(name)} has been removed.` })
     this.byName.delete(name)
     const removed = log.append(
       Block.empty,
