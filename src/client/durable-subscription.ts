@@ -58,6 +58,22 @@ export class DurableSubscription extends Inbox<DurableEvent> {
     this.open()
   }
 
+  /** An event whose handler returns a promise is done with only when that resolves. */
+  override forEach(handle: (event: DurableEvent) => unknown): Promise<void> {
+    return super.forEach((event) => {
+      const handling = handle(event)
+      if (!this.automatic || !(handling instanceof Promise)) return
+      const receipt = this.given.pop()!
+      handling.then(
+        () => this.receipts.acknowledge(receipt),
+        (error) => {
+          this.discard()
+          this.fail(error)
+        },
+      )
+    })
+  }
+
   protected override handed(from: number, to: number): void {
     for (let at = from; at < to; at++) {
       const receipt = this.current[at]!
