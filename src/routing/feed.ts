@@ -14,6 +14,8 @@ import type { Tap } from './tap.js'
 export interface StartByAge {
   startedAtMs: number
   since: number | undefined
+  /** Set where the age is a guess: what was trimmed of events since this stamp is a gap, whatever the age says. */
+  gapsSince?: number
 }
 
 /** One sink's cursor over one log. While it is not live, it is served by reading the log back. */
@@ -79,6 +81,7 @@ export class Feed {
     const { start } = this
     if (typeof start !== 'object' || !('since' in start) || start.since !== 0 || gap.reason !== 'retention')
       return false
+    if (gap.stamp >= (start.gapsSince ?? Number.POSITIVE_INFINITY)) return false
     return gap.stamp <= stampBefore(reading!, nowMs - start.startedAtMs)
   }
 

@@ -20,6 +20,8 @@ export interface OriginLog {
   readonly types: ReadonlySet<string>
   listen(listener: LogListener): void
   reading(): Reading
+  /** At least the time that has passed since this log gave `stamp`, or undefined if that cannot be known. */
+  ageOf(stamp: number): number | undefined
   /** A promise, kept through restarts: every event past the present `head` is stamped at or after this. */
   watermark(): number
   /**

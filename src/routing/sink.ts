@@ -40,10 +40,7 @@ export interface SubscriberOptions {
   since?: number
   /** For how long the subscription has been live already, here or elsewhere. */
   ageMs?: number
-  /**
-   * The stamp here at which a stored subscription first started. Its age is only a guess if this broker's clock has
-   * gone back since, so a log that the cursor does not list is read from the earlier of the two.
-   */
+  /** The stamp here at which a stored subscription first started. Its `ageMs` is only what the clock says. */
   startedAt?: number
 }
 
@@ -61,6 +58,7 @@ export abstract class Subscriber extends Sink {
   readonly types: readonly string[]
   readonly filter: string
   since: number | undefined
+  gapsSince: number | undefined = undefined
   state: 'pending' | 'active' | 'closed' = 'pending'
   /** On the router's stopwatch. */
   startedAtMs = 0

@@ -4,6 +4,7 @@ import type { Cursor } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
 import type { Chores } from './chores.js'
 import type { Interest } from './interest.js'
+import type { OriginLog } from './origin-log.js'
 import type { Resumption, Subscriber } from './sink.js'
 import type { Tap } from './tap.js'
 import type { Taps } from './taps.js'
@@ -22,6 +23,7 @@ function sizeOf({ types, filter }: Subscriber): number {
 }
 
 export interface SubscribersContext {
+  readonly log: OriginLog
   readonly interest: Interest
   readonly taps: Taps
   readonly chores: Chores
@@ -56,7 +58,7 @@ export class Subscribers {
 
   add(subscriber: Subscriber, { cursor, ageMs, startedAt }: Resumption): void {
     const { interest, nowMs } = this.context
-    if (ageMs !== undefined) subscriber.since ??= startedAt
+    if (ageMs !== undefined && startedAt !== undefined) ageMs = this.ageOfStored(subscriber, startedAt) ?? ageMs
     // Durables and queries have limits of their own, and must be able to start again whenever they need to.
     if (startedAt === undefined) this.checkRoomFor(subscriber)
     interest.addSubscriber(subscriber, compileFilter(subscriber.filter))
@@ -109,6 +111,18 @@ export class Subscribers {
       started.push(next.subscriber)
     }
     for (const subscriber of started) subscriber.flush()
+  }
+
+  /**
+   * No clock can prove how long this broker was down, and so where in another log the subscription began. After a
+   * restart it therefore reads each log in which it has no place from the beginning. That is exact for a log that is new
+   * or has taken up the type since, and early for one that has been out of reach all along.
+   */
+  private ageOfStored(subscriber: Subscriber, startedAt: number): number | undefined {
+    const ageMs = this.context.log.ageOf(startedAt)
+    if (ageMs !== undefined) return ageMs
+    subscriber.gapsSince = subscriber.since || startedAt
+    subscriber.since = 0
   }
 
   private checkRoomFor(subscriber: Subscriber): void {

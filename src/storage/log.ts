@@ -243,6 +243,10 @@ export class Log implements OriginLog {
     return this.stamps.now()
   }
 
+  ageOf(stamp: number): number | undefined {
+    return this.stamps.ageOf(stamp)
+  }
+
   reading(): Reading {
     return this.stamps.reading()
   }

@@ -15,6 +15,8 @@ const WAITING_RATE = 0.9
 export class StampClock {
   /** Replaced, not changed, when a step is added. */
   steps: Steps
+  /** No stamp of an earlier boot is later than this. */
+  private readonly firstStamp: number
   private stepsSinceBoot: Steps = []
   private readonly clock: Clock
   private anchor: number
@@ -22,11 +24,14 @@ export class StampClock {
   /** The least lead that stamps have had over monotonic time since the last step. */
   private leadMs: number
   private gainedMs = 0
+  /** How much time has passed since the boot that stamps have not counted. */
+  private lostMs = 0
 
   /** `before` is the last reading that was stored, and `floor` the least stamp that may be given. */
   constructor(clock: Clock, before: Reading | undefined, floor: number) {
     this.clock = clock
     this.anchor = Math.max(clock.now(), floor, before?.stamp ?? 0)
+    this.firstStamp = this.anchor
     this.anchoredAt = clock.monotonic()
     this.leadMs = this.anchor - this.anchoredAt
     // Nothing tells how much of the time since the last boot really passed.
@@ -43,6 +48,7 @@ export class StampClock {
       this.anchoredAt = monotonic
     }
     const stamp = Math.max(wall, waiting)
+    this.lostMs += Math.max(0, this.leadMs - (stamp - monotonic))
     this.leadMs = Math.min(this.leadMs, stamp - monotonic)
     this.gainedMs = Math.ceil(stamp - monotonic - this.leadMs)
     if (this.gainedMs >= STEP_MS) {
@@ -57,6 +63,12 @@ export class StampClock {
   reading(): Reading {
     const stamp = this.now()
     return { stamp, steps: this.gainedMs > JITTER_MS ? [...this.steps, [stamp, this.gainedMs]] : this.steps }
+  }
+
+  /** At least the time that has passed since `stamp`. Undefined across a restart, when the clock may have been set. */
+  ageOf(stamp: number): number | undefined {
+    // A gain too small to be a step may hide as great a loss.
+    return stamp > this.firstStamp ? this.now() - stamp + this.lostMs + STEP_MS : undefined
   }
 
   /**

@@ -73,6 +73,45 @@ test.each(['durable', 'query'])('a %s whose broker wakes with its clock behind m
   expect(reader.data).toEqual([{ n: 1 }])
 })
 
+test.each(['durable', 'query'])(
+  'a %s misses nothing of a log that it has never seen, though both clocks are behind',
+  async (kind) => {
+    const net = await simulate('a - b')
+    net.partition(['a'])
+    net.a.skewMs = -60_000
+    await net.a.stop()
+    net.a.disk.wipe()
+    await net.a.start()
+    const application = await net.connect('b')
+    if (kind === 'query') await net.run(application.client.queries.apply('CREATE QUERY copy AS SELECT n FROM t'))
+    const reader = await (kind === 'query'
+      ? application.subscribe('copy')
+      : application.subscribe('t', '', { durable: 'd' }))
+    net.b.cutPower()
+    await net.a.publish('t', { n: 1 })
+    await net.advance(20_000)
+    // It cannot notice: it was down for longer than this.
+    net.b.skewMs = -15_000
+    await net.b.start()
+    net.heal()
+    await net.settle()
+    expect(reader.data).toEqual([{ n: 1 }])
+  },
+)
+
+test('what a log that was never seen had trimmed before a durable began is no gap, after a restart too', async () => {
+  const net = await simulate('a - b', { retention: { maxEvents: 2 } })
+  net.partition(['a'])
+  await net.a.publishAll('t', [1, 2, 3, 4, 5, 6])
+  await net.advance(5000)
+  const reader = await net.b.subscribe('t', '$data > 6', { durable: 'd' })
+  await net.b.restart()
+  await net.a.publish('t', 7)
+  net.heal()
+  await net.settle()
+  expect([reader.data, reader.gaps]).toEqual([[7], []])
+})
+
 test('a replay at a leaf covers a type that its new hub has yet to hear of', async () => {
   const net = await simulate('first - second, leaf > first, leaf > second')
   await net.leaf.subscribe('old')
