@@ -39,6 +39,6 @@ async function isListenedTo(router: Router, block: Block, askers: Askers): Promi
   for (const { wishes } of router.neighbours())
     if (wishes.unfilled.has(type) || wishes.unfilled.has(ANY_TYPE)) return true
   block.stamps[0] = router.log.reading().stamp
-  const sinks = [...matchBlock(router.interest, router.name, block).keys()]
+  const sinks = matchBlock(router.interest, router.name, block).map(([sink]) => sink)
   return sinks.some((sink) => !(sink instanceof Subscriber) || sink.state !== 'closed')
 }

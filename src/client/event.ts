@@ -66,17 +66,12 @@ export class GapError extends CovercastError {
 
 /** With `raw`, the data is left unparsed. */
 export function eventsOf(block: Block, picks: readonly number[], source: string, raw: boolean): Event[] {
-  const parse = raw ? undefined : parserFor(block, picks.length)
-  const events: Event[] = []
-  let lastTimeMs = Number.NaN
-  let time = ''
-  for (const at of picks) {
+  const parse = raw ? undefined : parserFor(block)
+  return picks.map((at) => {
     const attributes = block.attributes(at)
     const json = block.json(at)
     const position = block.positions[at]!
     const timeMs = attributes?.timeMs ?? block.stamps[at]!
-    if (timeMs !== lastTimeMs) time = formatTime(timeMs)
-    lastTimeMs = timeMs
     const type = block.types[at]!
     const event: Event = {
       type,
@@ -84,14 +79,13 @@ export function eventsOf(block: Block, picks: readonly number[], source: string,
       json,
       subject: undefined,
       id: `${position}`,
-      time,
+      time: formatTime(timeMs),
       timeMs,
       source,
       position,
     }
-    events.push(attributes ? Object.assign(event, attributes) : event)
-  }
-  return events
+    return attributes ? Object.assign(event, attributes) : event
+  })
 }
 
 /** Refuses here what would spoil the frame for other events. The broker checks the rest. */

@@ -43,11 +43,11 @@ export interface Delivery<Item> {
 
 /** A call of `next` that waits. With thousands of subscriptions nearly every event finds one, so it is kept small. */
 interface Read {
-  take(): unknown
+  /** Undefined for `forEach`, which is answered only at the end. */
+  take: (() => unknown) | undefined
+  handle: ((item: never) => void) | undefined
   resolve(result: IteratorResult<unknown>): void
   reject(error: unknown): void
-  /** It takes every event, and is answered only at the end. */
-  lasts: boolean
   later: Read | undefined
 }
 
@@ -60,6 +60,8 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   readonly options: ReadOptions
   protected ended = false
   private deliveries: Queue<Delivery<Item>> | undefined
+  /** On its way to a read that waits, past the queue. */
+  private awaited: Delivery<Item> | undefined
   private items: Item[] = NONE
   private next = 0
   private error: unknown
@@ -85,8 +87,11 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
 
   push(delivery: Delivery<Item>): void {
     if (this.ended) return
-    this.deliveries ??= new Queue()
-    this.deliveries.push(delivery)
+    if (this.read && !this.answering) this.awaited = delivery
+    else {
+      this.deliveries ??= new Queue()
+      this.deliveries.push(delivery)
+    }
     this.wake()
   }
 
@@ -113,11 +118,7 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
 
   forEach(handle: (event: Item) => void): Promise<void> {
     return new Promise((resolve, reject) => {
-      const take = (): void => {
-        handle(this.takeOne())
-        this.returned()
-      }
-      this.enqueue({ take, resolve: () => resolve(), reject, lasts: true, later: undefined })
+      this.enqueue({ take: undefined, handle, resolve: () => resolve(), reject, later: undefined })
     })
   }
 
@@ -150,7 +151,7 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
 
   private iterator<Value>(take: () => Value): AsyncIterator<Value> {
     const wait = (resolve: (result: IteratorResult<Value>) => void, reject: (error: unknown) => void): void => {
-      this.enqueue({ take, resolve: resolve as Read['resolve'], reject, lasts: false, later: undefined })
+      this.enqueue({ take, handle: undefined, resolve: resolve as Read['resolve'], reject, later: undefined })
     }
     return {
       next: () => {
@@ -176,7 +177,8 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
 
   private refill(): boolean {
     while (this.next >= this.items.length) {
-      const delivery = this.deliveries?.shift()
+      const delivery = this.awaited ?? this.deliveries?.shift()
+      this.awaited = undefined
       this.items = delivery?.take() ?? NONE
       this.next = 0
       if (!delivery) return false
@@ -204,10 +206,13 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
     this.answering = false
   }
 
-  private answer({ take, resolve, reject, lasts }: Read): boolean {
+  private answer({ take, handle, resolve, reject }: Read): boolean {
     try {
-      while (lasts && this.refill()) take()
-      if (this.refill()) resolve({ done: false, value: take() })
+      while (handle && this.refill()) {
+        handle(this.takeOne() as never)
+        this.returned()
+      }
+      if (take && this.refill()) resolve({ done: false, value: take() })
       else if (this.ended) resolve(this.finish())
       else return false
     } catch (error) {

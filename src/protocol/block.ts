@@ -18,6 +18,8 @@ export class Block {
   payload: Buffer
   /** The fields that were read while the events were checked, and by what, so that matching need not read them again. */
   fields: { by: unknown; values: unknown[] } | undefined
+  /** Whether bare `JSON.parse` is exact on its objects, once `parserFor` has looked. */
+  isExact: boolean | undefined
   private decoded: string | false | undefined
 
   constructor(payload: Buffer) {
@@ -57,6 +59,7 @@ export class Block {
     if (picks.length === this.count) return this
     const block = new Block(this.payload)
     block.decoded = this.decoded
+    block.isExact = this.isExact
     for (const at of picks)
       block.push(this.types[at]!, this.positions[at]!, this.stamps[at]!, this.starts[at]!, this.ends[at]!)
     return block

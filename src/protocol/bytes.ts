@@ -22,7 +22,7 @@ export class Writer {
     let rest = value
     while (rest >= 128) {
       this.bytes[this.offset++] = (rest & 127) | 128
-      rest = Math.floor(rest / 128)
+      rest = rest < 2 ** 31 ? rest >> 7 : Math.floor(rest / 128)
     }
     this.bytes[this.offset++] = rest
   }
@@ -54,7 +54,20 @@ export class Reader {
     return this.bytes.length - this.offset
   }
 
+  /** Nearly all are of one byte or two, and these stay small integers for the compiler. */
   number(): number {
+    const low = this.bytes[this.offset] ?? 128
+    if (low < 128) {
+      this.offset++
+      return low
+    }
+    const high = this.bytes[this.offset + 1] ?? 128
+    if (high >= 128) return this.longNumber()
+    this.offset += 2
+    return (high << 7) | (low & 127)
+  }
+
+  private longNumber(): number {
     let value = 0
     for (let scale = 1; scale < 2 ** 56; scale *= 128) {
       const byte = this.bytes[this.offset++]

@@ -24,15 +24,13 @@ export function packFrame(
   const json = JSON.stringify(header)
   const { union, renumber } = unionOf(block, selections)
   let capacity = textBytes(json) + NUMBER_BYTES + union.capacityBytes
-  const runs = selections.map((picks) => runsOf(picks, renumber))
-  for (const numbers of runs) capacity += (numbers.length + 1) * NUMBER_BYTES
+  const runs: number[] = []
+  for (const picks of selections) addRuns(runs, picks, renumber)
+  capacity += runs.length * NUMBER_BYTES
   const writer = new Writer(capacity)
   writer.text(json)
-  writer.number(runs.length)
-  for (const numbers of runs) {
-    writer.number(numbers.length)
-    for (const number of numbers) writer.number(number)
-  }
+  writer.number(selections.length)
+  for (const number of runs) writer.number(number)
   union.write(writer)
   return { bytes: writer.finish(), events: union }
 }
@@ -47,18 +45,21 @@ function unionOf(block: Block, selections: readonly number[][]): { union: Block;
   return { union: block.select(kept), renumber }
 }
 
-/** Pairs of how many events to skip and how many to take: short both for a relay's many and a subscription's few. */
-function runsOf(picks: readonly number[], renumber: number[] | undefined): number[] {
-  if (!renumber) return [0, picks.length]
-  const runs: number[] = []
+/**
+ * A count of numbers, which are pairs of how many events to skip and how many to take: short both for a relay's many
+ * and a subscription's few.
+ */
+function addRuns(runs: number[], picks: readonly number[], renumber: number[] | undefined): void {
+  if (!renumber) return void runs.push(2, 0, picks.length)
+  const first = runs.push(0)
   let next = 0
   for (const pick of picks) {
     const at = renumber[pick]!
-    if (at === next && runs.length > 0) runs[runs.length - 1]!++
+    if (at === next && runs.length > first) runs[runs.length - 1]!++
     else runs.push(at - next, 1)
     next = at + 1
   }
-  return runs
+  runs[first - 1] = runs.length - first
 }
 
 export function decodeFrame<Header>(bytes: Buffer, schema: z.ZodType<Header>): Frame<Header> {
@@ -72,15 +73,17 @@ export function decodeFrame<Header>(bytes: Buffer, schema: z.ZodType<Header>): F
   const block = Block.read(reader)
   const picksOf = (recipient: number): number[] => {
     reader.offset = offsets[recipient] ?? bytes.length
-    const picks: number[] = []
+    let picks: number[] | undefined
     let at = 0
     for (let numbers = reader.count(); numbers > 0; numbers -= 2) {
       at += reader.number()
       const end = at + reader.number()
       if (end > block.count) throw new MalformedFrameError('it names an event that it does not hold')
-      while (at < end) picks.push(at++)
+      // A literal has room for just its one number, and most of a crowd of subscriptions get no more.
+      if (at < end) picks ??= [at++]
+      while (at < end) picks!.push(at++)
     }
-    return picks
+    return picks ?? []
   }
   return { header, block, picksOf }
 }

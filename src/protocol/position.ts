@@ -58,5 +58,6 @@ export interface Stretch extends Span {
 
 /** An epoch starts with its log's id, which only a wiped disk or a restart in memory changes. */
 export function logIdOf(epoch: string): string {
-  return epoch.split('.', 1)[0]!
+  const dot = epoch.indexOf('.')
+  return dot < 0 ? epoch : epoch.slice(0, dot)
 }

@@ -51,7 +51,8 @@ export const brokerMessageSchema = z.discriminatedUnion('kind', [
     log: z.string(),
     place: placeSchema,
     gaps: z.array(gapSchema).optional(),
-    ids: z.array(id),
+    /** There may be one for each event, and they are only looked up, so they are not checked one by one. */
+    ids: z.custom<number[]>(Array.isArray),
   }),
   /** All subscriptions have got this far in the log, but those `behind`. With no place, the log is retired. */
   z.object({

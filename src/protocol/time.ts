@@ -101,11 +101,13 @@ function daysFromEpoch(year: number, month: number, day: number): number | null 
   return past * 365 + leapDays + dayOfYear - 1 - DAYS_BEFORE_1970
 }
 
-// Times come in runs, and toISOString is slow, so the text of the last minute is kept.
+// Times come in runs, and toISOString is slow, so the texts of the last time and its minute are kept.
 const lastMinute = { start: Number.NaN, text: '' }
+const lastTime = { ms: Number.NaN, text: '' }
 
 /** `2013-10-07T13:30:00.000Z`. */
 export function formatTime(ms: number): string {
+  if (ms === lastTime.ms) return lastTime.text
   const whole = Math.floor(ms)
   const start = Math.floor(whole / UNIT_MS.minute) * UNIT_MS.minute
   if (start !== lastMinute.start) {
@@ -113,7 +115,9 @@ export function formatTime(ms: number): string {
     lastMinute.start = start
   }
   const digits = String(100_000 + (whole - start))
-  return `${lastMinute.text}${digits.slice(1, 3)}.${digits.slice(3)}Z`
+  lastTime.ms = ms
+  lastTime.text = `${lastMinute.text}${digits.slice(1, 3)}.${digits.slice(3)}Z`
+  return lastTime.text
 }
 
 const DURATION_PART = /(\d+(?:\.\d+)?) *([a-z]+) */gy

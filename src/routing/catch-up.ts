@@ -4,7 +4,7 @@ import type { Feed } from './feed.js'
 import type { Interest } from './interest.js'
 import type { LogReader } from './log-reader.js'
 import { matchBlock } from './matcher.js'
-import { type Sink, Subscriber } from './sink.js'
+import { Subscriber } from './sink.js'
 import type { Tap } from './tap.js'
 
 const READ_BYTES = 1024 * 1024
@@ -73,9 +73,7 @@ export class CatchUp {
       // News of the log's types must reach a neighbour before any place that lies past their first events.
       if (!(sink instanceof Subscriber)) this.context.announce()
       const { block } = stretch
-      const matched: Map<Sink, number[]> = alone
-        ? new Map([[sink, block.starts.map((_, at) => at)]])
-        : matchBlock(interest, tap.name, block)
+      const matched = new Map(alone ? [[sink, [...block.starts.keys()]]] : matchBlock(interest, tap.name, block))
       const others = crowded ? [...tap.due].filter((other) => isAt(other, start) || other.isWithin(stretch)) : []
       for (const each of [feed, ...others]) {
         if (!tap.feeds.has(each) || !each.open || each.required > revision) continue

@@ -87,7 +87,8 @@ export class LogReader {
       context.announce()
       throw new CovercastError('again', 'The filters for a new type had not come yet.')
     }
-    return { value: span, block: block.select(matchBlock(context.interest, tap.name, block).get(neighbour) ?? []) }
+    const picks = new Map(matchBlock(context.interest, tap.name, block)).get(neighbour) ?? []
+    return { value: span, block: block.select(picks) }
   }
 
   /** By the time this resolves, the tap has been told all that is known on the way of how far it has got. */

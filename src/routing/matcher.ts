@@ -7,9 +7,12 @@ import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Demand, Interest } from './interest.js'
 import type { Sink } from './sink.js'
 
-/** Matches each event once, against everyone's filters, and returns each sink's events as indexes into the block. */
-export function matchBlock(interest: Interest, source: string, block: Block): Map<Sink, number[]> {
-  const matched = new Map<Sink, number[]>()
+/** A sink, and its events as indexes into a block. */
+export type Match = [sink: Sink, picks: number[]]
+
+/** Matches each event once, against everyone's filters. */
+export function matchBlock(interest: Interest, source: string, block: Block): Match[] {
+  const matched: Match[] = []
   const envelope = new BlockEnvelope(block, source)
   const { fields } = block
   block.fields = undefined
@@ -17,7 +20,7 @@ export function matchBlock(interest: Interest, source: string, block: Block): Ma
     const { picks } = sink
     if (!picks) {
       sink.picks = [envelope.at]
-      matched.set(sink, sink.picks)
+      matched.push([sink, sink.picks])
     } else if (picks[picks.length - 1] !== envelope.at) picks.push(envelope.at)
   }
   try {
@@ -35,7 +38,7 @@ export function matchBlock(interest: Interest, source: string, block: Block): Ma
       }
     }
   } finally {
-    for (const sink of matched.keys()) sink.picks = undefined
+    for (const match of matched) match[0].picks = undefined
   }
   return matched
 }

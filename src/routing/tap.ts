@@ -3,7 +3,7 @@ import { logIdOf, type Place, type Reading, type Span, type Stretch, stampBefore
 import type { Entry } from './directory.js'
 import { deliverFrom, Feed, type StartByAge } from './feed.js'
 import type { Interest } from './interest.js'
-import { matchBlock } from './matcher.js'
+import { type Match, matchBlock } from './matcher.js'
 import type { Neighbour } from './neighbour.js'
 import { type Sink, Subscriber } from './sink.js'
 
@@ -103,7 +103,7 @@ export class Tap {
   advance(stretch: Stretch): void {
     const { block, ...span } = stretch
     const matched = matchBlock(this.context.interest, this.name, block)
-    if (block.count >= CROWD) this.servesCrowd = matched.size >= CROWD
+    if (block.count >= CROWD) this.servesCrowd = matched.length >= CROWD
     const nowMs = this.context.nowMs()
     const before = this.place ?? { epoch: span.epoch, position: span.after }
     if (span.reading) this.behindSinceMs = Math.min(this.behindSinceMs, nowMs)
@@ -122,10 +122,12 @@ export class Tap {
         served.push(sink)
       } else this.detach(sink, before)
     }
+    let picksOf: Map<Sink, number[]> | undefined
     for (const feed of this.ahead) {
       if (!this.admits(feed) || !feed.isWithin({ ...span, after: before.position }) || !feed.sink.hasRoom(this.name))
         continue
-      feed.serve(stretch, matched.get(feed.sink) ?? [], false, nowMs)
+      picksOf ??= new Map(matched)
+      feed.serve(stretch, picksOf.get(feed.sink) ?? [], false, nowMs)
       served.push(feed.sink)
     }
     if (logIdOf(before.epoch) !== logIdOf(span.epoch)) this.endOfOldLog = before
@@ -190,7 +192,7 @@ export class Tap {
   }
 
   /** A gap concerns all who want its type, and a new epoch all neighbours, whatever matched. */
-  private addUnmatched(matched: Map<Sink, number[]>, { gaps = [] }: Span): void {
+  private addUnmatched(matched: Match[], { gaps = [] }: Span): void {
     const { demands } = this.context.interest
     const concerned: Iterable<Sink>[] = [[...this.feeds].map(({ sink }) => sink)]
     for (const { type } of gaps) {
@@ -198,6 +200,8 @@ export class Tap {
         concerned.push(demands.get(wanted)?.subscribers ?? [])
       }
     }
-    for (const sinks of concerned) for (const sink of sinks) if (!matched.has(sink)) matched.set(sink, [])
+    const unmatched = new Set(concerned.flatMap((sinks) => [...sinks]))
+    for (const [sink] of matched) unmatched.delete(sink)
+    for (const sink of unmatched) matched.push([sink, []])
   }
 }

@@ -95,7 +95,7 @@ async function follow(router: Router, step: Step, askers: Askers): Promise<Trace
   const { name, interest } = router
   const block = blockOf(step)
   const source = step.path[0]!
-  const matched = matchBlock(interest, source, block)
+  const matched = new Map(matchBlock(interest, source, block))
   const readers = readersOf(interest, matched, new BlockEnvelope(block, source), block, askers)
   const branches = await Promise.all(
     onwardFrom(router, step).map((neighbour) => branchOf(router, neighbour, matched.has(neighbour), step, askers)),
