@@ -13,6 +13,7 @@ import type { Router } from '../routing/router.js'
 import { type Arrear, eventsIn } from './arrears.js'
 import type { Gatekeeper } from './gatekeeper.js'
 import type { RightsContext } from './rights/client-rights.js'
+import { LeafPacer } from './rights/leaf-pacer.js'
 import { isWithinLeaf, LeafWarden } from './rights/leaf-warden.js'
 import type { SystemEvents } from './system-events.js'
 
@@ -275,6 +276,7 @@ export class BrokerLinks {
       },
       send: (frame, urgent) => line.send(frame, urgent),
     }
+    const pacer = link.warden && new LeafPacer(line, link.warden.holder, gatekeeper!.self, this.options.rights)
     line.silenceLimitMs = this.silenceMs
     this.attached.set(link, { line, epoch })
     if (principal) gatekeeper?.watch(line, principal, role)
@@ -282,9 +284,14 @@ export class BrokerLinks {
     router.switchboard.attach(link)
     if (!wasUp) system.publish('link', { link: name, role, up: true }, `The link to "${name}" is up.`, 'info')
     return {
-      frame: (bytes) => router.switchboard.receive(link, decodeFrame(bytes, linkHeaderSchema), bytes.length),
+      frame(bytes) {
+        const frame = decodeFrame(bytes, linkHeaderSchema)
+        pacer?.received(frame.block.count)
+        router.switchboard.receive(link, frame, bytes.length)
+      },
       drained() {},
       closed: (error) => {
+        pacer?.closed(error)
         this.detach(link, error)
         closed(error)
       },

@@ -27,7 +27,7 @@ import { offerInspection } from './inspection/services.js'
 import { offerListening } from './listening.js'
 import { Publishing } from './publishing.js'
 import { QueryHost } from './queries/host.js'
-import { type ClientRights, connectUnder } from './rights/client-rights.js'
+import { type ClientRights, connectUnder, reportRefusal } from './rights/client-rights.js'
 import { Session } from './session.js'
 import { offerSnapshots } from './snapshots.js'
 import { type Logger, SystemEvents } from './system-events.js'
@@ -85,6 +85,7 @@ export class BrokerNode {
   readonly transport: Transport
   readonly links: BrokerLinks
   private readonly parts: BrokerPart[] = []
+  private readonly holders = new WeakMap<Client, Principal | undefined>()
   private stopping: Promise<void> | undefined
 
   static async start(options: BrokerNodeOptions): Promise<BrokerNode> {
@@ -112,6 +113,7 @@ export class BrokerNode {
     this.publishing = publishing
     this.system = new SystemEvents(name, log, options.logger)
     publishing.meters = this.system.meters
+    publishing.overLimit = (holder, reason) => reportRefusal(this, holder, 'limit', reason)
     this.router = new Router({
       name,
       log,
@@ -141,12 +143,17 @@ export class BrokerNode {
 
   /** A client in this process. Gateways use one for each caller, and so have no routing, storage or rights of their own. */
   connectLocal({ token }: { token?: string } = {}): Promise<Client> {
-    return this.clientOf((connection) => this.accept(connection), token)
+    return this.clientOf(undefined, token)
   }
 
   /** The same with the broker's own rights, for work that it does on no caller's behalf. */
   connectAsSelf(): Promise<Client> {
-    return this.clientOf((connection) => this.accept(connection, this.gatekeeper?.self))
+    return this.clientOf(this.gatekeeper?.self)
+  }
+
+  /** Whom a client in this process was admitted as, so that a gateway can hold it to its share of what it keeps. */
+  holderOf(client: Client): Principal | undefined {
+    return this.holders.get(client)
   }
 
   /** Stores and acknowledges what it has taken in, lets readers catch up, and then closes every connection. */
@@ -186,7 +193,17 @@ export class BrokerNode {
     offerSnapshots(router)
     this.parts.push({ stop: offerThinnedSubscriptions(router) })
     const { log, store, system, joined, gatekeeper } = this
-    const queries = await QueryHost.open({ router, log, store, clock, system, joined, functions, gatekeeper })
+    const queries = await QueryHost.open({
+      types: this.publishing.types,
+      router,
+      log,
+      store,
+      clock,
+      system,
+      joined,
+      functions,
+      gatekeeper,
+    })
     this.parts.push(queries)
     offerInspection(this, queries, functions)
     this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
@@ -194,10 +211,14 @@ export class BrokerNode {
     this.awaitJoining(clock.monotonic() + JOIN_WAIT_MS)
   }
 
-  private clientOf(accept: (connection: Connection) => void, token?: string): Promise<Client> {
-    const transport = localTransport(accept)
+  private async clientOf(known: Principal | undefined, token?: string): Promise<Client> {
+    const { clock, random } = this
+    let holder: Principal | undefined
+    const transport = localTransport((connection) => this.accept(connection, known, (admitted) => (holder = admitted)))
     const credential = this.gatekeeper && { grant: token }
-    return Client.connect({ addresses: [this.name], transport, credential, clock: this.clock, random: this.random })
+    const client = await Client.connect({ addresses: [this.name], transport, credential, clock, random })
+    this.holders.set(client, holder)
+    return client
   }
 
   private awaitJoining(untilMs: number): void {
@@ -211,7 +232,7 @@ export class BrokerNode {
     for (const [id, rights] of this.byGrant) if (rights.isIdle) this.byGrant.delete(id)
   }
 
-  private accept(connection: Connection, known?: Principal): void {
+  private accept(connection: Connection, known?: Principal, admitted?: (holder?: Principal) => void): void {
     const { gatekeeper } = this
     // Being refused is how a client learns that it needs a grant, so that is counted apart.
     let lacksGrant = false
@@ -221,7 +242,10 @@ export class BrokerNode {
     }
     const line: Line<Principal> = new Line(connection, this.clock, CLIENT_SILENCE_MS, {
       verify: gatekeeper && verify,
-      hello: (hello, principal) => this.greet(line, hello, principal),
+      hello: (hello, principal) => {
+        admitted?.(principal)
+        return this.greet(line, hello, principal)
+      },
       failed: (error) => this.system.meters.refusals.connect.add(lacksGrant ? 'no_grant' : failureOf(error).code),
     })
   }

@@ -1,4 +1,5 @@
 import type { Attributes } from '../protocol/record.js'
+import { Shares } from '../protocol/shares.js'
 import type { Change, Store } from '../storage/store.js'
 import { jsonChange, scanJson } from '../storage/stored-json.js'
 
@@ -9,7 +10,7 @@ const ID_COST_BYTES = 80
 const GROUP_COST_BYTES = 120
 
 /** The ids of one published batch, each after its type. They are stored, and forgotten, together. */
-type Group = [stamp: number, keys: string[]]
+type Group = [stamp: number, keys: string[], grant: string]
 
 function costOf([, keys]: Group): number {
   return keys.reduce((total, key) => total + ID_COST_BYTES + key.length, GROUP_COST_BYTES)
@@ -20,37 +21,33 @@ export function scopedId({ id, cloudEvent }: Attributes): string | undefined {
   return cloudEvent && id !== undefined ? JSON.stringify([cloudEvent.source, id]) : id
 }
 
-/** The ids that publishers have given to recent events. */
+/** The ids that publishers have given to recent events. If they are too many, the grants with most lose their oldest. */
 export class RecentIds {
   private readonly keys = new Set<string>()
-  /** Numbered without holes, from `oldest` up to `next`. */
+  private readonly shares = new Shares(LIMIT_BYTES, 'recent ids')
+  /** In order of their numbers, which run from `oldest` up to `next`. */
   private readonly groups = new Map<number, Group>()
   private oldest = 0
   private next = 0
-  /** The store holds the groups from `storedOldest` up to `storedNext`. */
-  private storedOldest = 0
+  /** The groups before this have been stored. */
   private storedNext = 0
-  /** The groups before this have been removed by a commit, or by one that is in flight. */
-  private removedTo = 0
-  private sizeBytes = 0
+  /** Forgotten groups that the store may still hold. */
+  private readonly stale = new Set<number>()
+  /** Those of them that no commit in flight removes. */
+  private toRemove: number[] = []
   private fresh: string[] = []
 
   static async open(store: Store): Promise<RecentIds> {
     const ids = new RecentIds()
-    for await (const [name, group] of scanJson<Group>(store, PREFIX)) {
-      ids.oldest = Math.min(Number(name), ids.groups.size > 0 ? ids.oldest : Number.POSITIVE_INFINITY)
-      ids.groups.set(Number(name), group)
-      ids.sizeBytes += costOf(group)
+    const found: [number, Group][] = []
+    for await (const [name, group] of scanJson<Group>(store, PREFIX)) found.push([Number(name), group])
+    for (const [number, group] of found.sort((a, b) => a[0] - b[0])) {
+      ids.keep(number, group)
       for (const key of group[1]) ids.keys.add(key)
     }
-    ids.next = ids.oldest + ids.groups.size
-    ids.removedTo = ids.oldest
-    ids.progress()()
+    ids.oldest = found[0]?.[0] ?? 0
+    ids.storedNext = ids.next
     return ids
-  }
-
-  get isEmpty(): boolean {
-    return this.groups.size === 0
   }
 
   /** Notes the id, and says whether it is new. */
@@ -63,44 +60,49 @@ export class RecentIds {
   }
 
   expire(now: number): void {
-    while (this.oldest < this.next) {
-      if (this.sizeBytes <= LIMIT_BYTES && this.groups.get(this.oldest)![0] > now - WINDOW_MS) return
+    while (this.oldest < this.next && (this.groups.get(this.oldest)?.[0] ?? -Infinity) <= now - WINDOW_MS)
       this.forget(this.oldest++)
+    if (this.shares.hasRoom(0)) return
+    for (const [number] of this.shares.surplus(this.groups, ([, group]) => group[2])) this.forget(number)
+  }
+
+  /** Adds to `changes` the ids admitted, and those expired, since the last call. Returns what to call once they are stored. */
+  record(now: number, grant: string, changes: Change[]): () => void {
+    const removed = this.toRemove
+    this.toRemove = []
+    for (const number of removed) changes.push([PREFIX + number, undefined])
+    if (this.fresh.length > 0) {
+      const group: Group = [now, this.fresh, grant]
+      this.fresh = []
+      changes.push(jsonChange(PREFIX + this.next, group))
+      this.keep(this.next, group)
     }
-  }
-
-  /** Adds to `changes` the ids admitted, and those expired, since the last call. */
-  record(now: number, changes: Change[]): void {
-    while (this.removedTo < this.oldest) changes.push([PREFIX + this.removedTo++, undefined])
-    if (this.fresh.length === 0) return
-    const group: Group = [now, this.fresh]
-    this.fresh = []
-    this.groups.set(this.next, group)
-    this.sizeBytes += costOf(group)
-    changes.push(jsonChange(PREFIX + this.next++, group))
-  }
-
-  /** Returns a function to call once all that has been recorded so far is stored. */
-  progress(): () => void {
-    const { removedTo, next } = this
+    const { next } = this
     return () => {
-      this.storedOldest = removedTo
+      for (const number of removed) this.stale.delete(number)
       this.storedNext = next
     }
   }
 
-  /** Forgets the ids of events that were not stored, so that they can be published again. */
+  /** Forgets the ids of events that were not stored, so that they can be published again. Their numbers stay unused. */
   rollBack(): void {
-    while (this.next > this.storedNext) this.forget(--this.next)
-    this.oldest = Math.min(this.oldest, this.next)
-    this.removedTo = this.storedOldest
+    while (this.storedNext < this.next) this.forget(this.storedNext++)
+    this.toRemove = [...this.stale]
+  }
+
+  private keep(number: number, group: Group): void {
+    this.groups.set(number, group)
+    this.shares.count(group[2], costOf(group))
+    this.next = number + 1
   }
 
   private forget(number: number): void {
     const group = this.groups.get(number)
     if (!group) return
     this.groups.delete(number)
-    this.sizeBytes -= costOf(group)
+    this.shares.count(group[2], -costOf(group))
     for (const key of group[1]) this.keys.delete(key)
+    this.stale.add(number)
+    this.toRemove.push(number)
   }
 }

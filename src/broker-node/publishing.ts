@@ -2,9 +2,12 @@ import { Block } from '../protocol/block.js'
 import { type Clock, every } from '../protocol/clock.js'
 import { CovercastError } from '../protocol/errors.js'
 import type { FieldReader } from '../protocol/json-fields.js'
-import { isReservedType, TYPES_LIMIT } from '../protocol/names.js'
+import type { Principal } from '../protocol/principal.js'
+import type { Attributes } from '../protocol/record.js'
+import { subjectKeyOf } from '../storage/event-key.js'
 import type { Log } from '../storage/log.js'
 import type { Change, Store } from '../storage/store.js'
+import { HeldTopics, HeldTypes } from './held-names.js'
 import type { Meters } from './meters.js'
 import { checkedAttributes, recordFault, typeFault } from './publishing-checks.js'
 import { RecentIds, scopedId } from './publishing-ids.js'
@@ -21,6 +24,10 @@ export class Publishing {
   meters: Meters | undefined
   /** What matching will read events of a type with. */
   readerOf: ((type: string) => FieldReader | undefined) | undefined
+  /** Told of each event that is refused for want of room. */
+  overLimit: ((holder: Principal, reason: string) => void) | undefined
+  readonly types: HeldTypes
+  private readonly topics: HeldTopics
   private readonly log: Log
   private readonly producers: Producers
   private readonly ids: RecentIds
@@ -28,13 +35,18 @@ export class Publishing {
   readonly close: () => void
 
   static async open({ log, store, clock }: { log: Log; store: Store; clock: Clock }): Promise<Publishing> {
-    return new Publishing(log, clock, await Producers.open(store), await RecentIds.open(store))
+    const publishing = new Publishing(log, clock, await Producers.open(store), await RecentIds.open(store))
+    await publishing.types.load(store)
+    await publishing.topics.load(store)
+    return publishing
   }
 
   private constructor(log: Log, clock: Clock, producers: Producers, ids: RecentIds) {
     this.log = log
     this.producers = producers
     this.ids = ids
+    this.types = new HeldTypes(log)
+    this.topics = new HeldTopics(log)
     // A sweep that fails loses nothing, and publishers hear of the failure themselves.
     this.close = every(clock, SWEEP_MS, () => void this.sweep().catch(() => {}))
     log.onFailure(() => {
@@ -54,13 +66,13 @@ export class Publishing {
     }
     const now = this.log.now()
     this.ids.expire(now)
-    const { picks, refusals } = this.sift(block, standing === 'new', veto, producer?.scope)
+    const { picks, refusals } = this.sift(block, standing === 'new', veto, producer?.holder)
     if (this.meters) this.meters.eventsRepeated += block.count - picks.length - refusals.length
     const changes: Change[] = []
     if (this.producers.isCrowded) this.producers.expire(now, changes)
     const taken = producer && standing === 'new' ? this.producers.take(producer, now, changes) : undefined
     // A repeat appends nothing, and so settles after the original, and fails if that does.
-    await this.append(block.select(picks), now, changes, taken)
+    await this.append(block.select(picks), now, changes, taken, producer?.holder)
     return refusals
   }
 
@@ -68,11 +80,11 @@ export class Publishing {
     block: Block,
     storing: boolean,
     veto: Veto | undefined,
-    scope = '',
+    holder: Principal | undefined,
   ): { picks: number[]; refusals: Refusal[] } {
     const picks: number[] = []
     const refusals: Refusal[] = []
-    const newTypes = new Set<string>()
+    const scope = holder ? `${holder.id}/` : ''
     const read = this.keepingFields(block)
     let soundType: string | undefined
     for (let at = 0; at < block.count; at++) {
@@ -80,7 +92,9 @@ export class Publishing {
       const attributes = checkedAttributes(block, at)
       const malformed = typeof attributes === 'string' ? attributes : recordFault(block, at, read)
       const barred = malformed ?? veto?.(at)
-      const fault = barred ?? (type === soundType ? undefined : this.admitType(type, newTypes))
+      let fault = barred ?? (type === soundType ? undefined : this.admitType(type, holder))
+      if (typeof attributes === 'object' && attributes.copyOf !== undefined)
+        fault ??= this.admitTopic(attributes, holder)
       if (fault !== undefined) {
         this.meters?.refusals.publish.add(malformed ? 'bad_event' : barred ? 'forbidden' : 'bad_type')
         refusals.push([at, fault])
@@ -103,28 +117,40 @@ export class Publishing {
     return (json) => values.push(by(json))
   }
 
-  private admitType(type: string, newTypes: Set<string>): string | undefined {
-    const { types } = this.log
-    if (newTypes.has(type) || (types.has(type) && !isReservedType(type))) return undefined
-    const fault = typeFault(type)
-    if (fault !== undefined || types.has(type)) return fault
-    if (types.size + newTypes.size >= TYPES_LIMIT) {
-      return `this broker has reached its limit of ${TYPES_LIMIT} types; put what varies in the subject`
-    }
-    newTypes.add(type)
+  private admitType(type: string, holder: Principal | undefined): string | undefined {
+    const fault = this.types.has(type) ? undefined : typeFault(type)
+    const refusal = fault === undefined ? this.reported(this.types.use(type, holder), holder) : undefined
+    return refusal === undefined ? fault : `${refusal} Put what varies in the subject.`
+  }
+
+  private admitTopic(attributes: Attributes, holder: Principal | undefined): string | undefined {
+    return this.reported(this.topics.use(subjectKeyOf(attributes)!, holder, attributes.deleted === true), holder)
+  }
+
+  private reported(refusal: string | undefined, holder: Principal | undefined): string | undefined {
+    if (refusal !== undefined && holder) this.overLimit?.(holder, refusal)
+    return refusal
   }
 
   private sweep(): Promise<void> {
     const now = this.log.now()
     const changes: Change[] = []
     this.ids.expire(now)
+    this.topics.expire(now)
     this.producers.expire(now, changes)
     return this.append(Block.empty, now, changes)
   }
 
-  private async append(block: Block, now: number, changes: Change[], taken?: () => void): Promise<void> {
-    this.ids.record(now, changes)
-    const recorded = this.ids.progress()
+  private async append(
+    block: Block,
+    now: number,
+    changes: Change[],
+    taken?: () => void,
+    holder?: Principal,
+  ): Promise<void> {
+    this.types.save()
+    this.topics.save()
+    const recorded = this.ids.record(now, holder?.id ?? '', changes)
     await this.log.append(block, changes)
     recorded()
     taken?.()

@@ -102,8 +102,8 @@ export class Session implements ConnectionHandlers {
       if (turn) await turn
       if (this.lastTurn === turn) this.lastTurn = undefined
       // One grant's holder cannot make another's batches or events look like repeats.
-      const scope = this.rights ? `${this.rights.principal.id}/` : ''
-      const refused = await publishing.publish(block, { id: scope + id, batch, scope }, veto)
+      const holder = this.rights?.principal
+      const refused = await publishing.publish(block, { id: holder ? `${holder.id}/${id}` : id, batch, holder }, veto)
       this.send({ kind: 'published', batch, refused: refused.length > 0 ? refused : undefined })
       system.meters.publishLatencies.add(router.clock.monotonic() - receivedAtMs, block.count - refused.length)
     } catch (error) {

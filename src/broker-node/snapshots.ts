@@ -11,6 +11,7 @@ import {
 } from '../protocol/latest-messages.js'
 import { checkedTypes } from '../protocol/names.js'
 import type { Gap, Start, Stretch } from '../protocol/position.js'
+import { isUnrestricted } from '../protocol/principal.js'
 import { matchFilter } from '../routing/matcher.js'
 import type { Router } from '../routing/router.js'
 import { typedKeyReader } from '../storage/event-key.js'
@@ -28,12 +29,27 @@ const SCANS_AT_ONCE = 2
 /** Offers the latest event of each key in this broker's log, and the list of logs that a client must ask. */
 export function offerSnapshots(router: Router): void {
   const lanes: Promise<unknown>[] = Array.from({ length: SCANS_AT_ONCE }, () => Promise.resolve())
+  const scan = (snapshot: Snapshot): Promise<unknown> => {
+    lanes.push(lanes.shift()!.then(() => snapshot.start()))
+    return lanes.at(-1)!
+  }
+  /** A grant has one scan in the lanes at a time, so that its crowd keeps nobody else waiting. */
+  const turns = new Map<string, Promise<unknown>>()
+  const scanInTurn = (snapshot: Snapshot, grant: string): void => {
+    const turn: Promise<unknown> = Promise.resolve(turns.get(grant))
+      .then(() => scan(snapshot))
+      .then(() => turns.get(grant) === turn && turns.delete(grant))
+    turns.set(grant, turn)
+  }
   const retained = new RetainedIndex(router)
-  router.services.offer('snapshot', (args, caller) => {
+  router.services.offer('snapshot', (args, caller, askers) => {
     const request = checked(args, snapshotRequestSchema)
     const snapshot = new Snapshot(router, request, caller)
-    if (request.retainedPrefix === undefined) lanes.push(lanes.shift()!.then(() => snapshot.start()))
-    else void snapshot.startAt(retained.positionsOf(request.retainedPrefix, router.log.head))
+    const asker = askers.at(-1)
+    if (request.retainedPrefix !== undefined)
+      void snapshot.startAt(retained.positionsOf(request.retainedPrefix, router.log.head))
+    else if (asker && !isUnrestricted(asker)) scanInTurn(snapshot, asker.id)
+    else void scan(snapshot)
     return snapshot
   })
   router.services.offer(

@@ -54,10 +54,11 @@ export class SystemEvents {
     this.log.append(block).catch(() => {})
   }
 
-  /** As `publish`, for what a stranger can cause at will. A flood of one kind is thinned, and hides no other. */
+  /** As `publish`, for what a stranger can cause at will. A flood is thinned, and hides no other kind or grant. */
   limited(kind: SystemKind, fields: object, message: string, level: keyof Logger = 'warn'): void {
-    const count = (this.recentByKind.get(kind) ?? 0) + 1
-    this.recentByKind.set(kind, count)
+    const key = 'grant' in fields && kind === 'refused' ? `${kind} ${fields.grant}` : kind
+    const count = (this.recentByKind.get(key) ?? 0) + 1
+    this.recentByKind.set(key, count)
     if (count <= LIMITED_PER_TICK) this.publish(kind, fields, message, level)
   }
 

@@ -278,7 +278,8 @@ export class LiveSubscriptions implements ConnectionListener {
     for (const subscription of this.unsent) {
       if (!this.byId.has(subscription.id)) continue
       requests.push(this.requestOf(subscription))
-      bytes += subscription.wanted.filter.length + 100 * (subscription.places?.size ?? 0)
+      const { types, filter } = subscription.wanted
+      bytes += types.join().length + filter.length + 100 * (requests.at(-1)!.cursor?.length ?? 0)
       if (requests.length < REQUESTS_PER_FRAME && bytes < REQUEST_BYTES_PER_FRAME) continue
       this.connection.send({ kind: 'subscribe', requests })
       requests = []

@@ -3,6 +3,7 @@ import { Block } from './block.js'
 import { CovercastError, messageOf } from './errors.js'
 import { checked } from './frame.js'
 import { type Askers, principalSchema } from './principal.js'
+import { Shares } from './shares.js'
 
 export const failureSchema = z.object({ code: z.string(), message: z.string() })
 export type Failure = z.infer<typeof failureSchema>
@@ -99,10 +100,20 @@ export function postponed(caller: Party, found: Promise<(caller: Party) => Party
 }
 
 const CIRCUIT_LIMIT = 100_000
+/** Half a frame, which leaves room for events. A frame that is too long would close a link that everyone shares. */
+const VALUE_LIMIT_BYTES = 16 * 1024 * 1024
+
+function excessOf(value: unknown): Failure | undefined {
+  if (value === undefined || Buffer.byteLength(JSON.stringify(value)) <= VALUE_LIMIT_BYTES) return undefined
+  return { code: 'limit', message: `A request or its answer can have at most ${VALUE_LIMIT_BYTES} bytes.` }
+}
 
 /** The circuits on one connection. An id is positive at the end that opened it, and negative at the other. */
 export class Circuits {
   private readonly parties = new Map<number, Party>()
+  /** A link carries the requests of many grants. These are the ones that the other end has open. */
+  private readonly shares = new Shares(CIRCUIT_LIMIT, `${CIRCUIT_LIMIT} open requests on one connection`)
+  private readonly grantsById = new Map<number, string | undefined>()
   private readonly send: (message: CircuitMessage, block?: Block) => void
   private readonly accept: Open
   private lastId = 0
@@ -113,6 +124,11 @@ export class Circuits {
   }
 
   readonly open: Open = (request, caller) => {
+    const failure = excessOf(request)
+    if (failure) {
+      caller.close({ failure })
+      return deafParty
+    }
     const id = ++this.lastId
     const remote = this.remoteParty(id, caller)
     this.send({ kind: 'open', id, request })
@@ -127,45 +143,60 @@ export class Circuits {
       this.parties.get(id)?.data(message.value, block)
     } else {
       const party = this.parties.get(id)
-      this.parties.delete(id)
+      this.drop(id)
       party?.close({ value: message.value, failure: message.failure, block })
     }
   }
 
   closeAll(failure: Failure): void {
     const parties = [...this.parties.values()]
-    this.parties.clear()
+    for (const id of this.parties.keys()) this.drop(id)
     for (const party of parties) party.close({ failure })
   }
 
   private serve(id: number, request: Request): void {
     let served = deafParty
+    this.drop(id)
     const remote = this.remoteParty(id, {
       data: (value, block) => served.data(value, block),
       close: (outcome) => served.close(outcome),
     })
     try {
-      if (this.parties.size > CIRCUIT_LIMIT)
-        throw new CovercastError('limit', `More than ${CIRCUIT_LIMIT} requests are open.`)
+      const holder = request.askers?.at(-1)
+      this.shares.take(holder)
+      this.grantsById.set(id, holder?.id)
       served = this.accept(request, remote)
     } catch (error) {
       remote.close({ failure: failureOf(error) })
     }
   }
 
+  private drop(id: number): void {
+    this.parties.delete(id)
+    if (this.grantsById.has(id)) this.shares.count(this.grantsById.get(id), -1)
+    this.grantsById.delete(id)
+  }
+
   private remoteParty(id: number, local: Party): Party {
     this.parties.set(id, local)
     // The other end may use the id again after a reset, so being open is a matter of the party and not of the id.
     const isOpen = (): boolean => this.parties.get(id) === local
-    return {
+    const remote: Party = {
       data: (value, block) => {
-        if (isOpen()) this.send({ kind: 'data', id, value }, block)
-      },
-      close: ({ value, failure, block }) => {
         if (!isOpen()) return
-        this.parties.delete(id)
+        const failure = excessOf(value)
+        if (!failure) return this.send({ kind: 'data', id, value }, block)
+        remote.close({ failure })
+        local.close({ failure })
+      },
+      close: (outcome) => {
+        if (!isOpen()) return
+        this.drop(id)
+        const excess = excessOf([outcome.value, outcome.failure])
+        const { value, failure, block }: Outcome = excess ? { failure: excess } : outcome
         this.send({ kind: 'close', id, value, failure }, block)
       },
     }
+    return remote
   }
 }

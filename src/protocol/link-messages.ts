@@ -4,6 +4,8 @@ import { nameSchema, typeSchema } from './names.js'
 import { placeSchema, readingSchema, spanSchema, startSchema } from './position.js'
 
 const count = z.int().nonnegative()
+/** Above a name with what is put around it. */
+const CLAIM_LIMIT = 500
 
 /** What a peer floods through the mesh about itself. */
 const recordSchema = z.object({ name: nameSchema, version: count, links: z.array(nameSchema) })
@@ -19,7 +21,7 @@ export const entrySchema = z.object({
   fresh: z.boolean().optional(),
   types: z.array(typeSchema),
   /** The names of queries and durable subscriptions that live there, each with when it was made, or null once gone. */
-  claims: z.array(z.tuple([z.string(), z.number().nullable()])).optional(),
+  claims: z.array(z.tuple([z.string().max(CLAIM_LIMIT), z.number().nullable()])).optional(),
 })
 export type EntryUpdate = z.infer<typeof entrySchema>
 
@@ -38,6 +40,8 @@ export const messageSchema = z.discriminatedUnion('kind', [
   /** Opens every generation of a channel. `held` is the version of the receiver's interest that the sender still has. */
   z.object({ kind: z.literal('greeting'), entries: z.array(entrySchema), held: z.string().optional() }),
   z.object({ kind: z.literal('directory'), entries: z.array(entrySchema), removed: z.array(z.string()) }),
+  /** The first entries of a greeting or a directory message that is too long for one frame. */
+  z.object({ kind: z.literal('entries'), entries: z.array(entrySchema) }),
   z.object({ kind: z.literal('forget'), name: z.string() }),
   /** A long delta takes several messages, additions first. Only the last has a version. */
   z.object({

@@ -40,6 +40,10 @@ export const principalSchema = z.object({
 })
 export type Principal = z.infer<typeof principalSchema>
 
+export function isUnrestricted({ kind, rights }: Principal): boolean {
+  return kind === 'broker' || rights.admin
+}
+
 /**
  * The holders on whose behalf a request is made: a client, and each leaf that it came up through. All must allow it.
  * It is empty where there are no grants, and for what a peer asks of its own accord.

@@ -62,6 +62,8 @@ export type PutRequest = z.infer<typeof putRequestSchema>
 export const horizonSchema = z.object({
   stamp: z.number(),
   lagging: z.array(z.tuple([z.string(), z.number()])).optional(),
+  /** Unless an administrator owns the query: whose it is, and whether other grants publish its type at its broker. */
+  owner: z.object({ grant: z.string(), sharesType: z.boolean() }).optional(),
 })
 
 const CLAIM_PREFIX = 'query '

@@ -1,6 +1,7 @@
 import type { Block } from '../protocol/block.js'
 import type { Request } from '../protocol/circuits.js'
 import type { Message } from '../protocol/link-messages.js'
+import type { Principal } from '../protocol/principal.js'
 
 /** What the broker at the other end is to this one. */
 export type Role = 'peer' | 'leaf' | 'hub'
@@ -53,6 +54,7 @@ export class Adjacency {
 
 /** Stands between a hub and a leaf that is not trusted with everything. */
 export interface Warden {
+  readonly holder: Principal
   /** The leaf's message as the hub may act on it, if at all. `filtersHeld` is how many the leaf has here already. */
   screen(message: Message, filtersHeld: number): Message | undefined
   /** The leaf's events that it may publish. */

@@ -1,6 +1,6 @@
 import { Block } from '../protocol/block.js'
 import { Circuits, type Open } from '../protocol/circuits.js'
-import type { MessageOf } from '../protocol/link-messages.js'
+import type { EntryUpdate, MessageOf } from '../protocol/link-messages.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Place, Span } from '../protocol/position.js'
 import { Announcer } from './announcer.js'
@@ -10,7 +10,9 @@ import type { Told } from './directory.js'
 import type { Feed } from './feed.js'
 import type { Interest } from './interest.js'
 import type { Role, Warden } from './links.js'
+import { partsOf } from './listing-parts.js'
 import { Sink } from './sink.js'
+import { type Subscribers, sizeOf } from './subscribers.js'
 import type { Switchboard } from './switchboard.js'
 import type { Tap } from './tap.js'
 import { Wishes } from './wishes.js'
@@ -20,6 +22,7 @@ export interface NeighbourContext {
   readonly interest: Interest
   readonly chores: Chores
   readonly switchboard: Switchboard
+  readonly subscribers: Subscribers
 }
 
 /** A version of the neighbour's interest, and the revision here that took it in. */
@@ -38,6 +41,8 @@ export class Neighbour extends Sink {
   readonly wishes: Wishes
   readonly warden: Warden | undefined
   readonly told = new Map<string, Told>()
+  /** The parts of a long listing that have come so far. */
+  readonly gathered: EntryUpdate[][] = []
   /** Whether its greeting has come in this generation of the channel. Nothing is asked of it before. */
   greeted = false
   /** Counts changes in which types it wants and has sent filters for. */
@@ -93,6 +98,23 @@ export class Neighbour extends Sink {
 
   wantedTypes(): readonly string[] {
     return [...this.wishes.keys()]
+  }
+
+  list(listing: MessageOf<'greeting' | 'directory'>): void {
+    for (const part of partsOf(listing)) this.channel.send(part)
+  }
+
+  wholeOf(lastPart: EntryUpdate[]): EntryUpdate[] {
+    return [...this.gathered.splice(0), lastPart].flat()
+  }
+
+  /** Counts a leaf's wish or filter against its share of memory. Throws if it has no room for one more. */
+  charge(type: string, filter: string, step: 1 | -1): void {
+    if (!this.warden) return
+    const { subscribers } = this.context
+    const sizeBytes = sizeOf({ types: [type], filter })
+    if (step > 0) subscribers.checkMemory(this.warden.holder, sizeBytes)
+    subscribers.memory.count(this.warden.holder.id, step * sizeBytes)
   }
 
   /** The revision for which it has listed every log beyond it that offers a wanted type. */
@@ -187,6 +209,7 @@ export class Neighbour extends Sink {
     for (const tap of [...(this.feeds?.keys() ?? [])]) this.unfollow(tap)
     this.unconfirmed.clear()
     this.told.clear()
+    this.gathered.length = 0
     this.circuits.closeAll({ code: 'unreachable', message: `The way through the broker "${this.name}" was broken.` })
   }
 }

@@ -47,14 +47,13 @@ export class Router {
   readonly log: OriginLog
   readonly clock: Clock
   readonly nowMs: () => number
-  readonly heapBytes: number
   readonly interest = new Interest()
   readonly chores = new Chores()
   readonly directory: Directory
   readonly switchboard: Switchboard
   readonly reader: LogReader = new LogReader(this)
   readonly taps: Taps = new Taps(this)
-  readonly subscribers: Subscribers = new Subscribers(this)
+  readonly subscribers: Subscribers
   readonly services: Services = new Services(this)
   readonly introductions: Introductions = new Introductions(this)
   readonly claims: Claims
@@ -77,7 +76,7 @@ export class Router {
   private stopped = false
 
   constructor({ name, log, clock, random, heapBytes, fault, replaced }: RouterOptions) {
-    this.heapBytes = heapBytes ?? Number.POSITIVE_INFINITY
+    this.subscribers = new Subscribers(this, heapBytes ?? Number.POSITIVE_INFINITY)
     this.name = name
     this.epoch = log.epoch
     this.log = log
@@ -192,7 +191,7 @@ export class Router {
     for (const neighbour of this.byName.values()) {
       const news = directory.news(neighbour, neighbour.wantsListing ? directory.routes.keys() : changedRoutes)
       neighbour.wantsListing = false
-      if (news.entries.length + news.removed.length > 0) neighbour.channel.send({ kind: 'directory', ...news })
+      if (news.entries.length + news.removed.length > 0) neighbour.list({ kind: 'directory', ...news })
       neighbour.announcer.announce(interest.changedTypes)
     }
     this.taps.tapWanted(interest.changedTypes.size > 0 ? directory.routes.keys() : changedRoutes)
@@ -250,7 +249,7 @@ export class Router {
       restarted: () => {
         reset()
         const { entries } = this.directory.news(neighbour, this.directory.routes.keys())
-        channel.send({ kind: 'greeting', entries, held: neighbour.wishes.held })
+        neighbour.list({ kind: 'greeting', entries, held: neighbour.wishes.held })
       },
       receive: (message, block) => {
         const { warden, wishes } = neighbour
@@ -274,13 +273,16 @@ export class Router {
       return
     }
     switch (message.kind) {
+      case 'entries':
+        from.gathered.push(message.entries)
+        return
       case 'greeting':
         from.greeted = true
         from.announcer.greeted(message.held)
-        from.announcer.offer(this.directory.greet(from, message.entries))
+        from.announcer.offer(this.directory.greet(from, from.wholeOf(message.entries)))
         break
       case 'directory':
-        from.announcer.offer(this.directory.update(from, message.entries, message.removed))
+        from.announcer.offer(this.directory.update(from, from.wholeOf(message.entries), message.removed))
         break
       case 'forget':
         this.forget(message.name, from)

@@ -1,7 +1,9 @@
 import { compileFilter } from '../filters/filter.js'
 import { CovercastError } from '../protocol/errors.js'
 import type { Cursor } from '../protocol/position.js'
+import type { Askers, Principal } from '../protocol/principal.js'
 import { Queue } from '../protocol/queue.js'
+import { Shares } from '../protocol/shares.js'
 import type { Chores } from './chores.js'
 import type { Interest } from './interest.js'
 import type { OriginLog } from './origin-log.js'
@@ -18,7 +20,7 @@ const HEAP_SHARE = 0.75
 const TYPE_BYTES = 5500
 
 /** About how much of the heap a subscription takes, in the index and the forest. Commas count the values in lists. */
-function sizeOf({ types, filter }: Subscriber): number {
+export function sizeOf({ types, filter }: Pick<Subscriber, 'types' | 'filter'>): number {
   return types.length * (950 + 8 * filter.length + 150 * filter.split(',').length)
 }
 
@@ -27,7 +29,6 @@ export interface SubscribersContext {
   readonly interest: Interest
   readonly taps: Taps
   readonly chores: Chores
-  readonly heapBytes: number
   nowMs(): number
   /** The revision for which every neighbour has listed its logs. */
   listedRevision(): number
@@ -44,12 +45,16 @@ interface Pending {
 /** This broker's own subscribers, from asking, through the logs' confirming their filters, to leaving. */
 export class Subscribers {
   count = 0
-  private sizeBytes = 0
+  /** The heap that filters may take, those of leaves too. */
+  readonly memory: Shares
+  private readonly places = new Shares(SUBSCRIBER_LIMIT, `${SUBSCRIBER_LIMIT} subscriptions at one broker`)
+  private typeCount = 0
   private readonly context: SubscribersContext
   private readonly pending = new Queue<Pending>()
 
-  constructor(context: SubscribersContext) {
+  constructor(context: SubscribersContext, heapBytes: number) {
     this.context = context
+    this.memory = new Shares(HEAP_SHARE * (heapBytes - HEAP_RESERVE_BYTES), 'memory for subscriptions at one broker')
   }
 
   get waiting(): boolean {
@@ -60,11 +65,10 @@ export class Subscribers {
     const { interest, nowMs } = this.context
     if (ageMs !== undefined && startedAt !== undefined) ageMs = this.ageOfStored(subscriber, startedAt) ?? ageMs
     // Durables and queries have limits of their own, and must be able to start again whenever they need to.
-    if (startedAt === undefined) this.checkRoomFor(subscriber)
+    if (startedAt === undefined) this.checkRoomFor(subscriber, subscriber.maker.owners)
     interest.addSubscriber(subscriber, compileFilter(subscriber.filter))
     this.pending.push({ subscriber, revision: interest.revision, cursor, ageMs, askedAtMs: nowMs() })
-    this.count++
-    this.sizeBytes += sizeOf(subscriber)
+    this.charge(subscriber, 1)
   }
 
   /** Deliveries stop at once. The filters go in slices. */
@@ -75,10 +79,9 @@ export class Subscribers {
       subscriber.state = 'closed'
       for (const feed of [...(subscriber.feeds?.values() ?? [])]) feed.tap.removeFeed(feed)
       this.context.taps.replaying.delete(subscriber)
-      this.sizeBytes -= sizeOf(subscriber)
+      this.charge(subscriber, -1)
       leaving.push(subscriber)
     }
-    this.count -= leaving.length
     this.context.chores.add(this.removeFilters(leaving))
   }
 
@@ -125,18 +128,28 @@ export class Subscribers {
     subscriber.since = 0
   }
 
-  private checkRoomFor(subscriber: Subscriber): void {
-    const { interest, heapBytes } = this.context
-    if (this.count >= SUBSCRIBER_LIMIT) {
-      throw new CovercastError('limit', `This broker has reached its limit of ${SUBSCRIBER_LIMIT} subscriptions.`)
-    }
-    const neededBytes = this.sizeBytes + sizeOf(subscriber) + TYPE_BYTES * interest.demands.size
-    if (neededBytes > HEAP_SHARE * (heapBytes - HEAP_RESERVE_BYTES)) {
+  checkRoomFor(wanted: Pick<Subscriber, 'types' | 'filter'>, owners: Askers): void {
+    this.places.check(owners.at(-1))
+    this.checkMemory(owners.at(-1), sizeOf(wanted))
+  }
+
+  checkMemory(holder: Principal | undefined, sizeBytes: number): void {
+    const { size } = this.context.interest.demands
+    this.memory.count(undefined, TYPE_BYTES * (size - this.typeCount))
+    this.typeCount = size
+    if (this.memory.hasRoom(sizeBytes)) this.memory.check(holder, sizeBytes)
+    else
       throw new CovercastError(
         'limit',
         `This broker has no memory for more than its ${this.count} subscriptions. Start it with a larger heap, as by NODE_OPTIONS=--max-old-space-size=8192.`,
       )
-    }
+  }
+
+  private charge(subscriber: Subscriber, step: number): void {
+    const grant = subscriber.maker.owners.at(-1)?.id
+    this.count += step
+    this.places.count(grant, step)
+    this.memory.count(grant, step * sizeOf(subscriber))
   }
 
   private start({ subscriber, revision, cursor, ageMs, askedAtMs }: Pending, unsettled: Tap[], now: number): void {

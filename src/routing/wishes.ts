@@ -59,6 +59,7 @@ export class Wishes extends Map<string, Wish> {
     let wish = this.get(type)
     const fresh = wish?.round !== this.round
     if (!wish) {
+      this.neighbour.charge(type, '', 1)
       wish = { round: this.round, filters: new Map() }
       this.set(type, wish)
       this.interest.addWish(type, this.neighbour)
@@ -67,7 +68,9 @@ export class Wishes extends Map<string, Wish> {
     if (fresh) this.unfilled.add(type)
     for (const text of add) {
       if (!wish.filters.has(text)) {
-        this.interest.addFilter(type, compileFilter(text), this.neighbour)
+        const filter = compileFilter(text)
+        this.neighbour.charge(type, text, 1)
+        this.interest.addFilter(type, filter, this.neighbour)
         this.filterCount++
       }
       wish.filters.set(text, this.round)
@@ -94,11 +97,13 @@ export class Wishes extends Map<string, Wish> {
   private removeFilter(type: string, wish: Wish, text: string): void {
     if (!wish.filters.delete(text)) return
     this.filterCount--
+    this.neighbour.charge(type, text, -1)
     this.interest.removeFilter(type, compileFilter(text), this.neighbour)
   }
 
   private removeWish(type: string): void {
     this.delete(type)
+    this.neighbour.charge(type, '', -1)
     this.interest.removeWish(type, this.neighbour)
   }
 }

@@ -3,7 +3,7 @@ import { compileFilter, type Filter } from '../filters/filter.js'
 import { printLiteral } from '../filters/printer.js'
 import { CovercastError } from '../protocol/errors.js'
 import { ANY_TYPE, REPLY_TYPE, RETAINED_TYPE, takesType } from '../protocol/names.js'
-import type { Askers, Principal, Rule } from '../protocol/principal.js'
+import { type Askers, isUnrestricted, type Principal, type Rule } from '../protocol/principal.js'
 
 const SYSTEM_TYPES = '$sys.*'
 const NOTHING = compileFilter('FALSE')
@@ -12,13 +12,13 @@ export function forbidden({ name }: Principal, what: string): CovercastError {
   return new CovercastError('forbidden', `The grant of "${name}" does not allow ${what}.`)
 }
 
+export function overQuota({ name }: Principal, most: string): CovercastError {
+  return new CovercastError('limit', `The grant of "${name}" allows at most ${most} at one broker.`)
+}
+
 /** For the reason why one event of a batch was refused, which travels as text alone. */
 export function isForbidding(reason: string): boolean {
   return /^The grant of ".*" does not allow /.test(reason)
-}
-
-export function isUnrestricted({ kind, rights }: Principal): boolean {
-  return kind === 'broker' || rights.admin
 }
 
 /** Both filters at once. Each is compiled alone first, so that neither can reach outside its brackets. */
@@ -144,24 +144,6 @@ export function narrowedFor(askers: Askers, types: readonly string[], filter: st
 
 export function owns(askers: Askers, owners: readonly { id: string }[]): boolean {
   return askers.every((asker) => isUnrestricted(asker) || owners.some(({ id }) => id === asker.id))
-}
-
-/**
- * Throws if the grant has its share of something that a broker has only `limit` of: nine tenths, which leaves room for
- * others, or `quota`. It goes by the last asker, as a leaf can make up those before.
- */
-export function checkShare<Kept>(
-  askers: Askers,
-  kept: ReadonlyMap<string, Kept>,
-  ownersOf: (each: Kept) => Askers,
-  { what, limit, quota = limit }: { what: string; limit: number; quota?: number },
-): void {
-  const asker = askers.at(-1)
-  if (!asker) return
-  const most = Math.min(quota, isUnrestricted(asker) ? limit : limit * 0.9)
-  if (kept.size < most || [...kept.values()].filter((each) => ownersOf(each).at(-1)?.id === asker.id).length < most)
-    return
-  throw new CovercastError('limit', `The grant of "${asker.name}" allows at most ${most} ${what} at one broker.`)
 }
 
 export function checkOwns(askers: Askers, owners: Askers, what: string): void {

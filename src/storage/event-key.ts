@@ -6,16 +6,18 @@ import { valueKey } from '../filters/values.js'
 import type { Block } from '../protocol/block.js'
 import { CovercastError } from '../protocol/errors.js'
 import { fieldReader } from '../protocol/json-fields.js'
+import type { Attributes } from '../protocol/record.js'
 
 /** An event's key, or undefined if it has none. Keys are equal where GROUP BY would find them so. */
 export type KeyReader = (block: Block, at: number) => string | undefined
 
 /** Retained copies of all types share one, so the original's type is part of their key. */
-const subjectKey: KeyReader = (block, at) => {
-  const { subject, copyOf } = block.attributes(at) ?? {}
+export function subjectKeyOf({ subject, copyOf }: Attributes): string | undefined {
   if (copyOf === undefined) return subject
   return subject === undefined ? copyOf : `${copyOf}\n${subject}`
 }
+
+const subjectKey: KeyReader = (block, at) => subjectKeyOf(block.attributes(at) ?? {})
 
 /** `text` is `$subject`, or the path of a field. */
 export function keyReader(text: string): KeyReader {

@@ -1,3 +1,4 @@
+import { levelOf } from '../protocol/shares.js'
 import { decodeBatch, encodeBatch } from './batch.js'
 import { footprintOf, type TypeEntry } from './catalog.js'
 import type { Draft } from './draft.js'
@@ -71,15 +72,15 @@ function markLost(entry: TypeEntry, position: number, stamp: number): void {
  * The record bytes to which types must be cut for all to fit `totalBytes`. The largest are cut to one level, so that a
  * flood of one type never pushes out a rare one.
  */
-export function sharesOf(entries: Iterable<TypeEntry>, totalBytes: number): Map<TypeEntry, number> {
-  const rising = [...entries].sort((a, b) => footprintOf(a.holding) - footprintOf(b.holding))
+export function sharesOf(entries: readonly TypeEntry[], totalBytes: number): Map<TypeEntry, number> {
+  const level = levelOf(
+    entries.map(({ holding }) => footprintOf(holding)),
+    totalBytes,
+  )
   const shares = new Map<TypeEntry, number>()
-  let leftBytes = totalBytes
-  for (const [at, entry] of rising.entries()) {
+  for (const entry of entries) {
     const footprint = footprintOf(entry.holding)
-    const level = Math.min(footprint, leftBytes / (rising.length - at))
     if (level < footprint) shares.set(entry, Math.floor((entry.holding.recordBytes * level) / footprint))
-    leftBytes -= level
   }
   return shares
 }

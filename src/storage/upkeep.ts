@@ -11,7 +11,7 @@ const STEP_BATCHES = 2048
 const STEP_BYTES = 512 * 1024
 const RETRY_MS = 1000
 const LONGEST_WAIT_MS = 60_000
-const KEEP_DELETES_MS = 7 * 24 * 3_600_000
+export const KEEP_DELETES_MS = 7 * 24 * 3_600_000
 /** Nothing else would bound the deletes of a table whose keys come and go. */
 const KEEP_DELETES_WHEN_FULL_MS = 60_000
 /** A quiet type is compacted after a second, and a further one for each this many bytes that the pass must read. */

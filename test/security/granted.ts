@@ -9,7 +9,7 @@ const ruleOf = (text) => {
   return { type, filter }
 }
 
-const principalOf = (name, { kind = 'client', publish = [], subscribe = [], quota = {}, ...flags }) =>
+export const principalOf = (name, { kind = 'client', publish = [], subscribe = [], quota = {}, ...flags } = {}) =>
   principalSchema.parse({
     ...{ id: `id-${name}`, name, kind, quota, expiresAt: Number.MAX_SAFE_INTEGER },
     rights: { publish: publish.map(ruleOf), subscribe: subscribe.map(ruleOf), ...flags },
@@ -19,7 +19,7 @@ const principalOf = (name, { kind = 'client', publish = [], subscribe = [], quot
  * A simulated network in which a grant is just its holder's name. Brokers that `grants` leaves out are peers, and
  * "root" is an administrator. A leaf marked `stolen` ignores its own grant.
  */
-export async function granted(topology, grants) {
+export async function granted(topology, grants, options = {}) {
   const brokers = [...new Set(topology.match(/\w+/g))]
   const terms = {
     root: { admin: true },
@@ -43,7 +43,7 @@ export async function granted(topology, grants) {
     async stop() {},
   })
   const sites = Object.fromEntries(
-    brokers.map((key) => [key, { name: holders[key].name, gatekeeper: gatekeeperOf(key) }]),
+    brokers.map((key) => [key, { ...options, name: holders[key].name, gatekeeper: gatekeeperOf(key) }]),
   )
   const net = await simulate(topology, { sites })
   return {

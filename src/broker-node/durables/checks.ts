@@ -8,12 +8,18 @@ import { typeFault } from '../publishing-checks.js'
 import type { DurableRecord } from './durable.js'
 import { keyReader } from './durable-run.js'
 
+/** The type of its dead letters, if it can have any. */
+export function deadLetterOf({ name, maxTries, deadLetter }: DurableSpec): string[] {
+  return maxTries === undefined && deadLetter === undefined ? [] : [deadLetter ?? `${name}.dead`]
+}
+
 export function checkSpec(spec: DurableSpec, askers: Askers): void {
-  const { name, types, filter, maxTries, deadLetter = `${name}.dead` } = spec
+  const { types, filter } = spec
+  const [deadLetter] = deadLetterOf(spec)
   checkedTypes(types)
   compileFilter(filter)
   keyReader(spec)
-  if (maxTries === undefined && spec.deadLetter === undefined) return
+  if (deadLetter === undefined) return
   const fault = types.some((type) => takesType(type, deadLetter))
     ? 'the subscription would get its own dead letters'
     : typeFault(deadLetter)

@@ -1,10 +1,11 @@
 import { Block } from '../../protocol/block.js'
-import { deafParty, errorOf, type Failure, type Party } from '../../protocol/circuits.js'
+import { errorOf, type Failure, type Party } from '../../protocol/circuits.js'
 import { type DurableSpec, type Join, reportSchema } from '../../protocol/durables.js'
 import { BlockEnvelope } from '../../protocol/envelope.js'
 import { checked } from '../../protocol/frame.js'
-import type { Askers } from '../../protocol/principal.js'
+import type { Askers, Principal } from '../../protocol/principal.js'
 import { recordOf } from '../../protocol/record.js'
+import { Shares } from '../../protocol/shares.js'
 import type { Router } from '../../routing/router.js'
 import type { Log } from '../../storage/log.js'
 import { jsonChange } from '../../storage/stored-json.js'
@@ -47,6 +48,7 @@ export class Durable {
   /** The broker that has the better right to the name, while there is one. */
   yieldsTo: string | undefined
   private readonly context: DurableContext
+  private readonly places = new Shares(MEMBER_LIMIT, `${MEMBER_LIMIT} members of one group`)
   private saved: SavedLedger
   private savedText = ''
   private savedAtMs = 0
@@ -79,18 +81,15 @@ export class Durable {
     if (this.stopped) throw errorOf(this.stopped)
   }
 
-  join({ member: id, prefetch }: Join, caller: Party): Party {
+  join({ member: id, prefetch }: Join, caller: Party, holder: Principal | undefined): Party {
     const { spec, run } = this.record
     const { group } = this.run
     for (const other of [...group.members]) {
       if (other.id === id) this.dismiss(other, { code: 'closed', message: 'It has joined anew.' })
       else if (!spec.shared) this.dismiss(other, takenOver(spec.name))
     }
-    if (group.members.length >= MEMBER_LIMIT) {
-      caller.close({ failure: { code: 'limit', message: `A group has at most ${MEMBER_LIMIT} members.` } })
-      return deafParty
-    }
-    const member = new Member(id, caller, spec, prefetch)
+    this.places.take(holder)
+    const member = new Member(id, caller, spec, prefetch, holder?.id)
     group.members.push(member)
     member.send({ kind: 'joined', host: this.context.router.name, run })
     this.goOn()
@@ -166,6 +165,7 @@ export class Durable {
 
   private leave(member: Member, died: boolean): void {
     this.run.group.remove(member, died)
+    this.places.count(member.grant, -1)
     this.leftAtMs = this.context.router.clock.monotonic()
     this.changed()
   }

@@ -6,11 +6,13 @@ import { type DurableInfo, durableClaim, durableInfoSchema, type Join, joinSchem
 import { CovercastError } from '../../protocol/errors.js'
 import { checked } from '../../protocol/frame.js'
 import type { Askers } from '../../protocol/principal.js'
-import { checkOwns, checkShare, narrowedFor, owns } from '../../security/access.js'
+import { Shares } from '../../protocol/shares.js'
+import { checkOwns, narrowedFor, overQuota, owns } from '../../security/access.js'
 import type { Store } from '../../storage/store.js'
 import { scanJson } from '../../storage/stored-json.js'
 import type { Gatekeeper } from '../gatekeeper.js'
-import { checkMayJoin, checkSame, checkSpec, mayJoin } from './checks.js'
+import type { HeldTypes } from '../held-names.js'
+import { checkMayJoin, checkSame, checkSpec, deadLetterOf, mayJoin } from './checks.js'
 import { Durable, type DurableContext, type DurableRecord, LEDGER_PREFIX, SPEC_PREFIX, takenOver } from './durable.js'
 import { countService, lagOf } from './lag.js'
 import type { SavedLedger } from './ledger.js'
@@ -22,6 +24,7 @@ const CLAIM = /^durable subscription "(.*)"$/s
 
 export interface DurablesContext extends DurableContext {
   readonly store: Store
+  readonly publishing: { readonly types: HeldTypes }
   readonly joined: Promise<void>
   readonly gatekeeper?: Gatekeeper
 }
@@ -30,6 +33,7 @@ export interface DurablesContext extends DurableContext {
 export class Durables {
   private readonly context: DurablesContext
   private readonly byName = new Map<string, Durable>()
+  private readonly shares = new Shares(DURABLE_LIMIT, `${DURABLE_LIMIT} durable subscriptions at one broker`)
   private readonly stopTicking: () => void
 
   static async open(context: DurablesContext): Promise<Durables> {
@@ -41,6 +45,7 @@ export class Durables {
     for (const record of records) {
       context.router.claims.hold(durableClaim(record.spec.name), record.claimedAt)
       durables.byName.set(record.spec.name, new Durable(record, ledgers.get(record.spec.name) ?? [], context))
+      durables.shares.count(record.owners.at(-1)?.id, 1)
     }
     return durables
   }
@@ -109,7 +114,7 @@ export class Durables {
     return (caller) => {
       if (this.named(spec.name).record.reader !== (spec.shared ? undefined : join.member))
         throw errorOf(takenOver(spec.name))
-      return this.named(spec.name).join(join, caller)
+      return this.named(spec.name).join(join, caller, askers.at(-1))
     }
   }
 
@@ -118,7 +123,7 @@ export class Durables {
     const { router, log } = this.context
     const claim = durableClaim(spec.name)
     try {
-      this.checkRoom(asked.owners)
+      this.takeRoom(asked)
     } catch (error) {
       await router.claims.release(claim)
       throw error
@@ -127,19 +132,32 @@ export class Durables {
     this.byName.set(spec.name, new Durable(record, undefined, this.context))
   }
 
-  private checkRoom(askers: Askers): void {
-    if (this.byName.size >= DURABLE_LIMIT)
-      throw new CovercastError('limit', `This broker has reached its limit of ${DURABLE_LIMIT} durable subscriptions.`)
-    const share = { what: 'durable subscriptions', limit: DURABLE_LIMIT, quota: askers.at(-1)?.quota.subscriptions }
-    checkShare(askers, this.byName, ({ record }) => record.owners, share)
+  private takeRoom({ spec, filter, owners }: Pick<DurableRecord, 'spec' | 'filter' | 'owners'>): void {
+    const { router, publishing } = this.context
+    const owner = owners.at(-1)
+    if (owner && this.shares.heldBy(owner.id) >= owner.quota.subscriptions)
+      throw overQuota(owner, `${owner.quota.subscriptions} durable subscriptions`)
+    this.shares.check(owner)
+    router.subscribers.checkRoomFor({ types: spec.types, filter }, owners)
+    publishing.types.reserve(deadLetterOf(spec), owner)
+    this.shares.count(owner?.id, 1)
+  }
+
+  /** Several may share a type of dead letters. */
+  private giveBack(types: string[]): void {
+    const isUsed = (type: string) =>
+      [...this.byName.values()].some(({ record }) => deadLetterOf(record.spec)[0] === type)
+    this.context.publishing.types.giveBack(types.filter((type) => !isUsed(type)))
   }
 
   /** A new member's settings replace the old, and it is on disk as the reader before it is told that it has joined. */
   private async adopt(durable: Durable, { spec, member }: Join): Promise<void> {
     const kept = durable.record.spec
-    kept.ackTimeoutMs = spec.ackTimeoutMs ?? kept.ackTimeoutMs
-    kept.maxTries = spec.maxTries ?? kept.maxTries
-    kept.deadLetter = spec.deadLetter ?? kept.deadLetter
+    const { ackTimeoutMs = kept.ackTimeoutMs, maxTries = kept.maxTries, deadLetter = kept.deadLetter } = spec
+    const [before, after] = [deadLetterOf(kept), deadLetterOf({ ...kept, maxTries, deadLetter })]
+    this.context.publishing.types.reserve(after, durable.record.owners.at(-1))
+    Object.assign(kept, { ackTimeoutMs, maxTries, deadLetter })
+    if (before[0] !== after[0]) this.giveBack(before)
     if (!kept.shared) durable.record.reader = member
     await durable.store()
   }
@@ -181,7 +199,8 @@ export class Durables {
     const { name } = durable.record.spec
     const { log, router } = this.context
     durable.discard({ code: 'not_found', message: `The ${durableClaim(name)} has been removed.` })
-    this.byName.delete(name)
+    if (this.byName.delete(name)) this.shares.count(durable.record.owners.at(-1)?.id, -1)
+    this.giveBack(deadLetterOf(durable.record.spec))
     const removed = log.append(
       Block.empty,
       [SPEC_PREFIX, LEDGER_PREFIX].map((prefix) => [prefix + name, undefined]),

@@ -10,6 +10,7 @@ export class Member {
   readonly id: string
   readonly party: Party
   readonly prefetch: number
+  readonly grant: string | undefined
   readonly entries = new Set<Entry>()
   /** When it last reported, or was last given something while it had nothing. */
   activeAtMs = 0
@@ -19,7 +20,8 @@ export class Member {
   report = 0
   private confirmed = 0
 
-  constructor(id: string, party: Party, spec: DurableSpec, prefetch: number | undefined) {
+  constructor(id: string, party: Party, spec: DurableSpec, prefetch: number | undefined, grant: string | undefined) {
+    this.grant = grant
     this.id = id
     this.party = party
     this.prefetch = prefetch ?? (spec.shared ? GROUP_PREFETCH : Number.POSITIVE_INFINITY)

@@ -8,16 +8,18 @@ import type { Row } from '../../cep/row.js'
 import { LiveQuery } from '../../cep/runtime/live-query.js'
 import { typesOf } from '../../cep/runtime/wiring.js'
 import { SourceError } from '../../filters/source.js'
-import { CovercastError, messageOf } from '../../protocol/errors.js'
+import { messageOf } from '../../protocol/errors.js'
 import type { Trial, TrialRequest, TrialRun } from '../../protocol/inspection.js'
 import { parseJson, stringifyJson } from '../../protocol/json.js'
 import type { Askers } from '../../protocol/principal.js'
 import type { TableShape } from '../../protocol/queries.js'
+import { Shares } from '../../protocol/shares.js'
 import { formatTime } from '../../protocol/time.js'
 import type { Router } from '../../routing/router.js'
 import { narrowedFor } from '../../security/access.js'
 import { filterOn } from '../queries/intake.js'
 import { rowOf } from '../queries/merge.js'
+import { mayKnowOf } from '../queries/naming.js'
 import { listQueries } from '../queries/services.js'
 import { readHistory, recentEvents, type Stored, stampOf } from './history.js'
 import { inSlices } from './slices.js'
@@ -33,7 +35,7 @@ const SAMPLE_EVENTS = 200
 
 /** Runs queries over stored events as a live query would have, by their arrival stamps. Nothing is published. */
 export class Trials {
-  private running = 0
+  private readonly running = new Shares(TRIALS_AT_ONCE, `${TRIALS_AT_ONCE} trial runs at once`)
 
   constructor(
     private readonly router: Router,
@@ -41,7 +43,8 @@ export class Trials {
   ) {}
 
   async answer({ sql, windowMs }: TrialRequest, askers: Askers): Promise<Trial> {
-    const queries = await listQueries(this.router)
+    const mayKnow = mayKnowOf(askers)
+    const queries = (await listQueries(this.router)).filter(({ name }) => mayKnow(name))
     const tables = new Map(queries.flatMap(({ name, table }): [string, TableShape][] => (table ? [[name, table]] : [])))
     const relationOf = (type: string) =>
       tables.has(type) ? publishedTable(type, tables.get(type)!.keyColumns ?? undefined) : sourceOf(type)
@@ -54,17 +57,11 @@ export class Trials {
     }
     const plan = plans.map(explainPlan).join('\n\n')
     if (windowMs === undefined) return { plan }
-    if (this.running >= TRIALS_AT_ONCE) {
-      throw new CovercastError(
-        'limit',
-        `This broker is making ${TRIALS_AT_ONCE} trial runs already; try again shortly.`,
-      )
-    }
-    this.running++
+    this.running.take(askers.at(-1))
     try {
       return { plan, run: await new Rehearsal(this.router, plans, askers).run(windowMs, tables) }
     } finally {
-      this.running--
+      this.running.count(askers.at(-1)?.id, -1)
     }
   }
 }

@@ -7,6 +7,7 @@ import type { Askers } from '../../protocol/principal.js'
 import { type Applied, appliedSchema, type QueryInfo, rejectedType } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
 import { publishedName } from './compile.js'
+import { mayKnowOf } from './naming.js'
 
 interface Checked {
   readonly name: Name
@@ -27,7 +28,9 @@ export async function applyStatements(
   const source = querySource(sql)
   // Where two brokers have a name, the copy that runs counts.
   const byRight = existing.toSorted((a, b) => Number(a.state !== 'paused') - Number(b.state !== 'paused'))
-  const catalog: Catalog = new Map(byRight.map((info) => [info.name, info]))
+  const mayKnow = mayKnowOf(askers)
+  const known = byRight.map((info) => [info.name, info] as const)
+  const catalog: Catalog = new Map(known.filter(([name]) => mayKnow(name)))
   const checked = new Map<string, Checked>()
   const statements = parseStatements(source)
   const names = new Set([...catalog.keys(), ...statements.map((statement) => publishedName(statement, source).text)])
@@ -50,7 +53,7 @@ export async function applyStatements(
     catalog.set(name.text, outcome)
     checked.set(name.text, { name, outcome, put: () => put(false) })
   }
-  const levels = readersFirst(checked, catalog, source)
+  const levels = readersFirst(checked, new Map([...known, ...catalog]), source, mayKnow)
   if (dryRun) return [...checked.values()].map(({ outcome }) => outcome)
   const outcomes = new Map<Checked, Applied>()
   for (const level of levels) {
@@ -90,7 +93,12 @@ function refuseLateTable({ table }: Applied, name: Name, earlier: Map<string, Ch
 }
 
 /** Groups the statements so that a query is listening before those that it reads begin. Refuses a cycle. */
-function readersFirst(checked: Map<string, Checked>, catalog: Catalog, source: Source): Checked[][] {
+function readersFirst(
+  checked: Map<string, Checked>,
+  catalog: Catalog,
+  source: Source,
+  mayKnow: (name: string) => boolean,
+): Checked[][] {
   const producers = new Map(
     [...catalog.keys()].flatMap((name) => [name, rejectedType(name)].map((type) => [type, name])),
   )
@@ -99,7 +107,8 @@ function readersFirst(checked: Map<string, Checked>, catalog: Catalog, source: S
     if (path.includes(name)) {
       const cycle = [...path.slice(path.indexOf(name)), name]
       const { start } = checked.get(cycle.find((member) => checked.has(member)) ?? path[0]!)!.name
-      throw errorAt(source, start, `queries cannot read each other in a cycle: ${cycle.join(' reads ')}`)
+      const named = cycle.map((member) => (mayKnow(member) ? member : "another grant's query"))
+      throw errorAt(source, start, `queries cannot read each other in a cycle: ${named.join(' reads ')}`)
     }
     if (!depths.has(name)) {
       const read = catalog.get(name)!.inputs.flatMap((type) => producers.get(type) ?? [])

@@ -5,17 +5,20 @@ import { Block } from '../../protocol/block.js'
 import { type Clock, every } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
-import { type Applied, claimedQuery, type PutRequest, queryClaim } from '../../protocol/queries.js'
+import { type Applied, claimedQuery, type PutRequest, queryClaim, rejectedType } from '../../protocol/queries.js'
+import { Shares } from '../../protocol/shares.js'
 import { parseDuration, readTime } from '../../protocol/time.js'
 import type { Router } from '../../routing/router.js'
-import { checkOwns, checkShare } from '../../security/access.js'
+import { checkOwns } from '../../security/access.js'
 import type { Log } from '../../storage/log.js'
 import type { Store } from '../../storage/store.js'
 import { getJson, jsonChange, scanJson } from '../../storage/stored-json.js'
 import type { Gatekeeper } from '../gatekeeper.js'
+import type { HeldTypes } from '../held-names.js'
 import type { SystemEvents } from '../system-events.js'
 import { type Compiled, compile } from './compile.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
+import { checkMayName, checkTableName, ownerOfType } from './naming.js'
 import { checkRights, queriesToStop } from './owners.js'
 import { ProgressAsker } from './progress.js'
 import { Scheduler } from './scheduler.js'
@@ -36,6 +39,7 @@ export interface QueryHostOptions {
   readonly log: Log
   readonly store: Store
   readonly clock: Clock
+  readonly types: HeldTypes
   readonly functions?: Functions
   /** Resolves once the broker has heard from the network which names are taken. */
   readonly joined: Promise<void>
@@ -48,6 +52,8 @@ export class QueryHost {
   readonly queries = new Map<string, HostedQuery>()
   private readonly context: HostContext
   private readonly functions: UserFunctions
+  private readonly types: HeldTypes
+  private readonly shares = new Shares(QUERIES_LIMIT, `${QUERIES_LIMIT} queries at one broker`)
   private stopRefreshing = () => {}
   private turn: Promise<unknown> = Promise.resolve()
   isClosed = false
@@ -66,7 +72,8 @@ export class QueryHost {
     return host
   }
 
-  private constructor({ router, log, store, clock, functions, system, gatekeeper }: QueryHostOptions) {
+  private constructor({ router, log, store, clock, functions, system, gatekeeper, types }: QueryHostOptions) {
+    this.types = types
     const fault = (error: unknown) => system.warn(`A query could not be changed: ${messageOf(error)}`)
     this.functions = userFunctions(functions)
     this.context = {
@@ -77,7 +84,7 @@ export class QueryHost {
       inTurn: (change) => this.inTurn(change),
     }
     router.heldBack = (types) =>
-      types.flatMap((type) => (this.queries.has(type) ? [[type, this.queries.get(type)!.horizon()]] : []))
+      types.flatMap((type) => (this.queries.has(type) ? [[type, this.horizonOf(this.queries.get(type)!)]] : []))
     router.onRoute.add((name) => {
       for (const query of this.queries.values()) query.routeChanged(name)
     })
@@ -89,12 +96,15 @@ export class QueryHost {
     const compiled = compile(sql, tables, this.functions)
     checkRights(compiled, owners, this.context.gatekeeper)
     if (this.queries.has(compiled.name)) this.owned(compiled.name, owners)
+    if (compiled.table && !this.queries.get(compiled.name)?.compiled?.table)
+      checkTableName(compiled.name, owners, this.types, this.context.router.directory)
     if (dryRun) return { ...this.outcomeOf(compiled), plan: explainPlan(compiled.plan) }
     const { outcome, query, live } = await this.inTurn(async () => {
       const outcome = this.outcomeOf(compiled)
       const known = this.queries.get(compiled.name)
       if (known) this.owned(compiled.name, owners)
       if (outcome.action === 'unchanged') return { outcome, query: undefined, live: undefined }
+      this.context.router.subscribers.checkRoomFor({ types: compiled.inputs, filter: sql.trimStart() }, owners)
       const query = known
         ? await this.change(known, compiled, { queries, owners }, outcome.action)
         : await this.create(compiled, { queries, owners })
@@ -141,6 +151,8 @@ export class QueryHost {
       })
       query.compiled = undefined
       this.queries.delete(name)
+      this.count(query.definition, -1)
+      this.types.giveBack(typesOf(name))
       await resetTable(log, name, false).finally(() => router.claims.release(queryClaim(name)))
     })
   }
@@ -152,6 +164,7 @@ export class QueryHost {
   }
 
   owned(name: string, askers: Askers): HostedQuery {
+    checkMayName(name, askers)
     const query = this.named(name)
     checkOwns(askers, query.definition.owners, `the ${queryClaim(name)}`)
     return query
@@ -165,6 +178,11 @@ export class QueryHost {
     this.context.asker.close()
     await this.turn
     await Promise.all([...this.queries.values()].map((query) => query.stop()))
+  }
+
+  private horizonOf(query: HostedQuery): object {
+    const { name, owners } = query.definition
+    return { ...query.horizon(), owner: ownerOfType(name, owners, this.types) }
   }
 
   private holdToGrants(): void {
@@ -193,6 +211,7 @@ export class QueryHost {
       query.definition = { paused: { reason: messageOf(error) }, ...definition }
     }
     this.queries.set(name, query)
+    this.count(definition, 1)
     this.context.router.claims.hold(queryClaim(name), claimedAt)
   }
 
@@ -215,26 +234,25 @@ export class QueryHost {
 
   private async create(compiled: Compiled, asked: Asked): Promise<HostedQuery> {
     const { router } = this.context
-    if (this.queries.size >= QUERIES_LIMIT) {
-      throw new CovercastError('limit', `This broker has its limit of ${QUERIES_LIMIT} queries; apply more at another.`)
-    }
-    checkShare(asked.owners, this.queries, ({ definition }) => definition.owners, {
-      what: 'queries',
-      limit: QUERIES_LIMIT,
-    })
+    this.shares.check(asked.owners.at(-1))
     const claim = queryClaim(compiled.name)
     const holder = await router.claims.acquire(claim)
     if (holder !== router.name) {
       throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
     }
-    await router.introductions.before([compiled.name])
     const definition = { ...this.freshDefinition(compiled, asked), claimedAt: router.claims.madeAt(claim)! }
     const query = new HostedQuery(definition, compiled, newStanding(), this.context)
-    await query.define(definition).catch(async (error) => {
+    try {
+      this.types.reserve(typesOf(compiled.name), asked.owners.at(-1))
+      await router.introductions.before([compiled.name])
+      await query.define(definition)
+    } catch (error) {
+      this.types.giveBack(typesOf(compiled.name))
       await router.claims.release(claim)
       throw error
-    })
+    }
     this.queries.set(compiled.name, query)
+    this.count(definition, 1)
     return query
   }
 
@@ -260,7 +278,10 @@ export class QueryHost {
         const standing = { ...newStanding(), bookmarks }
         const changes = await stateRemovals(this.context.store, name)
         changes.push(jsonChange(standingKey(name), standing))
+        const before = query.definition
         await query.define(definition, changes)
+        this.count(before, -1)
+        this.count(definition, 1)
         query.standing = standing
       }
     } catch (error) {
@@ -269,6 +290,10 @@ export class QueryHost {
     }
     query.compiled = compiled
     return query
+  }
+
+  private count({ owners }: Definition, step: number): void {
+    this.shares.count(owners.at(-1)?.id, step)
   }
 
   private freshDefinition({ name, plan, inputs, tables }: Compiled, asked: Asked): Omit<Definition, 'claimedAt'> {
@@ -286,6 +311,8 @@ export class QueryHost {
     })
   }
 }
+
+const typesOf = (name: string): string[] => [name, rejectedType(name)]
 
 const conflictReason = (name: string, holder: string): string =>
   `the broker "${holder}" has an earlier ${queryClaim(name)}; remove one of the two, at its own broker`

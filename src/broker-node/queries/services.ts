@@ -14,6 +14,7 @@ import type { Router } from '../../routing/router.js'
 import { owns } from '../../security/access.js'
 import { applyStatements } from './apply.js'
 import type { QueryHost } from './host.js'
+import { checkMayName } from './naming.js'
 
 /** `queries.*` is what clients ask of any broker. It passes the request on, as `query.*`, to the broker that has the query. */
 export function offerQueryServices(host: QueryHost, router: Router, joined: Promise<void>): void {
@@ -31,6 +32,7 @@ export function offerQueryServices(host: QueryHost, router: Router, joined: Prom
   for (const [verb, act] of Object.entries(verbs)) {
     offer(`query.${verb}`, queryNameSchema, ({ name }, askers) => act(host.owned(name, askers).definition.name))
     offer(`queries.${verb}`, queryNameSchema, async (args, askers) => {
+      checkMayName(args.name, askers)
       // Where two brokers have the name, each can be told about its own.
       if (host.queries.has(args.name)) return act(host.owned(args.name, askers).definition.name)
       const request = { service: `query.${verb}`, claim: queryClaim(args.name), args, askers }

@@ -10,9 +10,9 @@ import {
   type Request,
 } from '../../protocol/circuits.js'
 import type { Clock } from '../../protocol/clock.js'
-import { CovercastError } from '../../protocol/errors.js'
 import type { Principal } from '../../protocol/principal.js'
-import { Access, both, forbidden, matchesNothing } from '../../security/access.js'
+import type { Shares } from '../../protocol/shares.js'
+import { Access, both, forbidden, matchesNothing, overQuota } from '../../security/access.js'
 import type { SystemEvents } from '../system-events.js'
 import { guarded } from './guards.js'
 import { type Veto, vetoOf } from './publish-rights.js'
@@ -46,7 +46,7 @@ export class ClientRights {
   /** Throws if one more would be past the quota. */
   check(what: keyof ClientRights['used']): void {
     const most = this.access.principal.quota[what]
-    if (this.used[what] >= most) throw this.overQuota(`${most} ${what}`)
+    if (this.used[what] >= most) throw overQuota(this.principal, `${most} ${what}`)
   }
 
   count(what: keyof ClientRights['used'], step: number): void {
@@ -109,7 +109,7 @@ export class ClientRights {
   /** Throws if the rate is used up. A second's worth may come at once, and the batch that crosses the line is let in. */
   admit(block: Block): Veto | undefined {
     const { eventsPerSecond } = this.access.principal.quota
-    if (this.refill() <= 0) throw this.overQuota(`${eventsPerSecond} events a second`)
+    if (this.refill() <= 0) throw overQuota(this.principal, `${eventsPerSecond} events a second`)
     this.allowance -= block.count
     const veto = vetoOf(this.leaf ? [this.access, this.leaf] : [this.access], block, this.context.name)
     return (
@@ -120,6 +120,13 @@ export class ClientRights {
         return reason
       })
     )
+  }
+
+  /** For a leaf, whose events cannot be refused: counts them, and says how long it must wait before it sends more. */
+  spend(events: number): number {
+    this.refill()
+    this.allowance -= events
+    return Math.max(0, (-1000 * this.allowance) / this.principal.quota.eventsPerSecond)
   }
 
   /** The types of which some events may be published. No other is advertised. */
@@ -133,13 +140,6 @@ export class ClientRights {
     this.allowance = Math.min(eventsPerSecond, this.allowance + ((nowMs - this.allowanceAtMs) * eventsPerSecond) / 1000)
     this.allowanceAtMs = nowMs
     return this.allowance
-  }
-
-  private overQuota(limit: string): CovercastError {
-    return new CovercastError(
-      'limit',
-      `The grant of "${this.access.principal.name}" allows at most ${limit} at one broker.`,
-    )
   }
 }
 
@@ -174,9 +174,25 @@ export function reportRefusal(
   system.refused({ reason, grant: id, name }, message)
 }
 
+/** As `Shares.take`, for a gateway: its refusals pass through no session that would report them. */
+export function takeShare(context: RightsContext, shares: Shares, holder: Principal | undefined, amount: number): void {
+  try {
+    shares.take(holder, amount)
+  } catch (error) {
+    if (holder) reportRefusal(context, holder, 'limit', failureOf(error).message)
+    throw error
+  }
+}
+
+export function rightsUnder(principal: Principal, broker: Principal, context: RightsContext): ClientRights {
+  const rights = context.byGrant.get(principal.id) ?? new ClientRights(principal, broker, context)
+  context.byGrant.set(principal.id, rights)
+  return rights
+}
+
 /** Counts a new connection under the grant, and throws if that is one too many. */
 export function connectUnder(principal: Principal, broker: Principal, context: RightsContext): ClientRights {
-  const rights = context.byGrant.get(principal.id) ?? new ClientRights(principal, broker, context)
+  const rights = rightsUnder(principal, broker, context)
   try {
     rights.check('connections')
   } catch (error) {
@@ -184,7 +200,6 @@ export function connectUnder(principal: Principal, broker: Principal, context: R
     throw error
   }
   rights.count('connections', 1)
-  context.byGrant.set(principal.id, rights)
   return rights
 }
 

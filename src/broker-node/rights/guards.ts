@@ -2,7 +2,8 @@ import { z } from 'zod'
 import type { Request } from '../../protocol/circuits.js'
 import { checked } from '../../protocol/frame.js'
 import { readSchema } from '../../protocol/link-messages.js'
-import { type Access, both, forbidden, isUnrestricted } from '../../security/access.js'
+import { isUnrestricted } from '../../protocol/principal.js'
+import { type Access, both, forbidden } from '../../security/access.js'
 
 /** Throws unless the holder may make the request, and returns its arguments as narrowed to what the holder may see. */
 type Guard = (args: unknown, access: Access) => unknown
@@ -76,6 +77,8 @@ const LEAF_GUARDS = new Map<string, Guard>([
   ...['progress', 'spread', 'introduce', 'durables.here'].map((service) => [service, anyone] as const),
   ...['mqtt.take', 'mqtt.evict', 'mqtt.shares'].map((service) => [service, anyone] as const),
   ...['put', 'alerts', ...VERBS].map((verb) => [`query.${verb}`, queries] as const),
+  // It names everyone's queries, as a survey does.
+  ['query.list', (args, access) => network(queries(args, access), access)],
   ['trace.step', network],
   ['log.age', anyone],
   ['table.read', table],

@@ -2,13 +2,18 @@ import type { Block } from '../../protocol/block.js'
 import type { Request } from '../../protocol/circuits.js'
 import { CovercastError } from '../../protocol/errors.js'
 import type { EntryUpdate, InterestChange, Message } from '../../protocol/link-messages.js'
-import type { Principal } from '../../protocol/principal.js'
+import { isUnrestricted, type Principal } from '../../protocol/principal.js'
 import type { Warden } from '../../routing/links.js'
-import { Access, both, isUnrestricted } from '../../security/access.js'
+import { weightOf } from '../../routing/listing-parts.js'
+import { Access, both, overQuota } from '../../security/access.js'
 import { checkedAttributes, recordFault } from '../publishing-checks.js'
 import { type RightsContext, reportRefusal } from './client-rights.js'
 import { guarded } from './guards.js'
 import { vetoOf } from './publish-rights.js'
+
+/** Of brokers, types and names, on one link. What has been withdrawn counts too, so dialling again sheds it. */
+const LISTED_LIMIT_BYTES = 64 * 1024 * 1024
+const FOLLOW_WEIGHT = 1000
 
 /** A leaf may speak for itself and for the leaves under it, whose names start with its own and a slash. */
 export function isWithinLeaf(name: string, leaf: string): boolean {
@@ -20,10 +25,15 @@ export class LeafWarden implements Warden {
   private readonly access: Access
   private readonly context: RightsContext
   private readonly heardClaims = new Map<string, Map<string, number>>()
+  private listedBytes = 0
 
   constructor(principal: Principal, context: RightsContext) {
     this.access = new Access(principal)
     this.context = context
+  }
+
+  get holder(): Principal {
+    return this.access.principal
   }
 
   guard(request: Request): Request {
@@ -42,14 +52,14 @@ export class LeafWarden implements Warden {
   screen(message: Message, filtersHeld: number): Message | undefined {
     const { principal } = this.access
     if (message.kind === 'forget') return isUnrestricted(principal) ? message : undefined
+    if (message.kind === 'follow') this.keep(FOLLOW_WEIGHT)
     if (message.kind === 'interest') {
       if (filtersHeld >= principal.quota.subscriptions && message.changes.some(({ add }) => add?.length)) {
-        const most = principal.quota.subscriptions
-        throw new CovercastError('limit', `The grant of "${principal.name}" allows at most ${most} filters.`)
+        throw overQuota(principal, `${principal.quota.subscriptions} filters`)
       }
       return { ...message, changes: message.changes.flatMap((change) => this.narrow(change)) }
     }
-    if (message.kind !== 'greeting' && message.kind !== 'directory') return message
+    if (!('entries' in message)) return message
     const entries = message.entries.filter(({ name }) => isWithinLeaf(name, principal.name))
     return { ...message, entries: entries.map((entry) => this.confine(entry)) }
   }
@@ -69,6 +79,11 @@ export class LeafWarden implements Warden {
     return block.select(picks)
   }
 
+  private keep(weight: number): void {
+    this.listedBytes += weight
+    if (this.listedBytes > LISTED_LIMIT_BYTES) throw overQuota(this.holder, '64 MiB of brokers, types and names')
+  }
+
   private narrow(change: InterestChange): InterestChange[] {
     const scope = this.access.readable(change.type)
     if (scope === undefined) return []
@@ -79,6 +94,7 @@ export class LeafWarden implements Warden {
   }
 
   private confine(entry: EntryUpdate): EntryUpdate {
+    this.keep(weightOf(entry))
     const types = entry.types.filter((type) => this.access.writable(type) !== undefined)
     if (!entry.claims) return { ...entry, types }
     // A claim counts from when it was heard here, or a leaf could take any name by saying that it came first.

@@ -13,6 +13,7 @@ import type { Client } from '../../client/client.js'
 import { CovercastError } from '../../protocol/errors.js'
 import type { Callers } from './callers.js'
 import { answerTo, errorSchema } from './failures.js'
+import { type Hold, Holdings } from './holdings.js'
 import { libraryRoute } from './routes/library.js'
 import { managementRoutes } from './routes/management.js'
 import { publishRoutes } from './routes/publish.js'
@@ -22,10 +23,14 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** With the caller's rights. It is shared with the caller's other requests, so it is never to be closed. */
     client: Client
+    /** Counts bytes of its body that are kept in memory. */
+    hold: Hold
   }
   interface FastifyContextConfig {
     /** The route needs no token, and has no `client`. */
     open?: boolean
+    /** The route reads its body itself, and tells `hold` what it keeps. */
+    readsBody?: boolean
   }
 }
 
@@ -41,8 +46,11 @@ export type Routes = (app: App, context: RouteContext) => void | Promise<void>
 /** Names are percent-encoded in a path, at up to nine characters for one. */
 const NAME_LIMIT = 16 * 1024
 
+/** For any body but one of events. */
+const BODY_LIMIT_BYTES = 1024 * 1024
+
 function bareApp() {
-  return fastify({ routerOptions: { maxParamLength: NAME_LIMIT } })
+  return fastify({ bodyLimit: BODY_LIMIT_BYTES, routerOptions: { maxParamLength: NAME_LIMIT } })
     .setValidatorCompiler(validatorCompiler)
     .setSerializerCompiler(serializerCompiler)
     .withTypeProvider<ZodTypeProvider>()
@@ -58,7 +66,7 @@ export async function createApp(
   setMaxListeners(0, context.stopping)
   answerFailures(app, context)
   if (origins.length > 0) await app.register(cors, { origin: [...origins], methods: '*', maxAge: 600 })
-  identifyCallers(app, callers)
+  identifyCallers(app, callers, context)
   await describe(app)
   for (const routes of [publishRoutes, streamRoutes, managementRoutes, libraryRoute, ...moreRoutes])
     await app.register(async (scope) => routes(scope.withTypeProvider<ZodTypeProvider>(), context))
@@ -78,14 +86,19 @@ function answerFailures(app: App, { node }: RouteContext): void {
   })
 }
 
-function identifyCallers(app: App, callers: Callers): void {
-  app.decorateRequest('client')
+function identifyCallers(app: App, callers: Callers, { node }: RouteContext): void {
+  const holdings = new Holdings(node)
+  app.decorateRequest('client').decorateRequest('hold')
   app.addHook('onRequest', async (request, reply) => {
     reply.header('x-content-type-options', 'nosniff')
     if (request.is404 || request.routeOptions.config.open || reply.raw.closed) return
     const { client, release } = callers.borrow(request.headers.authorization)
     reply.raw.once('close', release)
     request.client = await client
+    request.hold = holdings.open(node.holderOf(request.client), reply.raw)
+    const { headers } = request
+    const bodyBytes = headers['transfer-encoding'] ? BODY_LIMIT_BYTES : Number(headers['content-length'] ?? 0)
+    if (bodyBytes > 0 && !request.routeOptions.config.readsBody) request.hold(Math.min(bodyBytes, BODY_LIMIT_BYTES))
   })
 }
 

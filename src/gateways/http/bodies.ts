@@ -5,6 +5,7 @@ import { createGunzip } from 'node:zlib'
 import { jsonFault } from '../../broker-node/publishing-checks.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import { EVENT_LIMIT_BYTES } from '../../protocol/record.js'
+import type { Hold } from './holdings.js'
 
 const BODY_LIMIT_BYTES = 32 * 1024 * 1024
 const PIECE_BYTES = 64 * 1024
@@ -30,7 +31,7 @@ export async function* chunksOf(request: IncomingMessage): AsyncGenerator<Buffer
   }
 }
 
-export async function wholeBody(request: IncomingMessage): Promise<Buffer> {
+export async function wholeBody(request: IncomingMessage, hold: Hold): Promise<Buffer> {
   const chunks: Buffer[] = []
   let bytes = 0
   for await (const chunk of chunksOf(request)) {
@@ -40,6 +41,7 @@ export async function wholeBody(request: IncomingMessage): Promise<Buffer> {
         'too_large',
         `Only JSON Lines sent as application/x-ndjson may be over ${BODY_LIMIT_BYTES} bytes.`,
       )
+    hold(chunk.length)
     chunks.push(chunk)
   }
   return Buffer.concat(chunks)
@@ -63,28 +65,33 @@ export function* piecesOf(body: Buffer): Generator<Buffer> {
 }
 
 /** The lines of a body of any length, as many at a time as have come. */
-export async function* linesOf(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): AsyncGenerator<Text[]> {
+export async function* linesOf(chunks: AsyncIterable<Buffer> | Iterable<Buffer>, hold?: Hold): AsyncGenerator<Text[]> {
   let begun: Buffer[] = []
   let begunBytes = 0
-  const hold = (bytes: Buffer): void => {
+  let heldBytes = 0
+  const keep = (bytes: Buffer): void => {
     begunBytes += bytes.length
-    if (begunBytes <= EVENT_LIMIT_BYTES + 1) begun.push(bytes)
+    if (begunBytes > EVENT_LIMIT_BYTES + 1) return
+    hold?.(bytes.length)
+    heldBytes += bytes.length
+    begun.push(bytes)
   }
   const finish = (): Text => {
     const isLong = begunBytes > EVENT_LIMIT_BYTES + 1
     const line = isLong ? refused(`it is over the limit of ${EVENT_LIMIT_BYTES} bytes`) : textOf(Buffer.concat(begun))
     begun = []
-    begunBytes = 0
+    hold?.(-heldBytes)
+    begunBytes = heldBytes = 0
     return line
   }
   for await (const chunk of chunks) {
     const first = chunk.indexOf(NEWLINE)
     const last = chunk.lastIndexOf(NEWLINE)
     if (first >= 0) {
-      hold(chunk.subarray(0, first))
+      keep(chunk.subarray(0, first))
       yield first === last ? [finish()] : [finish(), ...split(chunk.subarray(first + 1, last))]
     }
-    hold(chunk.subarray(last + 1))
+    keep(chunk.subarray(last + 1))
   }
   yield [finish()]
 }

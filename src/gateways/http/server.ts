@@ -11,9 +11,9 @@ import { Admission, type Welcome } from './admission.js'
 import type { App, Routes } from './app.js'
 import { Callers } from './callers.js'
 import { answerTo } from './failures.js'
+import { CONNECTION_LIMIT } from './holdings.js'
 
 const STOP_WAIT_MS = 2000
-const CONNECTION_LIMIT = 50_000
 
 /** Java's client and `curl --http2` offer to upgrade to HTTP/2. Only a WebSocket is taken up, and they are just answered. */
 class Request extends IncomingMessage {

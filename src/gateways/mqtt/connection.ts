@@ -144,7 +144,7 @@ export class Connection implements Holder, Receiver {
     void client.ended.then(fail)
     const clientId = given || randomName()
     this.sinceMs = node.clock.now()
-    const session = await this.sessions.take(secretOf(token ?? '', clientId), this)
+    const session = await this.sessions.take(secretOf(token ?? '', clientId), this, node.holderOf(client))
     const name = clientId.slice(0, 100)
     const report = (reason: string, message: string): void =>
       node.system.limited('mqtt', { reason, client: name }, message)

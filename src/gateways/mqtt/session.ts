@@ -24,6 +24,8 @@ export function secretOf(token: string, clientId: string): string {
 
 interface Head {
   secret: string
+  /** Whose share of the sessions it counts against. */
+  grant: string | undefined
   /** Tells a session from an earlier one under the same client id. */
   id: string
   /** How long it outlasts its connection. */
@@ -64,9 +66,9 @@ export class Session {
   private readonly storage: { log: Log; store: Store }
   private written: Promise<unknown> = Promise.resolve()
 
-  constructor(secret: string, storage: { log: Log; store: Store }) {
+  constructor(secret: string, storage: { log: Log; store: Store }, grant?: string) {
     this.key = digest(secret)
-    this.head = { secret, id: randomName(), expiryMs: 0 }
+    this.head = { secret, grant, id: randomName(), expiryMs: 0 }
     this.storage = storage
   }
 
@@ -118,7 +120,8 @@ export class Session {
   /** Leaves an empty session, under a new id. */
   async clear(): Promise<void> {
     this.subscriptions.clear()
-    this.head = { secret: this.head.secret, id: randomName(), expiryMs: 0 }
+    const { secret, grant } = this.head
+    this.head = { secret, grant, id: randomName(), expiryMs: 0 }
     if (this.names.size > 0) await this.write([...this.names].map((name) => [name, undefined]))
   }
 

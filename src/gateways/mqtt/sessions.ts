@@ -1,9 +1,12 @@
 import { z } from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
+import { takeShare } from '../../broker-node/rights/client-rights.js'
 import { call } from '../../protocol/circuits.js'
 import { every } from '../../protocol/clock.js'
 import { durableClaim } from '../../protocol/durables.js'
 import { CovercastError } from '../../protocol/errors.js'
+import type { Principal } from '../../protocol/principal.js'
+import { Shares } from '../../protocol/shares.js'
 import { scanJson } from '../../storage/stored-json.js'
 import { OtherGateways } from './other-gateways.js'
 import { digest, type Holder, SESSION_PREFIX, Session, type SubscriptionRecord } from './session.js'
@@ -16,6 +19,7 @@ export class Sessions {
   readonly others: OtherGateways
   private readonly node: BrokerNode
   private readonly byKey = new Map<string, Session>()
+  private readonly places = new Shares(SESSIONS_LIMIT, `${SESSIONS_LIMIT} MQTT sessions at one broker`)
   /** Those with no connection. */
   private readonly waiting = new Set<Session>()
   private readonly stopSweeping: () => void
@@ -35,6 +39,7 @@ export class Sessions {
     for (const session of stored) {
       session.head.leftAtMs ??= node.clock.now()
       this.byKey.set(session.key, session)
+      this.places.count(session.head.grant, 1)
       this.waiting.add(session)
     }
     this.others = new OtherGateways(node, {
@@ -47,12 +52,11 @@ export class Sessions {
   }
 
   /** Ends any other connection here under the client id, and gives its session, or an empty one, to the new holder. */
-  async take(secret: string, holder: Holder): Promise<Session> {
+  async take(secret: string, holder: Holder, principal: Principal | undefined): Promise<Session> {
     const key = digest(secret)
     while (this.byKey.get(key)?.holder) await vacate(this.byKey.get(key)!)
-    if (!this.byKey.has(key) && this.byKey.size >= SESSIONS_LIMIT)
-      throw new CovercastError('limit', `This broker has reached its limit of ${SESSIONS_LIMIT} MQTT sessions.`)
-    const session = this.byKey.get(key) ?? new Session(secret, this.node)
+    if (!this.byKey.has(key)) takeShare(this.node, this.places, principal, 1)
+    const session = this.byKey.get(key) ?? new Session(secret, this.node, principal?.id)
     this.byKey.set(key, session)
     this.waiting.delete(session)
     session.holder = holder
@@ -117,6 +121,7 @@ export class Sessions {
   private async discard(session: Session, moved: boolean): Promise<void> {
     if (this.byKey.get(session.key) !== session) return
     this.byKey.delete(session.key)
+    this.places.count(session.head.grant, -1)
     this.waiting.delete(session)
     // If the store fails, the session is found again at the next start, and expires then.
     await this.empty(session, moved).catch(() => {})

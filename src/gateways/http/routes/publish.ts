@@ -26,6 +26,8 @@ const response = {
   422: receiptSchema.describe('Some are refused, and the rest are stored'),
 }
 
+const config = { readsBody: true }
+
 function bodyOf(...consumes: string[]) {
   return { consumes, body: z.unknown() }
 }
@@ -37,6 +39,7 @@ export const publishRoutes: Routes = (app) => {
   app.post(
     '/v1/events/:type',
     {
+      config,
       schema: {
         summary: 'Publish JSON, JSON Lines or CloudEvents',
         params: z.object({ type: z.string() }),
@@ -52,7 +55,10 @@ export const publishRoutes: Routes = (app) => {
   )
   app.post(
     '/v1/events',
-    { schema: { summary: 'Publish CloudEvents, each under its own type', ...bodyOf(STRUCTURED, BATCH), response } },
+    {
+      config,
+      schema: { summary: 'Publish CloudEvents, each under its own type', ...bodyOf(STRUCTURED, BATCH), response },
+    },
     (request, reply) => publish(request, reply),
   )
 }
@@ -65,9 +71,9 @@ async function publish(request: FastifyRequest, reply: FastifyReply, type?: stri
   } else if (type === undefined) {
     throw new CovercastError('unsupported_type', 'Only CloudEvents name their own type. Post to /v1/events/TYPE.')
   } else if (LINES.test(media)) {
-    await publishLines(request, linesOf(chunksOf(request.raw)), upload, type, options)
+    await publishLines(request, linesOf(chunksOf(request.raw), request.hold), upload, type, options)
   } else if (JSON_OR_LINES.test(media)) {
-    const body = await wholeBody(request.raw)
+    const body = await wholeBody(request.raw, request.hold)
     const text = isJsonLines(body) ? undefined : textOf(body)
     if (text === undefined) await publishLines(request, linesOf(piecesOf(body)), upload, type, options)
     else if (typeof text === 'string') upload.publish(1, type, text, options)
@@ -106,8 +112,8 @@ async function publishLines(
   }
 }
 
-async function publishCloudEvents({ raw, client }: FastifyRequest, media: string, upload: Upload, type?: string) {
-  const body = await wholeBody(raw)
+async function publishCloudEvents({ raw, client, hold }: FastifyRequest, media: string, upload: Upload, type?: string) {
+  const body = await wholeBody(raw, hold)
   const add = (line: number, read: () => CloudEvent): void => {
     try {
       const { json, options } = read()
