@@ -3,6 +3,7 @@ import { hostname } from 'node:os'
 import { join } from 'node:path'
 import { getHeapStatistics } from 'node:v8'
 import { BrokerNode } from '../broker-node/broker-node.js'
+import type { Logger } from '../broker-node/system-events.js'
 import { systemClock } from '../protocol/clock.js'
 import type { Transport } from '../protocol/connection.js'
 import { CovercastError } from '../protocol/errors.js'
@@ -15,43 +16,81 @@ import { loggerOf } from './logger.js'
 import type { Joined } from './network-broker.js'
 import { isInNetwork, type Settings } from './settings.js'
 
-const IDENTITY_KEY = 'broker/identity'
+export const IDENTITY_KEY = 'broker/identity'
 const NETWORK_KEY = 'broker/network'
 
-interface Identity {
+export interface Identity {
   name: string
   privateKey: string
+}
+
+interface NodeParts {
+  settings: Settings
+  name: string
+  store: Store
+  transport: Transport
+  /** The transport's. */
+  identity: string
+  joined: Joined | undefined
+  logger: Logger | undefined
 }
 
 /** Gives a broker the real clock, store and transport. */
 export async function assembleBroker(given: Settings): Promise<BrokerNode> {
   const joined = isInNetwork(given) ? await (await import('./network-broker.js')).joinNetwork(given) : undefined
-  const settings = joined?.settings ?? given
+  const settings = joined?.linked(given) ?? given
   const store = await openStore(settings)
   let transport: (Transport & { identity: string }) | undefined
   try {
-    const { name, privateKey } = await identityOf(store, settings)
-    await keepInNetwork(store, joined?.network)
-    transport = await createTransport({ privateKey: Buffer.from(privateKey, 'base64') })
-    return await BrokerNode.start({
-      ...settings,
-      name,
-      store,
-      transport,
-      gatekeeper: await joined?.gatekeeperFor(transport.identity),
-      clock: systemClock,
-      random: Math.random,
-      hubs: settings.hub,
-      invitedTo: joined?.addresses,
-      linkTimeoutMs: settings.linkTimeout,
-      heapBytes: getHeapStatistics().heap_size_limit,
-      logger: await loggerOf(settings, name),
-    })
+    const stored = await identityOf(store, settings)
+    const { name } = stored
+    transport = await transportOf(stored)
+    const logger = await loggerOf(settings, name)
+    return await startNode({ settings, name, store, transport, identity: transport.identity, joined, logger })
   } catch (error) {
     await transport?.stop()
     await store.close()
     throw error
   }
+}
+
+export async function startNode({
+  settings: given,
+  name,
+  store,
+  transport,
+  identity,
+  joined,
+  logger,
+}: NodeParts): Promise<BrokerNode> {
+  const settings = joined?.linked(given) ?? given
+  await keepInNetwork(store, joined?.network)
+  return BrokerNode.start({
+    ...settings,
+    name,
+    store,
+    transport,
+    gatekeeper: await joined?.gatekeeperFor(identity, store),
+    clock: systemClock,
+    random: Math.random,
+    hubs: settings.hub,
+    invitedTo: joined?.addresses,
+    linkTimeoutMs: settings.linkTimeout,
+    heapBytes: getHeapStatistics().heap_size_limit,
+    logger,
+  })
+}
+
+export function transportOf({ privateKey }: Identity): Promise<Transport & { identity: string }> {
+  return createTransport({ privateKey: Buffer.from(privateKey, 'base64') })
+}
+
+export function defaultName({ listen }: Settings): string {
+  return `${hostname().slice(0, 60)}-${parseAddress(listen).port || randomBytes(4).toString('hex')}`
+}
+
+export async function newIdentity(name: string): Promise<Identity> {
+  return { name, privateKey: Buffer.from(await generateIdentity()).toString('base64') }
 }
 
 async function openStore({ memory, dataDir, name, listen }: Settings): Promise<Store> {
@@ -62,7 +101,8 @@ async function openStore({ memory, dataDir, name, listen }: Settings): Promise<S
   return openEmbeddedStore(folder, `${name === undefined ? 'the broker' : `the broker "${name}"`} at ${listen}`)
 }
 
-async function identityOf(store: Store, { name, listen }: Settings): Promise<Identity> {
+async function identityOf(store: Store, settings: Settings): Promise<Identity> {
+  const { name } = settings
   const stored = await getJson<Identity>(store, IDENTITY_KEY)
   if (stored && name !== undefined && name !== stored.name) {
     throw new CovercastError(
@@ -71,23 +111,28 @@ async function identityOf(store: Store, { name, listen }: Settings): Promise<Ide
     )
   }
   if (stored) return stored
-  const identity = {
-    name: name ?? `${hostname().slice(0, 60)}-${parseAddress(listen).port || randomBytes(4).toString('hex')}`,
-    privateKey: Buffer.from(await generateIdentity()).toString('base64'),
-  }
+  const identity = await newIdentity(name ?? defaultName(settings))
   await store.commit({ changes: [jsonChange(IDENTITY_KEY, identity)], essential: true })
   return identity
 }
 
 /** A forgotten flag must not open a network's events to everyone, or to another network. */
-async function keepInNetwork(store: Store, network: Joined['network'] | undefined): Promise<void> {
+export async function checkNetwork(
+  store: Pick<Store, 'get'>,
+  network: Joined['network'] | undefined,
+): Promise<Joined['network'] | undefined> {
   const stored = await getJson<Joined['network']>(store, NETWORK_KEY)
   if (stored && stored.key !== network?.key) {
     throw new CovercastError(
       'bad_config',
-      `The data folder belongs to ${network ? 'another' : 'a'} network. Start the broker with --context ${stored.context}, or --join and its invitation.`,
+      `The log belongs to ${network ? 'another' : 'a'} network. Start the broker with --context ${stored.context}, or --join and its invitation.`,
     )
   }
+  return stored
+}
+
+async function keepInNetwork(store: Store, network: Joined['network'] | undefined): Promise<void> {
+  const stored = await checkNetwork(store, network)
   if (network && network.context !== stored?.context)
     await store.commit({ changes: [jsonChange(NETWORK_KEY, network)], essential: true })
 }

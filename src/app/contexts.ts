@@ -22,6 +22,9 @@ export interface GrantSource {
   context?: string
 }
 
+/** Gives the membership that is kept elsewhere for a grant, or else keeps the one that `make` gives. */
+export type KeepMembership = (grant: Grant, make: () => Promise<Membership>) => Promise<Membership>
+
 async function readContext(name: string): Promise<Context | undefined> {
   const membership = await readPrivate(homeFile('contexts', name), membershipSchema, 'a context')
   return membership && { name, membership, grant: grants.peek(membership.grant) }
@@ -65,25 +68,30 @@ export async function removeContext(name: string): Promise<void> {
 export async function contextFrom(
   { invitation, context }: GrantSource,
   check?: (grant: Grant) => void,
+  keep?: KeepMembership,
 ): Promise<Context> {
   if (invitation !== undefined && context !== undefined) {
     throw new CovercastError('bad_config', 'Give an invitation or a context, not both.')
   }
-  const found = invitation === undefined ? await contextNamed(context!) : await join(invitation, check)
+  const found = invitation === undefined ? await contextNamed(context!) : await join(invitation, check, keep)
   check?.(found.grant)
   return found
 }
 
-async function join(path: string, check?: (grant: Grant) => void): Promise<Context> {
+async function join(path: string, check?: (grant: Grant) => void, keep?: KeepMembership): Promise<Context> {
   if (path.trimStart().startsWith('{'))
     throw new CovercastError('bad_grant', 'Give the path of the invitation, not its text.')
   const invitation = await readPrivate(path, invitationSchema, 'an invitation')
   if (!invitation) throw new CovercastError('not_found', `There is no invitation at ${path}.`)
   const known = (await listContexts()).find(({ membership }) => membership.grant === invitation.grant)
   if (known) return known
-  const membership = await acceptInvitation(invitation, Date.now())
-  const grant = grants.peek(membership.grant)
-  check?.(grant)
+  const grant = grants.peek(invitation.grant)
+  const accept = async (): Promise<Membership> => {
+    const accepted = await acceptInvitation(invitation, Date.now())
+    check?.(grant)
+    return accepted
+  }
+  const membership = await (keep?.(grant, accept) ?? accept())
   return saveContext(`${membership.networkName}/${grant.name}`, membership)
 }
 

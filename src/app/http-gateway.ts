@@ -1,4 +1,5 @@
 import type { BrokerNode } from '../broker-node/broker-node.js'
+import type { Welcome } from '../gateways/http/admission.js'
 import type { Routes } from '../gateways/http/app.js'
 import { HttpServer } from '../gateways/http/server.js'
 import { messageOf } from '../protocol/errors.js'
@@ -23,16 +24,34 @@ async function moreRoutes(): Promise<Routes[]> {
   ]
 }
 
+export function welcomeOf({ http, allowOrigins, allowHosts }: Settings): Welcome {
+  return { origins: allowOrigins, hosts: http ? [...allowHosts, parseAddress(http).host] : allowHosts }
+}
+
 export async function serveHttp(node: BrokerNode, settings: Settings): Promise<HttpGateway> {
-  const { http, allowOrigins: origins, allowHosts } = settings
-  const hosts = http ? [...allowHosts, parseAddress(http).host] : allowHosts
-  const server = await HttpServer.create(node, { origins, hosts, tls: await readTls(settings.tls), moreRoutes })
-  const renew = (tls: Tls): void => server.renew(tls)
+  const server = await HttpServer.create(node, { ...welcomeOf(settings), tls: await readTls(settings.tls), moreRoutes })
+  const withdraw = await placeHttp(server, settings, (message) => node.system.warn(message))
+  return {
+    server,
+    renew: (tls: Tls) => server.renew(tls),
+    stop() {
+      withdraw()
+      return server.stop()
+    },
+  }
+}
+
+/** Has the server listen where the settings say. Returns what withdraws its offer of a port that it took by default. */
+export async function placeHttp(
+  server: Pick<HttpServer, 'listen' | 'url'>,
+  { http, listen }: Settings,
+  warn: (message: string) => void,
+): Promise<() => void> {
   if (http) {
     await claimingPort(http, () => server.listen(http))
-    return { server, renew, stop: () => server.stop() }
+    return () => {}
   }
-  const { port } = parseAddress(settings.listen)
+  const { port } = parseAddress(listen)
   const ports = port === 0 ? [] : [port + 1, port + FALLBACK_STEP]
   let withdraw: (() => void) | undefined
   const settle = async (): Promise<void> => {
@@ -44,16 +63,9 @@ export async function serveHttp(node: BrokerNode, settings: Settings): Promise<H
   }
   const move = (): Promise<void> =>
     settle().then(
-      () => node.system.warn(`Another broker needs the port that HTTP had by default. HTTP is now at ${server.url}`),
-      (error) => node.system.warn(messageOf(error)),
+      () => warn(`Another broker needs the port that HTTP had by default. HTTP is now at ${server.url}`),
+      (error) => warn(messageOf(error)),
     )
   await settle()
-  return {
-    server,
-    renew,
-    stop() {
-      withdraw?.()
-      return server.stop()
-    },
-  }
+  return () => withdraw?.()
 }

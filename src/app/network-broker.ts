@@ -3,40 +3,33 @@ import { NetworkGatekeeper } from '../broker-node/network-gatekeeper.js'
 import { systemClock } from '../protocol/clock.js'
 import { CovercastError } from '../protocol/errors.js'
 import type { Grant } from '../security/grants.js'
-import { entrySchema } from '../security/registry.js'
-import { contextFrom } from './contexts.js'
-import { appendLines, homeFile, readLines } from './home.js'
+import type { Store } from '../storage/store.js'
+import { contextFrom, type KeepMembership } from './contexts.js'
+import { openJournal } from './registry-journal.js'
 import type { Settings } from './settings.js'
 
 /** A broker's place in a network. */
 export interface Joined {
-  /** With the name, and by default the links, that the invitation gives. */
-  settings: Settings
+  /** The settings with the name, and by default the links, that the invitation gives. */
+  linked(settings: Settings): Settings
   network: { key: string; context: string }
   addresses: readonly string[]
-  gatekeeperFor(identity: string): Promise<Gatekeeper>
+  gatekeeperFor(identity: string, store: Store): Promise<Gatekeeper>
 }
 
-export async function joinNetwork(settings: Settings): Promise<Joined> {
+export async function joinNetwork(settings: Settings, keep?: KeepMembership): Promise<Joined> {
   const source = { invitation: settings.join, context: settings.context }
-  const { name, membership, grant } = await contextFrom(source, (grant) => checkFit(grant, settings))
+  const { name, membership: own, grant } = await contextFrom(source, (grant) => checkFit(grant, settings), keep)
+  const membership = (await keep?.(grant, async () => own)) ?? own
+  const { addresses } = own
   const links = grant.kind === 'leaf' ? 'hub' : 'peers'
-  const addresses = settings[links].length > 0 ? settings[links] : membership.addresses
-  if (links === 'hub' && addresses.length === 0) throw misfit(grant, 'so it needs --hub ADDRESS')
-  const path = homeFile('registries', grant.id, '.jsonl')
+  if (links === 'hub' && settings.hub.length + addresses.length === 0) throw misfit(grant, 'so it needs --hub ADDRESS')
   return {
-    settings: { ...settings, name: grant.name, [links]: addresses },
+    linked: (given) => ({ ...given, name: grant.name, [links]: given[links].length > 0 ? given[links] : addresses }),
     network: { key: grant.network, context: name },
-    addresses: membership.addresses,
-    async gatekeeperFor(identity) {
-      // A folder that cannot be written would forget revocations, so it stops the start.
-      await appendLines(path, [])
-      const journal = {
-        entries: await readLines(path, entrySchema),
-        append: (entries: unknown[]) => appendLines(path, entries),
-      }
-      return NetworkGatekeeper.open({ membership, identity, journal, clock: systemClock })
-    },
+    addresses,
+    gatekeeperFor: async (identity, store) =>
+      NetworkGatekeeper.open({ membership, identity, journal: await openJournal(grant.id, store), clock: systemClock }),
   }
 }
 

@@ -29,6 +29,12 @@ export function reloaderOf(running: Running): (options: BrokerOptions | Promise<
   }
 }
 
+/** The settings that differ, and are not among those `taken` by a reload. */
+export function restartNeededFor(started: Settings, next: Settings, taken: ReadonlySet<keyof Settings>): string[] {
+  const keys = Object.keys({ ...started, ...next }) as (keyof Settings)[]
+  return keys.filter((key) => !taken.has(key) && !isDeepStrictEqual(started[key], next[key]))
+}
+
 async function reload({ node, started, gateways, queryFiles }: Running, next: Settings): Promise<string[]> {
   // All that can fail comes first, so that a bad file changes no link or certificate.
   const tls = await readTls(next.tls)
@@ -39,8 +45,7 @@ async function reload({ node, started, gateways, queryFiles }: Running, next: Se
     for (const gateway of gateways) gateway.renew?.(tls)
     taken.add('tls')
   }
-  const keys = Object.keys({ ...started, ...next }) as (keyof Settings)[]
-  const waiting = keys.filter((key) => !taken.has(key) && !isDeepStrictEqual(started[key], next[key]))
+  const waiting = restartNeededFor(started, next, taken)
   node.system.info('The settings have been reloaded.')
   if (waiting.length > 0) node.system.warn(`These settings change only with a restart: ${waiting.join(', ')}.`)
   return waiting

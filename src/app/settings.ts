@@ -3,7 +3,9 @@ import type { Functions } from '../cep/functions.js'
 import { CovercastError } from '../protocol/errors.js'
 import { checked } from '../protocol/frame.js'
 import { nameSchema } from '../protocol/names.js'
+import { ADDRESS_LIMIT } from '../protocol/standbys.js'
 import { parseDuration } from '../protocol/time.js'
+import { isPostgresUrl, URL_ADVICE } from '../storage/postgres/url.js'
 import { retentionSchema } from '../storage/retention.js'
 import { parseAddress } from '../transport/address.js'
 import { checkExposure } from './exposure.js'
@@ -30,7 +32,11 @@ const settingsSchema = z.object({
   dataDir: z.string().min(1).optional(),
   /** Keeps the log in memory, so that it is lost when the broker stops. */
   memory: z.boolean().default(false),
+  /** Keeps the log in PostgreSQL, where a second broker of the same name stands by to take it over. */
+  store: z.string().refine(isPostgresUrl, `give a URL such as ${URL_ADVICE}`).optional(),
   listen: z.string().default(DEFAULT_ADDRESS),
+  /** Where clients and brokers are told to find this one while it is a standby. By default where it listens. */
+  advertise: z.string().max(ADDRESS_LIMIT).optional(),
   /** Where HTTP is served, or `false` for nowhere. By default on loopback, at the next port up. */
   http: z.union([z.string(), z.literal(false)], 'give HOST:PORT, or false').optional(),
   /** Where MQTT is served, over TCP and WebSocket. By default nowhere. */
@@ -82,7 +88,12 @@ export function checkedSettings(options: BrokerOptions): Settings {
   if (unknown.length > 0) throw fail(unknown.join('\nBad setting: '))
   const settings = checked(options, settingsSchema, fail)
   for (const address of [...settings.peers, ...settings.hub]) parseAddress(address)
+  if (settings.advertise !== undefined) parseAddress(settings.advertise)
   if (settings.memory && settings.dataDir) throw fail('a broker keeps its log in memory or in a data folder, not both')
+  if (settings.store && (settings.memory || settings.dataDir))
+    throw fail(
+      'a broker with a store keeps nothing in memory alone or in a data folder. "covercast restore" moves a folder there',
+    )
   if (settings.hub.length > 0 && settings.peers.length > 0)
     throw fail('a broker with a hub is a leaf, and has no peers')
   checkExposure(settings.listen, { inNetwork: isInNetwork(settings) })

@@ -1,11 +1,14 @@
+import type { BrokerNode } from '../broker-node/broker-node.js'
 import type { Gateway } from './reloading.js'
-import { type BrokerOptions, checkedSettings } from './settings.js'
+import { type BrokerOptions, checkedSettings, type Settings } from './settings.js'
 
 /** A running broker. */
 export interface Broker {
   readonly name: string
   /** `host:port`, with the port that is really in use. */
   readonly address: string
+  /** True while another broker on the same PostgreSQL store has the log. It changes as they take over from each other. */
+  readonly isStandby: boolean
   /** The `host:port` of its HTTP server, unless that is off. */
   readonly httpAddress: string | undefined
   /** The same, as `http://…` or `https://…`. */
@@ -22,21 +25,34 @@ export interface Broker {
 }
 
 /**
- * Starts a broker in this process. It resolves once the broker listens, and has linked with the peers that answer.
+ * Starts a broker in this process. It resolves once the broker listens, and has linked with the peers that answer, or
+ * has found that it is a standby.
  *
  * @example const broker = await startBroker({ name: 'a', dataDir: './data', listen: '127.0.0.1:0' })
  */
 export async function startBroker(options: BrokerOptions = {}): Promise<Broker> {
   const settings = checkedSettings(options)
   // Loaded here, so that a program that only filters or connects does not wait for the broker's code.
-  const [{ assembleBroker }, { claimingPort }, { QueryFiles, readQueryFiles }, { reloaderOf }] = await Promise.all([
+  if (settings.store) return (await import('./standby/shared-broker.js')).SharedBroker.start(settings)
+  const [{ assembleBroker }, { claimingPort }] = await Promise.all([
     import('./assembly.js'),
     import('./spare-ports.js'),
+  ])
+  return runBroker(settings, () => claimingPort(settings.listen, () => assembleBroker(settings)))
+}
+
+/** Puts the gateways around the node that `assemble` gives. `vacateHttp` is called when the HTTP port is needed. */
+export async function runBroker(
+  settings: Settings,
+  assemble: () => Promise<BrokerNode>,
+  vacateHttp?: () => Promise<void>,
+): Promise<Broker> {
+  const [{ QueryFiles, readQueryFiles }, { reloaderOf }] = await Promise.all([
     import('./query-files.js'),
     import('./reloading.js'),
   ])
   const files = await readQueryFiles(settings.queries)
-  const node = await claimingPort(settings.listen, () => assembleBroker(settings))
+  const node = await assemble()
   const queryFiles = new QueryFiles(node)
   const gateways: Gateway[] = [queryFiles]
   let stopping: Promise<void> | undefined
@@ -52,12 +68,14 @@ export async function startBroker(options: BrokerOptions = {}): Promise<Broker> 
       ? await (await import('./mqtt-gateway.js')).serveMqtt(node, settings.mqtt, settings)
       : undefined
     if (mqtt) gateways.push(mqtt)
+    await vacateHttp?.()
     const http =
       settings.http === false ? undefined : await (await import('./http-gateway.js')).serveHttp(node, settings)
     if (http) gateways.push(http)
     return {
       name: node.name,
       address: node.address,
+      isStandby: false,
       mqttAddress: mqtt?.address,
       get httpAddress() {
         return http?.server.address

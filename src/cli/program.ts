@@ -53,6 +53,13 @@ function addServe(covercast: Command): void {
     .option('--name <name>', 'what other brokers and subscribers call it')
     .option('--data <folder>', 'where it keeps its log and identity')
     .addOption(new Option('--memory', 'keep nothing on disk').conflicts('data'))
+    .addOption(
+      new Option('--store <url>', 'keep the log in PostgreSQL, or stand by for the broker that does').conflicts([
+        'data',
+        'memory',
+      ]),
+    )
+    .option('--advertise <address>', 'where others can find it while it stands by (default: where it listens)')
     .option('--listen <host:port>', 'where it listens (default: 127.0.0.1:7420)')
     .option('--http <host:port>', 'where it serves HTTP (default: on loopback, at the next port up)')
     .option('--no-http', 'serve no HTTP')
@@ -197,6 +204,13 @@ function addTools(covercast: Command): void {
   withBroker(covercast.command('backup').argument('<folder>', 'a new or empty folder'))
     .description("copy a running broker's data, as of one moment")
     .action(lazy(() => import('./commands/operate.js'), 'backup'))
+  covercast
+    .command('restore')
+    .description("copy a backup, or a stopped broker's data folder, into PostgreSQL")
+    .argument('<folder>', 'the data folder')
+    .addOption(new Option('--store <url>', 'the database').env('COVERCAST_STORE').makeOptionMandatory())
+    .option('--replace', 'delete the log that the database has for that broker')
+    .action(lazy(() => import('./commands/restore.js'), 'restore'))
   withBroker(covercast.command('forget').argument('<broker>', "the broker's name"))
     .description('stop waiting for a broker that is gone for good')
     .action(lazy(() => import('./commands/operate.js'), 'forget'))

@@ -9,6 +9,7 @@ import { decodeFrame, encodeFrame, type Frame } from '../protocol/frame.js'
 import { BROKER_SILENCE_MS, type BrokerHello, type Hello, Line } from '../protocol/line.js'
 import { retryDelayMs } from '../protocol/retry.js'
 import { type BrokerMessage, brokerMessageSchema, type ClientMessage } from '../protocol/session-messages.js'
+import { Standbys } from '../protocol/standbys.js'
 import type { Sealer } from './event.js'
 
 /** What a client shows to brokers that belong to a network. */
@@ -69,7 +70,9 @@ export class BrokerConnection {
   private readonly offlineMs: number
   private readonly circuits: Circuits
   private line: Line | undefined
-  private index = 0
+  private readonly standbys = new Standbys()
+  /** The address in use, or the next to try. */
+  private address: string
   private clockOffsetMs = 0
   private lastError: unknown
   private online: Deferred<void> = deferred()
@@ -78,6 +81,7 @@ export class BrokerConnection {
 
   constructor(options: ConnectionOptions) {
     this.options = options
+    this.address = options.addresses[0]!
     this.clock = options.clock
     this.random = options.random
     this.sealer = options.sealer
@@ -145,18 +149,18 @@ export class BrokerConnection {
 
   /** Tries the addresses in turn, from the last that worked, until one answers or a whole round ends in `givenUp`. */
   private async dialUntil(givenUp: () => boolean): Promise<boolean> {
-    const { addresses } = this.options
+    const addresses = this.standbys.beside(this.options.addresses)
     for (let round = 0; ; round++) {
       let refusal: CovercastError | undefined
       for (const _ of addresses) {
         if (this.closed) return false
         try {
-          await this.dial(addresses[this.index]!)
+          await this.dial(this.address)
           return true
         } catch (error) {
           this.lastError = error
           if (isRefusal(error)) refusal = error
-          this.index = (this.index + 1) % addresses.length
+          this.moveOn()
         }
       }
       if (refusal) this.giveUp(refusal)
@@ -169,6 +173,11 @@ export class BrokerConnection {
         }
       })
     }
+  }
+
+  private moveOn(): void {
+    const addresses = this.standbys.beside(this.options.addresses)
+    this.address = addresses[(addresses.indexOf(this.address) + 1) % addresses.length]!
   }
 
   private giveUp(refusal: CovercastError): void {
@@ -186,6 +195,7 @@ export class BrokerConnection {
       verify: verify && ((hello) => verify(hello, connection.remoteId)),
       hello: (hello) => {
         if (hello.role === 'client' || this.closed) throw closedError()
+        this.standbys.check(address, hello.epoch, this.options.addresses)
         this.attach(line, hello)
         greeted.resolve()
         return { frame: (bytes) => this.receive(bytes), drained() {}, closed: (error) => this.lost(error) }
@@ -227,8 +237,7 @@ export class BrokerConnection {
     for (const listener of [...this.listeners]) listener.disconnected?.()
     this.countOffline()
     // A broker that has gone silent would keep a dial waiting too, so the others are tried first.
-    if (error instanceof CovercastError && error.code === 'unreachable')
-      this.index = (this.index + 1) % this.options.addresses.length
+    if (error instanceof CovercastError && error.code === 'unreachable') this.moveOn()
     void this.dialUntil(() => false)
   }
 

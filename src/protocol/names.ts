@@ -12,7 +12,19 @@ export const REPLY_TYPE = '$reply'
 export const RETAINED_TYPE = '$retained'
 
 /** The brokers' own events are of type `$sys.<kind>`. */
-const SYSTEM_KINDS = ['act', 'durable', 'gap', 'grant', 'link', 'log', 'mqtt', 'query', 'refused', 'webhook'] as const
+const SYSTEM_KINDS = [
+  'act',
+  'durable',
+  'gap',
+  'grant',
+  'link',
+  'log',
+  'mqtt',
+  'query',
+  'refused',
+  'store',
+  'webhook',
+] as const
 export type SystemKind = (typeof SYSTEM_KINDS)[number]
 const ANY_SYSTEM_TYPE = '$sys.*'
 

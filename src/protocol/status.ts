@@ -19,6 +19,14 @@ const linkStatusSchema = z.object({
 })
 export type LinkStatus = z.infer<typeof linkStatusSchema>
 
+const storeStatusSchema = z.object({
+  /** How the database copies commits. It is `waiting` while it holds them up for want of a synchronous replica. */
+  replication: z.enum(['synchronous', 'asynchronous', 'none', 'waiting']),
+  /** The addresses of the brokers that stand by to take over. */
+  standbys: z.array(z.string()),
+})
+export type StoreStatus = z.infer<typeof storeStatusSchema>
+
 export const statusSchema = z.object({
   name: z.string(),
   /** The names of the brokers in reach, this one's too. */
@@ -32,5 +40,7 @@ export const statusSchema = z.object({
   /** The position of the last event in its log. */
   position: z.number(),
   links: z.array(linkStatusSchema),
+  /** Only where the log is in PostgreSQL. */
+  store: storeStatusSchema.optional(),
 })
 export type Status = z.infer<typeof statusSchema>

@@ -1,11 +1,13 @@
 import { mkdir, open, readdir, rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { RootDatabase } from 'lmdb'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { DATA_FILE, FILE_MODE, FOLDER_MODE, syncFolder } from './database-file.js'
 
-/** The copy gets its name only once it is whole and on disk, so half of one is never taken for a data folder. */
-export async function backUp(database: RootDatabase<Buffer, Buffer>, folder: string): Promise<void> {
+/**
+ * `copy` writes the data file into the folder that it is given. The file gets its place only once it is whole and on
+ * disk, so half of one is never taken for a data folder.
+ */
+export async function backUp(folder: string, copy: (into: string) => Promise<void>): Promise<void> {
   const unfinished = join(folder, 'unfinished')
   try {
     await mkdir(folder, { recursive: true, mode: FOLDER_MODE })
@@ -13,7 +15,7 @@ export async function backUp(database: RootDatabase<Buffer, Buffer>, folder: str
     // LMDB makes the copy readable by all, so it is made inside a folder that is not.
     await mkdir(unfinished, { mode: FOLDER_MODE })
     try {
-      await database.backup(join(unfinished, DATA_FILE), true)
+      await copy(unfinished)
       await seal(join(unfinished, DATA_FILE))
       await rename(join(unfinished, DATA_FILE), join(folder, DATA_FILE))
     } finally {

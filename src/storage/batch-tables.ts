@@ -11,9 +11,9 @@ export interface Table {
 }
 
 /** With more types than this, it is quicker to walk all keys than to merge each type's own. */
-const MERGED_TYPES = 16
+export const MERGED_TYPES = 16
 /** What looking at a key counts for against a read's limit, so that a read of tiny or unwanted batches ends too. */
-const KEY_COST_BYTES = 32
+export const KEY_COST_BYTES = 32
 
 /** A store's batches, in two ordered tables: their bytes by chunk and type, and their headers by type and chunk. */
 export class BatchTables {

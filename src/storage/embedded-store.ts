@@ -155,7 +155,8 @@ class EmbeddedStore implements Store {
   }
 
   backup(folder: string): Promise<void> {
-    const backup = backUp(this.root, resolve(folder)).finally(() => this.backups.delete(backup))
+    const copy = (into: string): Promise<void> => this.root.backup(join(into, DATA_FILE), true)
+    const backup = backUp(resolve(folder), copy).finally(() => this.backups.delete(backup))
     this.backups.add(backup)
     return backup
   }

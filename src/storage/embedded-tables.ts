@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto'
 import type { Database } from 'lmdb'
 import type { Table } from './batch-tables.js'
 import type { Change } from './store.js'
+import { entryOf, headOf, storedKey, storedValue } from './value-keys.js'
 
 type BinaryDatabase = Database<Buffer, Buffer>
 
@@ -26,34 +26,7 @@ export function embeddedTable(database: BinaryDatabase): Table {
   }
 }
 
-/** LMDB's keys are short. Past this many characters a key ends in a hash, and the rest of it goes before its value. */
-const HEAD_LENGTH = 400
 const SCAN_PAGE_BYTES = 1024 * 1024
-
-/** In UTF-16, which keeps every string apart, and after a mark, since LMDB takes no empty key. */
-function headOf(key: string): Buffer {
-  return Buffer.from(`/${key.slice(0, HEAD_LENGTH)}`, 'utf16le')
-}
-
-function storedKey(key: string): Buffer {
-  if (key.length <= HEAD_LENGTH) return headOf(key)
-  return Buffer.concat([headOf(key), createHash('sha256').update(key, 'utf16le').digest()])
-}
-
-function storedValue(key: string, value: Buffer): Buffer {
-  if (key.length <= HEAD_LENGTH) return value
-  const tail = Buffer.from(`\0\0${key.slice(HEAD_LENGTH)}`, 'utf16le')
-  tail.writeUInt32BE(tail.length)
-  return Buffer.concat([tail, value])
-}
-
-function entryOf(key: Buffer, value: Buffer): [string, Buffer] {
-  const headEnd = 2 + 2 * HEAD_LENGTH
-  const head = key.toString('utf16le', 2, headEnd)
-  if (key.length <= headEnd) return [head, value]
-  const tailEnd = value.readUInt32BE()
-  return [head + value.toString('utf16le', 4, tailEnd), value.subarray(tailEnd)]
-}
 
 /** Values under keys of any length. */
 export class EmbeddedValues {

@@ -1,3 +1,5 @@
+import type { StoreStatus } from '../protocol/status.js'
+
 /** A key and its new value, or undefined to remove it. */
 export type Change = [key: string, value: Buffer | undefined]
 
@@ -44,10 +46,21 @@ export interface Range {
   to: number
 }
 
+/** A broker's right to a store that standbys are waiting to take over. */
+export interface Lease {
+  /** Replaced, not changed, and `standbys` only when it differs. */
+  readonly status: StoreStatus
+  /** Resolves once no other broker can have taken over, which is usually at once. Rejects if the lease has ended. */
+  confirm(): Promise<void>
+}
+
+export type StoreReader = Pick<Store, 'read' | 'headers' | 'chunkBefore' | 'get' | 'scan'>
+
 /** Where a broker keeps its log and its state. Buffers handed in or out are never changed afterwards, by either side. */
 export interface Store {
   /** False if everything is gone when the process ends. */
   readonly durable: boolean
+  readonly lease?: Lease
   /** All or nothing. Readers see it only once it is safe. Wait for one commit before starting the next. */
   commit(commit: Commit): Promise<void>
   /** The batches of `types` (or of all) in chunks that end past `after`: whole chunks, until `limitBytes` is reached. */

@@ -4,7 +4,7 @@ export function jsonChange(key: string, value: unknown): Change {
   return [key, Buffer.from(JSON.stringify(value))]
 }
 
-export async function getJson<Value>(store: Store, key: string): Promise<Value | undefined> {
+export async function getJson<Value>(store: Pick<Store, 'get'>, key: string): Promise<Value | undefined> {
   const value = await store.get(key)
   return value && JSON.parse(value.toString())
 }

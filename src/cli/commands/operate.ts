@@ -17,6 +17,8 @@ export function status(options: BrokerOptions & ReportOptions): Promise<void> {
       'log position': found.position,
       subscriptions: found.subscriptions,
       'filters announced': found.announced,
+      'database replication': found.store?.replication ?? '',
+      standbys: found.store ? found.store.standbys.join(', ') || 'none' : '',
     }
     const { brokers, omitted } = options.json ? { brokers: [], omitted: 0 } : await client.inspection.overlay()
     const others = omitted > 0 ? `and ${counted(omitted, 'other broker')}` : ''

@@ -20,8 +20,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   await broker.stop()
 }
 
-function greetingOf({ name, address, httpUrl, mqttAddress }: Broker): string {
-  const lines = [`Broker ${name} is listening on ${address}`]
+function greetingOf({ name, isStandby, address, httpUrl, mqttAddress }: Broker): string {
+  const lines = [`Broker ${name} is listening on ${address}${isStandby ? ' as a standby' : ''}`]
   if (httpUrl) lines.push(`HTTP is at ${httpUrl}`)
   if (mqttAddress) lines.push(`MQTT is at ${mqttAddress}`)
   return lines.join('\n')

@@ -19,9 +19,9 @@ const SETTING_OF_FLAG: Record<string, string> = {
   allowHost: 'allowHosts',
 }
 
-/** Whichever of a pair a layer gives, it overrides the other too. */
+/** Whichever of a group a layer gives, it overrides the others too. */
 const RIVALS = [
-  ['dataDir', 'memory'],
+  ['dataDir', 'memory', 'store'],
   ['join', 'context'],
   ['peers', 'hub'],
 ]
@@ -42,7 +42,7 @@ export async function brokerOptionsOf({ functions, ...settings }: Layer): Promis
 }
 
 function withoutRivals(below: Layer, above: Layer): Layer {
-  const beaten = RIVALS.filter((pair) => pair.some((key) => above[key])).flat()
+  const beaten = RIVALS.filter((group) => group.some((key) => above[key])).flat()
   return Object.fromEntries(Object.entries(below).filter(([key]) => !beaten.includes(key)))
 }
 

@@ -19,6 +19,7 @@ const STATUSES = new Map([
   ['again', 503],
   ['timeout', 504],
   ['store_failed', 507],
+  ['disk_full', 507],
 ])
 
 /** Any other error that is raised on purpose is the caller's own. */

@@ -2,7 +2,7 @@ import { type Arrear, eventsIn, oldestAgeMs } from '../../broker-node/arrears.js
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import type { DurableInfo } from '../../protocol/durables.js'
 import type { QueryInfo } from '../../protocol/queries.js'
-import type { LinkStatus, Status } from '../../protocol/status.js'
+import type { LinkStatus, Status, StoreStatus } from '../../protocol/status.js'
 import type { Feed } from '../../routing/feed.js'
 import type { Router } from '../../routing/router.js'
 import { type Maker, Subscriber } from '../../routing/sink.js'
@@ -34,6 +34,16 @@ export function trafficFamilies({ system: { meters }, sessions, log }: BrokerNod
     gauge('brokers', 'Brokers known, this one too.', by('state', brokers)),
     gauge('log_bytes', 'The size of the retained events.', log.footprintBytes),
     gauge('log_pending_bytes', 'What is waiting for the disk.', log.pendingBytes),
+    ...(status.store ? storeFamilies(status.store) : []),
+  ]
+}
+
+function storeFamilies({ replication, standbys }: StoreStatus): Family[] {
+  return [
+    gauge('standby', 'Whether the broker is standing by.', 0),
+    gauge('standbys', 'Brokers that stand by for this one.', standbys.length),
+    gauge('store_synchronous', 'Whether the database replicates synchronously.', Number(replication === 'synchronous')),
+    gauge('store_waiting', 'Whether commits wait for want of a replica.', Number(replication === 'waiting')),
   ]
 }
 

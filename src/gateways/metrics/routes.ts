@@ -11,6 +11,8 @@ export const metricsRoutes: Routes = (app, { node, stopping }) => {
   app.get('/readyz', OPEN, () => {
     if (stopping.aborted) throw new CovercastError('closed', 'The broker is stopping.')
     if (node.system.isFailingToStore) throw new CovercastError('unreachable', 'The broker cannot store events.')
+    if (node.store.lease?.status.replication === 'waiting')
+      throw new CovercastError('unreachable', 'The database is waiting for a synchronous replica.')
     return { status: 'ready' }
   })
   app.get('/metrics', async ({ client }, reply) => {

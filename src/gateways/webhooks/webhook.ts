@@ -96,7 +96,17 @@ export class Webhook {
 
   private async send(event: DurableEvent): Promise<void> {
     const { tries, ack, retry, ...plain } = event
-    const failure = await post(this.spec, plain, this.context.node.clock.now(), this.ending.signal)
+    const { store, clock } = this.context.node
+    // After a freeze, a standby may have sent it already.
+    if (
+      store.lease &&
+      !(await store.lease.confirm().then(
+        () => true,
+        () => false,
+      ))
+    )
+      return
+    const failure = await post(this.spec, plain, clock.now(), this.ending.signal)
     if (!failure) {
       void ack()
       this.counts.delivered++

@@ -6,6 +6,10 @@ const HOST = /^(?:\[[\da-f:.]+\]|[\w.%-]*)(?::\d{1,5})?$/i
 const SECRET_OPTION = /([?&](?:ssl)?password=)[^&]*/gi
 const HIDDEN = '***'
 
+export const URL_ADVICE =
+  'postgres://user@host:5432/database, with commas between several hosts. ' +
+  'Put the password in PGPASSWORD or ~/.pgpass, or percent-encode its special characters'
+
 function partsOf(url: string): { account: string; hosts: string[]; rest: string } | undefined {
   const { account = '', hosts, rest = '' } = PARTS.exec(url)?.groups ?? {}
   // An "@" before the options is the end of a password with a bare "/" in it.
@@ -21,11 +25,7 @@ export function isPostgresUrl(url: string): boolean {
 export function urlsByHost(url: string): string[] {
   const parts = partsOf(url)
   if (parts) return parts.hosts.map((host) => `postgres://${parts.account}${host}${parts.rest}`)
-  throw new CovercastError(
-    'bad_database_url',
-    'A database is named like postgres://user@host:5432/database, with commas between several hosts. ' +
-      'Put the password in PGPASSWORD or ~/.pgpass, or percent-encode its special characters.',
-  )
+  throw new CovercastError('bad_database_url', `A database is named like ${URL_ADVICE}.`)
 }
 
 /** `url` as it may be shown. Text that cannot be read as a URL is hidden whole, as the password could be anywhere in it. */
