@@ -10,7 +10,7 @@ export type Step = string | number
 export type LiteralValue = null | boolean | number | bigint | string
 export type CompareOperator = '=' | '<>' | '<' | '<=' | '>' | '>='
 export type ArithmeticOperator = '+' | '-' | '*' | '/' | '%'
-export type EnvelopeName = 'type' | 'subject' | 'source' | 'id' | 'time'
+export type EnvelopeName = 'type' | 'subject' | 'source' | 'id' | 'time' | 'query'
 export type DurationUnit = 'millisecond' | 'second' | 'minute' | 'hour' | 'day'
 export type CastType = 'double' | 'bigint' | 'varchar' | 'boolean' | 'timestamp' | 'date'
 

@@ -9,7 +9,7 @@ import { didYouMean } from './source.js'
 import type { Tokens } from './tokens.js'
 import { toNumber, toNumeric } from './values.js'
 
-const ENVELOPE_FIELDS = ['$type', '$subject', '$source', '$id', '$time']
+const ENVELOPE_FIELDS = ['$type', '$subject', '$source', '$id', '$time', '$query']
 const UNITS = new Map<string, DurationUnit>(
   (Object.keys(UNIT_MS) as DurationUnit[]).flatMap((unit) => [
     [unit.toUpperCase(), unit],
@@ -47,7 +47,11 @@ function parseAtom(tokens: Tokens): Expression {
   return inner
 }
 
+const NO_SUBQUERY =
+  'a subquery cannot be a value; in a query, make it a table (CREATE TABLE, or a subquery with GROUP BY) and JOIN it'
+
 function missingValue(tokens: Tokens): Error {
+  if (tokens.position > 0 && tokens.at('(', -1) && tokens.at('SELECT')) return tokens.error(NO_SUBQUERY)
   if (tokens.position === 0) return tokens.expected('a value')
   return tokens.error(`expected a value after ${tokens.quote(tokens.peek(-1))}`)
 }
@@ -92,6 +96,7 @@ function parseWord(tokens: Tokens, { key, start, end }: Token): Expression {
       return parseCall(tokens, start, key === 'FINAL' ? 'final' : 'running')
   }
   if (CLAUSE_WORDS.has(key) && startsValue(following) && key !== 'END') throw missingValue(tokens)
+  if (key === 'SELECT' && following.key === '*' && tokens.at('FROM', 2)) throw missingValue(tokens)
   return following.key === '(' ? parseCall(tokens, start) : parseName(tokens)
 }
 
@@ -109,6 +114,9 @@ function parseDollar(tokens: Tokens, start: number, qualifier?: string): Express
     return qualifier === undefined
       ? { kind: 'path', steps: [], dataAt: 0, start, end }
       : { kind: 'path', steps: [qualifier], dataAt: 1, start, end }
+  }
+  if (name === '$query' && tokens.source.label !== 'Filter') {
+    throw tokens.error('$query is for filters; in a query, use $type', token.start)
   }
   if (ENVELOPE_FIELDS.includes(name))
     return { kind: 'envelope', name: name.slice(1) as EnvelopeName, qualifier, start, end }

@@ -2,7 +2,7 @@ import type { Block } from './block.js'
 import { RETAINED_TYPE } from './names.js'
 import type { Attributes } from './record.js'
 
-/** What filters and queries see of an event beside its data: `$type`, `$subject`, `$source`, `$id` and `$time`. */
+/** What filters and queries see of an event beside its data: `$type`, `$subject`, `$source`, `$id`, `$time` and `$query`. */
 export interface Envelope {
   readonly type?: string
   readonly subject?: string
@@ -10,6 +10,8 @@ export interface Envelope {
   readonly id?: string
   /** Milliseconds since the epoch. */
   readonly timeMs?: number
+  /** The query or table whose result it is. Only filters see this. */
+  readonly query?: string
 }
 
 /** The envelope of one event of a block at a time. Attributes are parsed only if something reads them. */
@@ -44,6 +46,10 @@ export class BlockEnvelope implements Envelope {
 
   get id(): string {
     return this.attributes?.id ?? String(this.block.positions[this.at])
+  }
+
+  get query(): string | undefined {
+    return this.attributes?.cause && this.type
   }
 
   get timeMs(): number {

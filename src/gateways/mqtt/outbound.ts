@@ -9,7 +9,7 @@ import { Flights } from './flights.js'
 import type { Message } from './messages.js'
 import type { Bytes } from './packets.js'
 import type { SubscriptionRecord } from './session.js'
-import { topicOf } from './topics.js'
+import { topicFor } from './topics.js'
 
 const WAITING_LIMIT_BYTES = 512 * 1024
 const STEP_BYTES = 128 * 1024
@@ -115,7 +115,7 @@ export class Outbound {
     const isOwn = record.noLocal && mqtt?.from === session.head.id
     const isExpired = mqtt?.expiresAtMs !== undefined && mqtt.expiresAtMs < nowMs
     if (!isOwn && !isExpired && !this.flights.wasSent(event, record)) {
-      const topic = topicOf(event.copyOf ?? event.type, event.subject)
+      const topic = topicFor(record.topicFilter, event.copyOf ?? event.type, event.subject)
       const retain = snapshot || (record.retainAsPublished === true && mqtt?.retain === true)
       const message: Message = { topic, json, encoding, mqtt, qos, retain, subscriptionId: record.id }
       const id = qos > 0 ? this.flights.freeId() : 0

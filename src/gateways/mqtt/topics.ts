@@ -28,6 +28,8 @@ function isType(level: string): boolean {
   return level !== ANY_TYPE && level !== OTHER_TYPE && typeSchema.safeParse(level).success
 }
 
+const isBareType = (pattern: string): boolean => !/[/+#]/.test(pattern) && isType(pattern)
+
 export function isTopic(topic: string): boolean {
   return topic !== '' && !NOT_IN_TOPICS.test(topic)
 }
@@ -45,6 +47,12 @@ export function placeOf(topic: string, lastType?: string): Place {
 export function topicOf(type: string, subject: string | undefined): string {
   const topic = subject === undefined ? type : type === OTHER_TYPE && subject ? subject : `${type}/${subject}`
   return isTopic(topic) ? topic : [...topic].map((each) => (isTopic(each) ? each : encodeURIComponent(each))).join('')
+}
+
+/** The topic under which a subscription gets an event. It always matches the subscription's filter. */
+export function topicFor(topicFilter: string, type: string, subject: string | undefined): string {
+  const isBare = topicFilter.endsWith(type) && splitShare(topicFilter).pattern === type && type !== OTHER_TYPE
+  return topicOf(type, isBare ? undefined : subject)
 }
 
 /** Takes `$share/NAME/` off a topic filter. */
@@ -81,6 +89,9 @@ function checkedLevels(pattern: string): string[] {
 function topicSelector(levels: string[]): Selector {
   const [first, ...rest] = levels as [string, ...string[]]
   if (first !== '+' && first !== '#') {
+    // A query's name alone takes all its results, whatever subjects they kept from its input.
+    if (isBareType(levels.join('/')))
+      return { type: first, filter: '$subject IS NULL OR $query IS NOT NULL', keyPrefix: first }
     const [type, subject] = isType(first) ? [first, rest] : [OTHER_TYPE, levels]
     const [start] = subject.join('/').split(/\/?[+#]/, 1)
     return { type, filter: subjectConditions(subject).join(' AND '), keyPrefix: start ? `${type}\n${start}` : type }

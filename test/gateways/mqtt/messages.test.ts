@@ -229,3 +229,14 @@ test('no more than a device’s Receive Maximum is in flight', async () => {
   expect((await raw.ask({ cmd: 'pingreq' })).cmd).toBe('pingresp')
   expect(lineOf(await raw.ask({ cmd: 'puback', messageId: first.messageId }))).toBe('a 3')
 })
+
+test('a query’s name alone takes its results, though they keep their subjects', async () => {
+  const broker = await serve()
+  await (await native(broker)).queries.apply('CREATE QUERY hot AS SELECT * FROM plant WHERE $data > 20')
+  const [sender, plain, picky] = await Promise.all([0, 1, 2].map(() => device(broker)))
+  await plain.subscribeAsync(['hot', 'plant'], { qos: 1 })
+  await picky.subscribeAsync('hot/pump7/#', { qos: 1 })
+  for (const pump of [6, 7]) await sender.publishAsync(`plant/pump${pump}/temp`, `2${pump}`, { qos: 1 })
+  await plain.gets('hot 26', 'hot 27')
+  await picky.gets('hot/pump7/temp 27')
+})
