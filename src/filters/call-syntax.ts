@@ -18,9 +18,10 @@ export function parseCall(tokens: Tokens, start: number, semantics?: Call['seman
   const name = tokens.next().text.toLowerCase()
   tokens.next()
   if (name === 'cast' || name === 'try_cast') return parseCast(tokens, start)
-  const inside = parseWordedArguments(tokens, name) ?? parseArguments(tokens, name)
+  const written = parseWordedArguments(tokens, name) ?? parseArguments(tokens, name)
   const ignoreNullsInside = parseNullTreatment(tokens)
   if (!tokens.accept(')')) throw tokens.expected('"," or ")"')
+  const inside = tokens.accept('WITHIN', 'GROUP') ? parseWithinGroup(tokens, written) : written
   const ignoreNulls = parseNullTreatment(tokens) ?? ignoreNullsInside
   const filter = parseFilterClause(tokens)
   const over = parseOver(tokens)
@@ -78,6 +79,19 @@ function parseWordedArguments(tokens: Tokens, name: string): Inside | undefined 
   const characters = tokens.at('FROM') ? [] : [parseFrom(tokens)]
   tokens.expect('FROM')
   return { name: ['trim', 'ltrim', 'rtrim'][side]!, args: [parseFrom(tokens), ...characters] }
+}
+
+/** `WITHIN GROUP (ORDER BY …)` sorts an aggregate's values. For a percentile it names them too. */
+function parseWithinGroup(tokens: Tokens, inside: Inside): Inside {
+  tokens.expect('(', 'ORDER', 'BY')
+  const orderBy = parseSortKeys(tokens)
+  tokens.expect(')')
+  if (!inside.name.startsWith('percentile_')) return { ...inside, orderBy }
+  const { expression, descending } = orderBy[0]!
+  if (descending || orderBy.length > 1) {
+    throw tokens.error('a percentile is of one value, in rising order', expression.start)
+  }
+  return { ...inside, args: [expression, ...inside.args] }
 }
 
 function parseNullTreatment(tokens: Tokens): true | undefined {

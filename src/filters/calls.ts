@@ -21,7 +21,7 @@ const FUNCTIONS = new Map(
 export const FUNCTION_NAMES: readonly string[] = [...FUNCTIONS.keys(), ...Object.keys(FORMS)]
 
 const ACROSS_ROWS =
-  /^(?:count|sum|avg|min|max|first|last|(?:first|last)_value|array_agg|(?:stddev|var|approx)\w*|lag|lead|prev|next|classifier|match_number)$/
+  /^(?:count|sum|avg|min|max|first|last|(?:first|last)_value|(?:array|string)_agg|listagg|median|(?:stddev|var|approx|percentile)\w*|lag|lead|prev|next|classifier|match_number)$/
 const ADVICE: readonly [RegExp, string][] = [
   [
     /^(?:now|current_timestamp|current_date|getdate)$/,
@@ -29,6 +29,11 @@ const ADVICE: readonly [RegExp, string][] = [
   ],
   [/^(?:any|some)$/, "write 'x' IN tags, or any_match(tags, t -> …)"],
   [/^(?:exists|is_?null|is_?defined)$/, 'write field IS NULL, or field IS NOT NULL'],
+  [
+    /^(?:tumble|hop|session|time_bucket)/,
+    'a window goes in FROM: FROM TUMBLE(trades, ts, 1 MINUTE) GROUP BY window_start',
+  ],
+  [/^group_concat$/, "write string_agg(x, ',')"],
   [/^(?:len|size)$/, 'use length for text, and cardinality for an array'],
 ]
 

@@ -44,13 +44,18 @@ function bindBuiltIn<In>(
   compile: Compile<In>,
   context: PlanContext,
 ): BoundAggregate<In> {
-  const arity = takes === 'pair' || typeof aggregate === 'function' ? 2 : 1
+  const arity = takes === 'pair' || !('create' in aggregate) ? 2 : 1
   if (call.args.length !== arity) {
     const wanted = arity === 1 ? 'one argument' : 'two arguments'
     throw errorAt(context.source, call.start, `${call.name} takes ${wanted}, not ${call.args.length}`)
   }
   return {
-    aggregate: typeof aggregate === 'function' ? aggregate(fractionOf(call, compile, context)) : aggregate,
+    aggregate:
+      'create' in aggregate
+        ? aggregate
+        : 'withText' in aggregate
+          ? aggregate.withText(separatorOf(call, context))
+          : aggregate(fractionOf(call, compile, context)),
     read: readerOf(call, takes === 'any' && call.ignoreNulls ? 'value' : takes, compile, context),
   }
 }
@@ -93,6 +98,12 @@ function fractionOf<In>(call: Call, compile: Compile<In>, { source }: PlanContex
   const fraction = isConstant ? compile(argument)(undefined as In) : undefined
   if (typeof fraction === 'number' && fraction >= 0 && fraction <= 1) return fraction
   throw errorAt(source, argument.start, `the second argument of ${call.name} must be a number from 0 to 1, such as 0.9`)
+}
+
+function separatorOf({ name, args }: Call, { source }: PlanContext): string {
+  const argument = args[1]!
+  if (argument.kind === 'literal' && typeof argument.value === 'string') return argument.value
+  throw errorAt(source, argument.start, `the second argument of ${name} must be text in quotes, such as ', '`)
 }
 
 function bindUsers<In>(call: Call, compile: Compile<In>, context: PlanContext): BoundAggregate<In> {

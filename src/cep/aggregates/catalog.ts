@@ -3,8 +3,9 @@ import type { UserAggregate } from '../functions.js'
 import type { Aggregate } from './aggregate.js'
 import { approximateDistinct, approximatePercentile } from './approximate.js'
 import { extreme, extremeBy, first, last } from './choosing.js'
-import { collecting } from './collecting.js'
+import { collecting, joining } from './collecting.js'
 import { average, count, movingAverage, spread, sum } from './numeric.js'
+import { continuousPercentile, discretePercentile } from './percentile.js'
 
 export interface Definition {
   /**
@@ -13,8 +14,8 @@ export interface Definition {
    * 'pair' is two arguments, and skips rows where the second is NULL.
    */
   readonly takes: 'number' | 'value' | 'any' | 'truth' | 'true' | 'pair'
-  /** A function, where the last argument is a constant from 0 to 1. */
-  readonly aggregate: Aggregate | ((fraction: number) => Aggregate)
+  /** It is made from a constant, where the last argument is one: a number from 0 to 1, or text. */
+  readonly aggregate: Aggregate | ((fraction: number) => Aggregate) | { withText(text: string): Aggregate }
 }
 
 const sampleVariance: Definition = { takes: 'number', aggregate: spread('sample', 'variance') }
@@ -44,6 +45,11 @@ export const builtInAggregates: ReadonlyMap<string, Definition> = new Map<string
   ['stddev_pop', { takes: 'number', aggregate: spread('population', 'deviation') }],
   ['ema', { takes: 'number', aggregate: movingAverage }],
   ['array_agg', { takes: 'any', aggregate: collecting<Value>((values) => (values.length > 0 ? values : null)) }],
+  ['string_agg', { takes: 'value', aggregate: { withText: joining } }],
+  ['listagg', { takes: 'value', aggregate: { withText: joining } }],
+  ['median', { takes: 'number', aggregate: continuousPercentile(0.5) }],
+  ['percentile_cont', { takes: 'number', aggregate: continuousPercentile }],
+  ['percentile_disc', { takes: 'number', aggregate: discretePercentile }],
   ['approx_distinct', { takes: 'value', aggregate: approximateDistinct }],
   ['approx_count_distinct', { takes: 'value', aggregate: approximateDistinct }],
   ['approx_percentile', { takes: 'number', aggregate: approximatePercentile }],

@@ -1,4 +1,5 @@
-import { type Value, valueKey } from '../../filters/values.js'
+import { toText, type Value, valueKey } from '../../filters/values.js'
+import { stringifyJson } from '../../protocol/json.js'
 import type { Aggregate, Fold } from './aggregate.js'
 
 /** A stretch of an array that is only ever appended to, so that copies can share it until they differ. */
@@ -40,6 +41,11 @@ export function collecting<Input>(result: (inputs: Input[]) => Value): Aggregate
   }
 }
 
+export const joining = (separator: string) =>
+  collecting<Value>((values) =>
+    values.length > 0 ? values.map((value) => toText(value) ?? stringifyJson(value)).join(separator) : null,
+  )
+
 export function foldAll(fold: Fold, inputs: readonly unknown[]): Value {
   return fold.result(inputs.reduce((state, input) => fold.add(state, input), fold.create()))
 }
@@ -65,9 +71,9 @@ export function distinctly(fold: Fold): Fold<{ seen: Set<string>; inner: unknown
 }
 
 /** How often each value came, by its key, so that values can leave again. */
-type Tallies = Map<string | number, number>
+export type Tallies = Map<string | number, number>
 
-function tally(tallies: Tallies, key: string | number, change: number): Tallies {
+export function tally(tallies: Tallies, key: string | number, change: number): Tallies {
   const times = (tallies.get(key) ?? 0) + change
   if (times === 0) tallies.delete(key)
   else tallies.set(key, times)

@@ -123,6 +123,8 @@ export interface JoinFrom extends Placed {
   readonly left: From
   readonly right: From
   readonly on: Expression
+  /** The columns of `USING (…)`, whose equalities are in `on`. */
+  readonly using?: readonly string[]
 }
 
 /** `input CROSS JOIN UNNEST(array) [WITH ORDINALITY] AS element`; a LEFT JOIN keeps rows that have no elements. */

@@ -5,6 +5,7 @@ import { parseMatchClause } from '../patterns/clause.js'
 import type { From, FunctionFrom, JoinFrom, UnnestFrom } from './ast.js'
 import { parseAlias, parseTypeName } from './names.js'
 import { parseQuery } from './select.js'
+import { parseUsing } from './using.js'
 
 const FUNCTIONS = ['TUMBLE', 'HOP', 'SESSION', 'DEDUPLICATE'] as const
 const OUTER_JOINS = ['left', 'right', 'full'] as const
@@ -24,6 +25,7 @@ function parseJoin(left: From, tokens: Tokens): From | undefined {
     if (tokens.at('UNNEST')) return parseUnnest(left, false, tokens)
     throw tokens.error('to read several types write FROM (a, b); to join them, JOIN … ON', start)
   }
+  if (tokens.at('NATURAL')) throw tokens.error('events have no fixed columns; name the shared ones with USING (…)')
   const kind = parseJoinKind(tokens)
   if (!kind) return undefined
   if (tokens.at('UNNEST') && tokens.at('(', 1)) {
@@ -35,8 +37,10 @@ function parseJoin(left: From, tokens: Tokens): From | undefined {
     return unnest
   }
   const right = parseOperand(tokens)
-  tokens.expect('ON')
-  return { kind: 'join', start, ...kind, left, right, on: parseExpression(tokens) }
+  const join = { kind: 'join', start, ...kind, left, right } as const
+  if (tokens.at('USING')) return { ...join, ...parseUsing(join, tokens) }
+  if (!tokens.accept('ON')) throw tokens.expected('ON or USING')
+  return { ...join, on: parseExpression(tokens) }
 }
 
 function parseJoinKind(tokens: Tokens): Pick<JoinFrom, 'type' | 'asOf'> | undefined {

@@ -14,6 +14,9 @@ export function parseQuery(tokens: Tokens): Query {
     const selects = [parseUnionMember(tokens)]
     while (tokens.accept('UNION', 'ALL')) selects.push(parseUnionMember(tokens))
     if (tokens.at('UNION')) throw tokens.error('UNION would have to remember every row; write UNION ALL')
+    if (tokens.at('EXCEPT') || tokens.at('INTERSECT')) {
+      throw tokens.error('this would have to remember every row; make one side a table, and JOIN it')
+    }
     return { start, with: named, selects }
   })
 }
@@ -39,7 +42,9 @@ function parseSelect(tokens: Tokens): Select {
   const { start } = tokens.peek()
   tokens.expect('SELECT')
   const distinct = tokens.accept('DISTINCT')
+  if (tokens.at('TOP') && tokens.peek(1).kind === 'number') throw tokens.error('write ORDER BY … LIMIT n, at the end')
   const written = tokens.list(() => parseItem(tokens))
+  if (tokens.at('EXCEPT') || tokens.at('EXCLUDE')) throw tokens.error('to leave columns out, list those to keep')
   if (!tokens.accept('FROM')) throw tokens.expected('"," or FROM')
   const from = parseFrom(tokens)
   const where = tokens.accept('WHERE') ? parseExpression(tokens) : undefined
@@ -48,7 +53,7 @@ function parseSelect(tokens: Tokens): Select {
   const writeOut = parseNamedWindows(tokens)
   const qualify = tokens.accept('QUALIFY') ? writeOut(parseExpression(tokens)) : undefined
   const orderBy = tokens.accept('ORDER', 'BY') ? parseSortKeys(tokens) : []
-  const limit = tokens.accept('LIMIT') ? parseCount(tokens) : undefined
+  const limit = parseLimit(tokens)
   const items = written.map((item) =>
     item.kind === 'star' ? item : { ...item, expression: writeOut(item.expression) },
   )
@@ -105,6 +110,19 @@ function parseNamedWindows(tokens: Tokens): (expression: Expression) => Expressi
     if (!over) throw tokens.error(`no WINDOW clause defines "${node.over.name}"`, node.start)
     return { ...node, over: { ...over, frame: node.over.frame ?? over.frame } }
   }
+}
+
+/** `LIMIT n`, or in the standard's words, `FETCH FIRST n ROWS ONLY`. */
+function parseLimit(tokens: Tokens): number | undefined {
+  let limit = tokens.accept('LIMIT') ? parseCount(tokens) : undefined
+  if (limit === undefined && (tokens.accept('FETCH', 'FIRST') || tokens.accept('FETCH', 'NEXT'))) {
+    limit = tokens.peek().kind === 'number' ? parseCount(tokens) : 1
+    if (!tokens.accept('ROW')) tokens.expect('ROWS')
+    if (tokens.at('WITH')) throw tokens.error(`to keep ties, write QUALIFY rank() OVER (…) <= ${limit}`)
+    tokens.expect('ONLY')
+  }
+  if (tokens.at('OFFSET')) throw tokens.error('there is no OFFSET; write QUALIFY row_number() OVER (…) > n')
+  return limit
 }
 
 function parseCount(tokens: Tokens): number {

@@ -41,7 +41,10 @@ export function overFunction(call: Call, frame: Frame, compile: Compile, context
     const toCurrent: OverFunction = (preceding === NEVER ? sinceStart : inFrame)(bound, { unit, preceding })
     return endsBefore === 0 ? toCurrent : endingEarlier(toCurrent, unit === 'range', endsBefore)
   }
-  if (call.name === 'lead') throw refuse('lead would wait for a row that may never come; use lag from the later row')
+  if (call.name === 'lead')
+    throw refuse(
+      'lead would wait for a row that may never come; use lag from the later row, or NEXT in MATCH_RECOGNIZE',
+    )
   if (!ONLY_WITH_OVER.includes(call.name)) {
     const known = [...builtInAggregates.keys(), ...context.functions.aggregates.keys(), ...ONLY_WITH_OVER]
     throw refuse(`${call.name} cannot be used with OVER${didYouMean(call.name, known)}`)

@@ -69,7 +69,8 @@ function checkEmitting(select: Select, windowed: Windowed | undefined, slides: b
   if (emit && !windowed) throw errorAt(source, emit.start, 'EMIT applies to TUMBLE, HOP and SESSION windows')
   const sortAt = orderBy[0]?.expression.start
   if (limit !== undefined && sortAt === undefined) {
-    throw errorAt(source, select.start, 'LIMIT gives the top rows of a table or of each window, so it needs ORDER BY')
+    const reason = 'LIMIT gives the top rows of a table or of each window, so it needs ORDER BY'
+    throw errorAt(source, select.start, `${reason}; for the first rows of a stream, pipe the results to head`)
   }
   if (emitUpdates && (slides || sortAt !== undefined)) {
     throw errorAt(
