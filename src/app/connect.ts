@@ -1,5 +1,7 @@
 import { isRefusal } from '../client/broker-connection.js'
 import type { Client } from '../client/client.js'
+import { optionCheck } from '../filters/option-names.js'
+import { CovercastError } from '../protocol/errors.js'
 import { isLoopback } from '../transport/address.js'
 import type { GrantSource } from './contexts.js'
 import { dialler, type Patience } from './dial.js'
@@ -12,6 +14,14 @@ export type ConnectOptions = Patience &
     keys?: string
   }
 
+const checkOptions = optionCheck<ConnectOptions>('connect', {
+  timeoutMs: true,
+  offlineMs: true,
+  invitation: true,
+  context: true,
+  keys: true,
+})
+
 /**
  * Connects to a broker, given as `host:port` or a multiaddr. With several, the client moves to the next when one fails.
  * A broker in a network takes a grant: the one named in the options, or else one that this user holds.
@@ -20,9 +30,13 @@ export type ConnectOptions = Patience &
  * @example const client = await connect('hub.example.com:7420', { invitation: 'billing.invitation' })
  */
 export async function connect(address?: string | readonly string[], options: ConnectOptions = {}): Promise<Client> {
+  checkOptions(options)
   const { invitation, context, keys = process.env.COVERCAST_KEYS || undefined, ...patience } = options
   const sealer = keys === undefined ? undefined : await (await import('./keyring-file.js')).sealingFrom(keys)
   const given = address === undefined ? undefined : [address].flat()
+  if (given?.some((each) => typeof each !== 'string')) {
+    throw new CovercastError('bad_address', "An address is text. Options come after it: connect('host:port', options).")
+  }
   if (invitation !== undefined || context !== undefined) {
     const [{ contextFrom }, { dialAs }] = await Promise.all([import('./contexts.js'), import('./network-client.js')])
     const { membership } = await contextFrom(options)

@@ -1,5 +1,6 @@
 import type { ConnectionOptions } from '../client/broker-connection.js'
 import { Client } from '../client/client.js'
+import { optionCheck } from '../filters/option-names.js'
 import { systemClock } from '../protocol/clock.js'
 import { CovercastError } from '../protocol/errors.js'
 import { BrowserTransport } from '../transport/browser-transport.js'
@@ -16,12 +17,15 @@ export interface ConnectOptions extends Pick<ConnectionOptions, 'timeoutMs' | 'o
   token?: string
 }
 
+const checkOptions = optionCheck<ConnectOptions>('connect', { token: true, timeoutMs: true, offlineMs: true })
+
 /**
  * Connects a page to a broker's HTTP address. With several, the client moves to the next when one fails.
  *
  * @example const client = await connect('ws://127.0.0.1:7421')
  */
 export async function connect(address: string | readonly string[], options: ConnectOptions = {}): Promise<Client> {
+  checkOptions(options)
   const { token, timeoutMs, offlineMs } = options
   const addresses = [address].flat().map((each) => checkedUrl(each, token))
   if (addresses.length === 0) throw new CovercastError('bad_address', 'Give the address of at least one broker.')

@@ -1,6 +1,18 @@
+import { printPath } from '../filters/printer.js'
 import { FieldWatch } from '../filters/unseen-fields.js'
 import type { Json } from '../protocol/json.js'
+import type { QueryReads } from '../protocol/queries.js'
 import type { InputRead } from './plan/context.js'
+
+/** The paths that can come from one place only, by type. */
+export function certainReads(reads: readonly InputRead[]): QueryReads {
+  const paths = new Map<string, Set<string>>()
+  for (const [only, ...others] of reads) {
+    if (!only || others.length > 0 || only.path.steps.length === 0) continue
+    paths.set(only.type, (paths.get(only.type) ?? new Set<string>()).add(printPath(only.path)))
+  }
+  return [...paths].map(([type, each]) => [type, [...each]])
+}
 
 /** Finds the fields that a query reads and no row of its inputs has, which are most likely misspelt. */
 export class FieldCheck {

@@ -1,4 +1,5 @@
 import type { Expression } from '../filters/ast.js'
+import { optionCheck } from '../filters/option-names.js'
 import { didYouMean } from '../filters/source.js'
 import { CovercastError } from '../protocol/errors.js'
 import { type Functions, userFunctions } from './functions.js'
@@ -19,6 +20,7 @@ export interface Run {
   readonly fields: readonly string[] | undefined
   /** What it expects of its inputs' fields, so that a misspelt one can be pointed out. */
   readonly inputReads: readonly InputRead[]
+  readonly timeZone: string
   /** Whether `onRestart` could be called. */
   mayRestart(inputs: RunInputs): boolean
   batches(inputs: RunInputs, listener?: RunListener): AsyncIterable<unknown[]>
@@ -34,6 +36,7 @@ export function prepareRun(sql: string, options: { readonly functions?: Function
     types,
     fields: plans.some(({ readsWholeRows }) => readsWholeRows) ? undefined : fieldsNamed(plans),
     inputReads: plans.flatMap(({ inputReads }) => inputReads),
+    timeZone: plan.options.timeZone,
     mayRestart,
     async *batches(inputs, listener = {}) {
       checkInputs(types, inputs)
@@ -104,6 +107,8 @@ export interface RunOptions {
   readonly onReject?: (rejected: RejectedRow) => void
 }
 
+const checkOptions = optionCheck<RunOptions>('runQuery', { functions: true, live: true, onReject: true })
+
 type Rows = Iterable<unknown> | AsyncIterable<unknown>
 
 /**
@@ -118,6 +123,7 @@ export async function* runQuery<Result = Record<string, unknown>>(
   inputs: Readonly<Record<string, Rows>>,
   options: RunOptions = {},
 ): AsyncGenerator<Result> {
+  checkOptions(options)
   const run = prepareRun(sql, options)
   const mayRestart = !options.live?.length && run.mayRestart({})
   const batched: [string, RunInput][] = []

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../client/client.js'
+import { nearMiss } from '../filters/source.js'
+import type { QueryReads } from '../protocol/queries.js'
 import { say } from './terminal.js'
 
 const FIRST_WAIT_MS = 250
@@ -13,5 +15,25 @@ export async function warnOfUnseenFields(client: Client, types: readonly string[
     for (const warning of check?.warnings ?? []) say(`Warning: ${warning}`)
     if (check === undefined || check.eventsSeen > 0) return
     await sleep(waitMs, undefined, { ref: false })
+  }
+}
+
+/** A type that nobody has published yet is no fault, unless one is spelt much like it. */
+export async function warnOfMisspeltTypes(client: Client, types: readonly string[]): Promise<void> {
+  const known = await client.inspection.types().catch(() => [] as string[])
+  for (const type of types) {
+    const meant = known.includes(type) ? undefined : nearMiss(type, known)
+    if (meant) say(`Warning: no event of the type ${type} has been published; did you mean ${meant}?`)
+  }
+}
+
+/** Warns of what a query reads and its inputs lack, which is the usual reason why one never fires. */
+export async function warnOfUnseenInputs(client: Client, name: string, reads: QueryReads): Promise<void> {
+  for (const [type, paths] of reads) {
+    // This is advice, and the grant may not allow the look.
+    const check = await client
+      .checkFilter(type, paths.map((path) => `${path} IS NULL`).join(' OR '))
+      .catch(() => undefined)
+    for (const warning of check?.warnings ?? []) say(`Warning: ${name} reads ${type}, where ${warning}`)
   }
 }

@@ -166,6 +166,8 @@ function addRun(covercast: Command): void {
     .argument('<sql>', 'statements, or a file of them')
     .option('-i, --input <type=file>', 'the file for a type, or - for standard input; may be repeated', collect)
     .option('--columns <type=a,b,c>', 'names for the columns of a CSV file with no header', collect)
+    .option('--time <type=field>', 'the field or expression that gives each row its $time', collect)
+    .option('--subject-field <type=field>', 'the one that gives it its $subject', collect)
     .option(...FUNCTIONS)
   withReading(withOutput(run))
     .addHelpText(

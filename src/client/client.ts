@@ -14,6 +14,12 @@ import { checkedJsonText, type Event, jsonOf, type PublishOptions, recordFor } f
 import { type Inspection, inspectionOver } from './inspection.js'
 import { type LatestOptions, subscribeToLatest } from './latest.js'
 import { type LiveSubscription, LiveSubscriptions, type Wanted } from './live-subscriptions.js'
+import {
+  checkPublishOptions,
+  checkRequestAllOptions,
+  checkRequestOptions,
+  checkSubscribeOptions,
+} from './option-checks.js'
 import { Publisher, refusal } from './publisher.js'
 import { type Queries, queriesOver } from './queries.js'
 import { type RequestOptions, Requests } from './requests.js'
@@ -134,6 +140,7 @@ export class Client {
     options: SubscribeOptions = {},
   ): Promise<Subscription<Event<Data>>> {
     this.checkUsable()
+    checkSubscribeOptions(options)
     options.signal?.throwIfAborted()
     if (typeof filter !== 'string' || filter.length > FILTER_LIMIT) {
       throw new CovercastError(
@@ -200,6 +207,7 @@ export class Client {
    * @example const { data } = await client.request('quote', { symbol: 'IBM' })
    */
   async request<Data = unknown>(type: string, data: unknown, options: RequestOptions = {}): Promise<Event<Data>> {
+    checkRequestOptions(options)
     const [reply] = await this.requestAll<Data>(type, data, { ...options, count: 1 })
     if (!reply) throw new CovercastError('timeout', `The request of type "${type}" got no reply in time.`)
     return reply
@@ -212,6 +220,7 @@ export class Client {
     { count = REPLIES_LIMIT, ...options }: RequestOptions & { count?: number } = {},
   ): Promise<Event<Data>[]> {
     this.checkUsable()
+    checkRequestAllOptions(options)
     const replies = await this.requests.ask(type, this.sealed(type, jsonOf(data)), count, options)
     for (const reply of replies) this.connection.sealer?.open(reply)
     return replies as Event<Data>[]
@@ -237,6 +246,7 @@ export class Client {
    * Nothing is stored or delivered.
    */
   async trace(type: string, data: unknown, options?: PublishOptions): Promise<Trace> {
+    checkPublishOptions(options)
     const record = recordFor(type, this.sealed(type, jsonOf(data)), options)
     return (await this.connection.call({ service: 'trace', args: { type, record } }, traceSchema)).value
   }
@@ -299,6 +309,7 @@ export class Client {
     isSound = false,
   ): Promise<void> {
     this.checkUsable()
+    checkPublishOptions(options)
     return this.publisher.publish(
       type,
       recordFor(type, this.sealed(type, json), options),

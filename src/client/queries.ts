@@ -8,6 +8,7 @@ import {
   queryInfoSchema,
 } from '../protocol/queries.js'
 import type { BrokerConnection } from './broker-connection.js'
+import { checkApplyOptions } from './option-checks.js'
 
 /** The queries and tables of the whole network, from whichever broker the client is connected to. */
 export interface Queries {
@@ -35,7 +36,10 @@ export function queriesOver(connection: BrokerConnection): Queries {
     (await connection.call({ service: `queries.${verb}`, args }, schema)).value
   const order = (verb: string) => async (name: string) => void (await ask(verb, { name }, z.unknown()))
   return {
-    apply: (sql, { dryRun } = {}) => ask('apply', { sql, dryRun }, z.array(appliedSchema)),
+    async apply(sql, options) {
+      checkApplyOptions(options)
+      return ask('apply', { sql, dryRun: options?.dryRun }, z.array(appliedSchema))
+    },
     list: () => ask('list', {}, z.array(queryInfoSchema)),
     show: (name) => ask('show', { name }, queryDetailsSchema),
     pause: order('pause'),

@@ -6,6 +6,7 @@ import type { BrokerConnection } from './broker-connection.js'
 import type { Client } from './client.js'
 import { type Event, eventsOf } from './event.js'
 import type { LiveSubscriptions } from './live-subscriptions.js'
+import { checkWatchOptions } from './option-checks.js'
 import type { ReadOptions, Subscription } from './subscription.js'
 
 /** A table's rows that pass some filter, by key. */
@@ -38,6 +39,7 @@ export class Tables {
     filter = '',
     options: Omit<ReadOptions, 'raw'> = {},
   ): Promise<Subscription<Event<Row>>> {
+    checkWatchOptions(options)
     const { view, cursor } = await this.read(name, filter)
     const follow = filter.trim() === '' ? isChange : await followerOf(view, filter)
     options.signal?.throwIfAborted()

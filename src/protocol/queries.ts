@@ -29,7 +29,11 @@ export const queryInfoSchema = z.object({
 })
 export type QueryInfo = z.infer<typeof queryInfoSchema>
 
-export const queryDetailsSchema = queryInfoSchema.extend({ sql: z.string(), plan: z.string() })
+/** For each input, the paths that a query expects its events to have. */
+const readsSchema = z.array(z.tuple([z.string(), z.array(z.string())]))
+export type QueryReads = z.infer<typeof readsSchema>
+
+export const queryDetailsSchema = queryInfoSchema.extend({ sql: z.string(), plan: z.string(), reads: readsSchema })
 export type QueryDetails = z.infer<typeof queryDetailsSchema>
 
 export const appliedSchema = z.object({
@@ -42,6 +46,7 @@ export const appliedSchema = z.object({
   resets: z.string().optional(),
   inputs: z.array(z.string()),
   table: tableSchema.optional(),
+  reads: readsSchema.optional(),
   /** Given by a dry run. */
   plan: z.string().optional(),
 })

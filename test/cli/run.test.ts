@@ -21,6 +21,18 @@ describe.concurrent('run', () => {
     expect(status).toBe(1)
   })
 
+  test('a query written for events runs over a file, given the fields of its time and subject', async () => {
+    const sql = 'SELECT $subject AS pump, state, at FROM t ALERT (PARTITION BY $subject RAISE WHEN v > 1 FOR 1 MINUTE)'
+    const file = 'when,pump,v\n2024-01-01 10:02:00,p,3\n2024-01-01 10:00:00,p,2\n,p,0\n'
+    const [without, given] = await Promise.all([
+      run(sql, file),
+      run(sql, file, '--time', 'when', '--subject-field', 'pump'),
+    ])
+    expect(without).toMatchObject({ status: 1, stderr: expect.stringContaining('--time') })
+    expect(given.rows).toEqual([{ pump: 'p', state: 'raised', at: '2024-01-01T10:01:00.000Z' }])
+    expect(given.stderr).toMatch('line 4: no value for "when"')
+  })
+
   test('a field that no row has is pointed out', async () => {
     const rows = `${'{"price":1,"other":2}\n'.repeat(100)}{"rare":1}`
     const { stderr, status } = await run('SELECT Price, t.rare FROM t WHERE other = "x" OR true', rows)

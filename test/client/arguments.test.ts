@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { connect, runQuery } from '../../src/index.js'
 import { simulate } from '../simulator/simulation.js'
 
 test('a time given as a number is read in whichever unit gives a recent date', async () => {
@@ -37,4 +38,24 @@ test('$sys.* takes each of the brokers’ own types', async () => {
   net.b.kill()
   await net.settle()
   expect(sub.events).toMatchObject([{ type: '$sys.link', data: { link: 'b', up: false } }])
+})
+
+test('a misspelt option is refused, with the one that was meant', async () => {
+  const net = await simulate('a')
+  const { client } = await net.a.application()
+  const calls = [
+    [() => client.subscribe('t', '', { sinse: 'start' }), 'subscribe has no option "sinse"; did you mean "since"?'],
+    [() => client.subscribe('t', '', 'start'), 'takes its options as an object'],
+    [() => client.publish('t', 1, { subjct: 'x' }), '"subject"?'],
+    [() => client.publishJson('t', '1', { headers: {} }), 'it takes subject, id, time'],
+    [() => client.trace('t', 1, { ID: 'x' }), '"id"?'],
+    [() => client.request('t', 1, { timeout: 5 }), '"timeoutMs"?'],
+    [() => client.requestAll('t', 1, { cuont: 5 }), '"count"?'],
+    [() => client.queries.apply('CREATE QUERY q AS SELECT * FROM t', { dry_run: true }), '"dryRun"?'],
+    [() => client.tables.watch('t', '', { ongap() {} }), '"onGap"?'],
+    [() => connect('127.0.0.1:1', { timeout: 5 }), '"timeoutMs"?'],
+    [() => connect({ servers: 'x' }), 'An address is text'],
+    [() => runQuery('SELECT * FROM t', { t: [] }, { function: {} }).next(), '"functions"?'],
+  ]
+  for (const [call, message] of calls) await expect(call()).rejects.toThrow(message)
 })

@@ -1,4 +1,5 @@
 import { explainPlan } from '../../cep/explain.js'
+import { certainReads } from '../../cep/field-check.js'
 import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
 import { messageOf } from '../../protocol/errors.js'
@@ -71,7 +72,9 @@ export class HostedQuery implements Task {
   }
 
   get details(): QueryDetails {
-    return { ...this.info, sql: this.definition.sql, plan: this.compiled ? explainPlan(this.compiled.plan) : '' }
+    const plan = this.compiled?.plan
+    const reads = certainReads(plan?.inputReads ?? [])
+    return { ...this.info, sql: this.definition.sql, plan: plan ? explainPlan(plan) : '', reads }
   }
 
   alerts(): Iterable<AlertStanding> {

@@ -5,7 +5,7 @@ import type { Plan } from '../plan/statement.js'
 import { resultData } from '../results.js'
 import { DELETED, type Row } from '../row.js'
 import { FileStage, OutOfOrder } from './file-stage.js'
-import { type Batches, type RunInputs, type RunListener, rejection, runRow } from './run-input.js'
+import { type Batches, type RunInput, type RunInputs, type RunListener, rejection, runRow } from './run-input.js'
 import { wire } from './wiring.js'
 
 /** Yielded when a run starts again: the results so far no longer count. */
@@ -35,6 +35,7 @@ export async function* runOverFiles(
 
 interface Reader {
   readonly type: string
+  readonly input: RunInput
   readonly batches: AsyncIterator<readonly unknown[]>
   count: number
 }
@@ -81,7 +82,7 @@ class Pass {
 
   async *run(inputs: RunInputs): AsyncGenerator<unknown[]> {
     const readers = [...this.entries.keys()].map((type): Reader => {
-      return { type, batches: reading(inputs[type]!.open()), count: 0 }
+      return { type, input: inputs[type]!, batches: reading(inputs[type]!.open()), count: 0 }
     })
     const ended = new Set<string>()
     try {
@@ -111,9 +112,9 @@ class Pass {
   }
 
   private push(reader: Reader, batch: readonly unknown[]): void {
-    const { type } = reader
+    const { type, input } = reader
     const entry = this.entries.get(type)!
-    for (const data of batch) entry(runRow(data, type, reader.count++, undefined))
+    for (const data of batch) entry(runRow(data, type, reader.count++, input))
     this.checkSize(batch.length)
   }
 

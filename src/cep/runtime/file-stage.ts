@@ -192,7 +192,9 @@ export class FileStage implements Stage {
       this.schedule(key)
     }
     if (this.hasTimelessRows && key.due > justAfter(0) && key.due < Infinity) {
-      throw new QueryRunError(`rows from a file have no $time: name their time column in "${this.node.label}"`)
+      throw new QueryRunError(
+        `rows from a file have no $time, and "${this.node.label}" needs one. Name the time column in the query, as in ORDER BY ts, or give it to "covercast run" as --time ts`,
+      )
     }
   }
 

@@ -7,6 +7,8 @@ export interface RunInput {
   open(): Batches
   /** A stream that is read as a broker would read it, not a table. */
   readonly live?: boolean
+  /** Gives a row the `$time` and `$subject` that it would have as an event. */
+  readonly envelopeOf?: (data: unknown) => { readonly time?: number; readonly subject?: string }
 }
 
 export type RunInputs = Readonly<Record<string, RunInput>>
@@ -19,15 +21,10 @@ export interface RunListener {
 }
 
 /** `$id` is the row's place in its input, as an event's is its position in the log. */
-export const runRow = (data: unknown, type: string, index: number, timeMs: number | undefined): Row => ({
-  data,
-  marks: 0,
-  timeMs,
-  type,
-  subject: undefined,
-  source: undefined,
-  id: index,
-})
+export function runRow(data: unknown, type: string, index: number, input: RunInput, stamp?: number): Row {
+  const own = input.envelopeOf?.(data)
+  return { data, marks: 0, timeMs: own?.time ?? stamp, type, subject: own?.subject, source: undefined, id: index }
+}
 
 export const rejection = (row: Row, reason: string) =>
   [row.type, typeof row.id === 'number' ? row.id : undefined, reason, row.data] as const

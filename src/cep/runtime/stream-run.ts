@@ -28,7 +28,7 @@ export async function* runOverStreams(
     for await (const { type, batch } of interleave(chosen, inputs, () => query.nextDue - now())) {
       const stamp = Math.max(now(), query.now)
       for (const [at, data] of batch.entries())
-        query.push(runRow(data, type, counts.get(type)! + at, stamp), stamp, feeders)
+        query.push(runRow(data, type, counts.get(type)! + at, inputs[type]!, stamp), stamp, feeders)
       counts.set(type, counts.get(type)! + batch.length)
       query.advance(stamp)
       if (stamp >= checkedAt + SIZE_CHECK_MS) {

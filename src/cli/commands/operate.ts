@@ -1,5 +1,6 @@
 import { resolve } from 'node:path'
 import { abridged } from '../../filters/source.js'
+import type { CovercastError } from '../../protocol/errors.js'
 import type { Overlay } from '../../protocol/inspection.js'
 import type { LinkStatus } from '../../protocol/status.js'
 import { type BrokerOptions, withClient } from '../broker.js'
@@ -8,6 +9,7 @@ import { tableOf } from '../output/tabular.js'
 import { counted, say } from '../terminal.js'
 
 const LINKS_WIDTH = 60
+const NO_OVERLAY: Omit<Overlay, 'name'> = { brokers: [], omitted: 0 }
 
 export function status(options: BrokerOptions & ReportOptions): Promise<void> {
   return withClient(options, async (client) => {
@@ -20,10 +22,16 @@ export function status(options: BrokerOptions & ReportOptions): Promise<void> {
       'database replication': found.store?.replication ?? '',
       standbys: found.store ? found.store.standbys.join(', ') || 'none' : '',
     }
-    const { brokers, omitted } = options.json ? { brokers: [], omitted: 0 } : await client.inspection.overlay()
+    const { brokers, omitted } = options.json ? NO_OVERLAY : await client.inspection.overlay().catch(unlessForbidden)
     const others = omitted > 0 ? `and ${counted(omitted, 'other broker')}` : ''
     await report(found, options, facts, [tableOf(found.links.map(summaryOf)), tableOf(brokers.map(rowOf)) + others])
   })
+}
+
+/** A leaf's own grant shows its links, but not the network beyond them. */
+function unlessForbidden(error: CovercastError): typeof NO_OVERLAY {
+  if (error.code !== 'forbidden') throw error
+  return NO_OVERLAY
 }
 
 function rowOf({ name, reachable, report }: Overlay['brokers'][number]): object {

@@ -1,15 +1,22 @@
-import type { Applied, QueryInfo } from '../../protocol/queries.js'
+import { type Applied, type QueryInfo, rejectedType } from '../../protocol/queries.js'
 import { type BrokerOptions, withClient } from '../broker.js'
+import { warnOfMisspeltTypes, warnOfUnseenInputs } from '../filter-check.js'
 import { byteSize, type ReportOptions, report, reportList } from '../output/reports.js'
 import { counted, harmless, say, write } from '../terminal.js'
 import { sqlIn } from '../user-code.js'
 
+/** Each check samples the logs, so a long file has only its first statements checked. */
+const CHECKED_LIMIT = 20
+
 export async function apply(file: string, options: BrokerOptions & { dryRun?: boolean }): Promise<void> {
   const sql = await sqlIn(file)
   await withClient(options, async (client) => {
-    for (const applied of await client.queries.apply(sql, options)) {
-      await write(`${harmless(outcomeOf(applied, options.dryRun))}\n`)
-    }
+    const outcomes = await client.queries.apply(sql, { dryRun: options.dryRun })
+    for (const applied of outcomes) await write(`${harmless(outcomeOf(applied, options.dryRun))}\n`)
+    const names = new Set(outcomes.map(({ name }) => name))
+    const inputs = new Set(outcomes.flatMap(({ inputs }) => inputs.filter((input) => !names.has(input))))
+    await warnOfMisspeltTypes(client, [...inputs])
+    for (const { name, reads = [] } of outcomes.slice(0, CHECKED_LIMIT)) await warnOfUnseenInputs(client, name, reads)
   })
 }
 
@@ -28,6 +35,9 @@ export function show(name: string, options: BrokerOptions & ReportOptions): Prom
   return withClient(options, async (client) => {
     const query = await client.queries.show(name)
     await report(query, options, { ...summaryOf(query), reads: query.inputs.join(', ') }, [query.sql, query.plan])
+    if (query.rowsIn === 0) await warnOfMisspeltTypes(client, query.inputs)
+    await warnOfUnseenInputs(client, name, query.reads)
+    if (query.rowsRejected > 0) say(`To see why rows were rejected: covercast sub ${rejectedType(name)} --since start`)
   })
 }
 

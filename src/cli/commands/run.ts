@@ -1,6 +1,7 @@
 import { FieldCheck } from '../../cep/field-check.js'
 import { prepareRun, type Run } from '../../cep/run.js'
 import { didYouMean } from '../../filters/source.js'
+import { envelopeReader } from '../files/event-fields.js'
 import { openInput } from '../files/input-file.js'
 import { ParsedInput } from '../files/parsed-input.js'
 import type { ReadOptions } from '../files/row.js'
@@ -14,6 +15,8 @@ import { loadFunctions, sqlIn } from '../user-code.js'
 interface RunOptions extends Omit<ReadOptions, 'columns'>, OutputOptions {
   readonly input?: string[]
   readonly columns?: string[]
+  readonly time?: string[]
+  readonly subjectField?: string[]
   readonly functions?: string
 }
 
@@ -58,12 +61,14 @@ export async function run(sql: string, options: RunOptions): Promise<void> {
 }
 
 async function openInputs(
-  { types, fields }: Run,
+  { types, fields, timeZone }: Run,
   options: RunOptions,
   check: FieldCheck,
 ): Promise<Map<string, ParsedInput>> {
   const paths = byType('--input', 'FILE', options.input, types)
   const columns = byType('--columns', 'a,b,c', options.columns, types)
+  const times = byType('--time', 'FIELD', options.time, types)
+  const subjects = byType('--subject-field', 'FIELD', options.subjectField, types)
   const missing = types.find((type) => !paths.has(type))
   if (missing !== undefined) {
     const hint = didYouMean(missing, paths.keys())
@@ -77,7 +82,9 @@ async function openInputs(
     const names = columns.get(type)
     const reading = { ...options, columns: names ? commaList(names) : undefined }
     const file = await openInput(paths.get(type)!, reading, say)
-    files.set(type, new ParsedInput(file, fields, (rows) => check.see(type, rows)))
+    const readEnvelope = envelopeReader({ time: times.get(type), subjectField: subjects.get(type), timeZone })
+    const needed = readEnvelope ? undefined : fields
+    files.set(type, new ParsedInput(file, needed, (rows) => check.see(type, rows), readEnvelope))
   }
   return files
 }

@@ -3,7 +3,7 @@ import type { DurableEvent } from '../../client/durable-subscription.js'
 import { GapError } from '../../client/event.js'
 import type { Gap } from '../../protocol/position.js'
 import { type BrokerOptions, withClient } from '../broker.js'
-import { warnOfUnseenFields } from '../filter-check.js'
+import { warnOfMisspeltTypes, warnOfUnseenFields } from '../filter-check.js'
 import { commaList } from '../options.js'
 import { type EventOutputOptions, eventPrinter } from '../output/events.js'
 import { stopRequested } from '../signals.js'
@@ -15,15 +15,17 @@ interface SubOptions extends BrokerOptions, EventOutputOptions, SubscribeOptions
 
 export async function sub(typeList: string, filter: string | undefined, options: SubOptions): Promise<void> {
   const types = commaList(typeList)
+  const { since, snapshot, slow, key, keep, durable, group, ackTimeout, maxTries, deadLetter } = options
   const print = await eventPrinter(options)
   await withClient(options, async (client) => {
     const subscription = await client.subscribe(types, filter, {
-      ...options,
+      ...{ since, snapshot, slow, key, keep, durable, group, ackTimeout, maxTries, deadLetter },
       signal: stopRequested(),
       onGap,
       raw: true,
     })
     say('subscribed')
+    void warnOfMisspeltTypes(client, types)
     if (filter) void warnOfUnseenFields(client, types, filter)
     let wanted = options.count ?? Number.POSITIVE_INFINITY
     if (wanted === 0) return

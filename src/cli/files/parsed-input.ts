@@ -1,15 +1,18 @@
+import type { RunInput } from '../../cep/runtime/run-input.js'
 import { messageOf } from '../../protocol/errors.js'
 import { type Json, parseJson } from '../../protocol/json.js'
 import { type FieldReader, fieldReader } from '../../protocol/json-fields.js'
 import { counted, say, showProgress } from '../terminal.js'
+import type { EnvelopeFields } from './event-fields.js'
 import type { InputFile } from './input-file.js'
-import type { GoodRow } from './row.js'
+import { FileError, type GoodRow } from './row.js'
 
 const MAX_SHIFTS = 1_000_000
 
 /** A file as a query's input. It reports each bad row once, however often it is read. */
 export class ParsedInput {
   readonly live: boolean
+  readonly envelopeOf: RunInput['envelopeOf']
   badRows = 0
   /** Rows that any reading has come to, good or bad. */
   private rowsSeen = 0
@@ -26,8 +29,10 @@ export class ParsedInput {
     private readonly file: InputFile,
     fields: readonly string[] | undefined,
     private readonly onRows: (rows: Json[]) => void,
+    private readonly readEnvelope?: (data: Json) => EnvelopeFields,
   ) {
     this.parse = fieldReader(fields)
+    this.envelopeOf = readEnvelope as RunInput['envelopeOf']
     this.live = file.live
   }
 
@@ -39,7 +44,7 @@ export class ParsedInput {
       const values: Json[] = []
       for (const row of rows) {
         const isNew = ++seen > this.rowsSeen
-        const fault = row.fault ?? parseInto(values, this.parse, row.json)
+        const fault = row.fault ?? this.parseInto(values, row.json)
         if (fault === undefined) {
           if (isNew && row.line !== nextLine) this.shifts.push({ index, line: row.line })
           this.whole ??= parseJson((row as GoodRow).json)
@@ -68,13 +73,15 @@ export class ParsedInput {
     const shift = this.shifts.findLast((candidate) => candidate.index <= index)
     return `${this.file.name}: ${shift ? `line ${shift.line + index - shift.index}` : `row ${index + 1}`}`
   }
-}
 
-/** Returns the reason if the text is not JSON. */
-function parseInto(values: Json[], parse: FieldReader, json: string): string | undefined {
-  try {
-    values.push(parse(json))
-  } catch (error) {
-    return `not JSON: ${messageOf(error)}`
+  /** Returns the reason if the text is not JSON, or lacks a field that the envelope is taken from. */
+  private parseInto(values: Json[], json: string): string | undefined {
+    try {
+      const value = this.parse(json)
+      this.readEnvelope?.(value)
+      values.push(value)
+    } catch (error) {
+      return error instanceof FileError ? error.message : `not JSON: ${messageOf(error)}`
+    }
   }
 }
