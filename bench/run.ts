@@ -4,7 +4,8 @@ import { readdirSync } from 'node:fs'
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { quick: { type: 'boolean' } } })
+const options = { quick: { type: 'boolean' }, only: { type: 'string' } } as const
+const { values, positionals } = parseArgs({ allowPositionals: true, options })
 const rows = readdirSync(new URL('./rows/', import.meta.url))
   .flatMap((file) => file.match(/^([A-Z]\w*)\.js$/)?.[1] ?? [])
   .sort(new Intl.Collator('en', { numeric: true }).compare)
@@ -21,7 +22,7 @@ for (const row of positionals.length > 0 ? positionals : rows.filter((name) => n
   // A process for each row, so that none inherits another's heap or compiled code.
   const child = fork(new URL(`./rows/${row}.js`, import.meta.url), {
     execArgv: ['--expose-gc', '--max-old-space-size=4096'],
-    env: { ...process.env, BENCH_QUICK: values.quick ? '1' : '' },
+    env: { ...process.env, BENCH_QUICK: values.quick ? '1' : '', BENCH_ONLY: values.only },
   })
   const [status] = await once(child, 'exit')
   if (status !== 0) process.exitCode = 1

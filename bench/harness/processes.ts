@@ -87,3 +87,9 @@ export function serveWith(env: Record<string, string>, ...args: string[]): Promi
   const command = [covercastCommand, 'serve', '--listen', '127.0.0.1:0', ...args]
   return startServer(process.execPath, command, /listening on (\S+:\d+)\s/, env)
 }
+
+/** A broker in memory, whose address is that of one of its gateways. */
+export function serveBy(gateway: 'MQTT' | 'HTTP'): Promise<Server> {
+  const command = [covercastCommand, 'serve', '--memory', '--listen', '127.0.0.1:0', '--mqtt', '127.0.0.1:0']
+  return startServer(process.execPath, command, new RegExp(`${gateway} is at (\\S+)\\s`))
+}

@@ -1,23 +1,27 @@
 // What a publisher's or a subscriber's process does, whichever broker it is connected to.
-import { type Trade, trades } from '../harness/data.js'
+import type { Trade } from '../harness/data.js'
+import { type Shape, shapes } from '../harness/shapes.js'
 import type { Band, Bus } from './bus.js'
 
 export type BusName = 'covercast' | 'nats' | 'jetstream' | 'activemq' | 'gossipsub' | 'qos0' | 'qos1' | 'http' | 'posts'
 
 let bus: Bus
+let dial: () => Promise<Bus>
 let prepared: Trade[] = []
 let received = 0
 let volume = 0
 let awaited: { count: number; resolve(): void } | undefined
 
 export async function connect(name: BusName, address: string): Promise<string | undefined> {
-  bus = await (await import(`./${name}-bus.js`)).connectBus(address)
+  const { connectBus } = await import(`./${name}-bus.js`)
+  dial = () => connectBus(address)
+  bus = await dial()
   return bus.address
 }
 
 /** Makes the trades to publish, and returns their total volume. */
-export function prepare(count: number): number {
-  prepared = trades(count)
+export function prepare(count: number, shape: Shape = '150 B'): number {
+  prepared = shapes[shape](count) as Trade[]
   return prepared.reduce((sum, trade) => sum + trade.volume, 0)
 }
 
@@ -32,6 +36,14 @@ function count(trade: Trade): void {
 
 export async function subscribe(bands?: Band[]): Promise<void> {
   await Promise.all((bands ?? [undefined]).map((band) => bus.subscribe('trades', count, band)))
+}
+
+/** That many subscriptions to every trade, spread over that many new connections. */
+export async function subscribeMany(subscriptions: number, connections: number): Promise<void> {
+  for (let made = 0; made < connections; made++) {
+    const own = await dial()
+    await Promise.all(Array.from({ length: subscriptions / connections }, () => own.subscribe('trades', count)))
+  }
 }
 
 /** Waits until that many trades have come in all, or none has for ten seconds. */

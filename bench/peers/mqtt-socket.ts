@@ -13,6 +13,7 @@ const BURST = 500
 export async function connectAt(address: string, qos: 0 | 1): Promise<Bus> {
   const [host, port] = address.split(':')
   const socket = connect({ host, port: Number(port), noDelay: true })
+  await once(socket, 'connect')
   let onTrade = (_: Trade): void => {}
   let unacknowledged = 0
   let rest: Buffer = Buffer.alloc(0)
@@ -33,7 +34,7 @@ export async function connectAt(address: string, qos: 0 | 1): Promise<Bus> {
     socket.write(generate(packet))
     return once(socket, 'answer')
   }
-  await ask({ cmd: 'connect', clientId: `bench-${process.pid}`, clean: true })
+  await ask({ cmd: 'connect', clientId: `bench-${process.pid}-${socket.localPort}`, clean: true })
   return {
     async publishAll(topic, trades) {
       for (let from = 0; from < trades.length; from += BURST) {
@@ -56,20 +57,33 @@ function twoBytes(value: number): string {
   return String.fromCharCode(value >> 8, value & 0xff)
 }
 
-/** With an id of 0 it is QoS 0. Trades are ASCII, and need two bytes for their length. */
+function lengthBytes(length: number): string {
+  return length < 0x80
+    ? String.fromCharCode(length)
+    : String.fromCharCode((length & 0x7f) | 0x80) + lengthBytes(length >> 7)
+}
+
+/** With an id of 0 it is QoS 0. Each character stands for a byte. */
 function publishPacket(type: string, id: number, trade: Trade): string {
   const topic = `${type}/${trade.symbol}/last`
-  const body = twoBytes(topic.length) + topic + (id ? twoBytes(id) : '') + JSON.stringify(trade)
-  return String.fromCharCode(id ? 0x32 : 0x30, (body.length & 0x7f) | 0x80, body.length >> 7) + body
+  const json = JSON.stringify(trade)
+  const payload = Buffer.byteLength(json) === json.length ? json : Buffer.from(json).toString('latin1')
+  const body = twoBytes(topic.length) + topic + (id ? twoBytes(id) : '') + payload
+  return String.fromCharCode(id ? 0x32 : 0x30) + lengthBytes(body.length) + body
 }
 
 /** Returns what is left after the last whole packet. */
 function eachPacket(bytes: Buffer, visit: (kind: number, bytes: Buffer, start: number, end: number) => void): Buffer {
   let at = 0
   while (at + 2 <= bytes.length) {
-    const isLong = bytes[at + 1]! >= 0x80
-    const start = at + (isLong ? 3 : 2)
-    const end = start + (isLong ? (bytes[at + 1]! & 0x7f) + 128 * (bytes[at + 2] ?? 0) : bytes[at + 1]!)
+    let start = at + 1
+    let length = 0
+    for (let shift = 0, more = true; more; shift += 7) {
+      const byte = bytes[start++] ?? 0
+      length |= (byte & 0x7f) << shift
+      more = byte >= 0x80
+    }
+    const end = start + length
     if (end > bytes.length) break
     visit(bytes[at]! >> 4, bytes, start, end)
     at = end

@@ -1,11 +1,10 @@
 // HTTP in and server-sent events out, through one broker in memory, beside the library over TCP and WebSockets.
-import { covercastCommand, serve, startServer } from '../harness/processes.js'
+import { serve, serveBy } from '../harness/processes.js'
 import { reportTiming } from '../harness/report.js'
 import { size } from '../harness/size.js'
 import { timeThrough } from './delivery.js'
 
-const command = [covercastCommand, 'serve', '--memory', '--listen', '127.0.0.1:0']
-const serveHttp = () => startServer(process.execPath, command, /HTTP is at (\S+)\s/)
+const serveHttp = () => serveBy('HTTP')
 
 console.log('  Publish and deliver:')
 reportTiming(await timeThrough('HTTP, as JSON Lines', size(200_000), 'http', await serveHttp()))

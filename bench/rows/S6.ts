@@ -13,6 +13,6 @@ const bands = Array.from({ length: 10_000 }, (_, n) => {
 
 // The peer gets only the first of the same trades, or it would take minutes.
 const activeMq = await startActiveMq()
-const peer = activeMq && (await timeThrough('ActiveMQ', size(10_000), 'activemq', activeMq, bands))
-const ours = await timeThrough('Covercast --memory', size(300_000), 'covercast', await serve('--memory'), bands)
+const peer = activeMq && (await timeThrough('ActiveMQ', size(10_000), 'activemq', activeMq, { bands }))
+const ours = await timeThrough('Covercast --memory', size(300_000), 'covercast', await serve('--memory'), { bands })
 reportSpeedup('Deliver to 10,000 selective subscriptions', ours, peer, { floor: 50, target: 100 })

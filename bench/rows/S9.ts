@@ -1,13 +1,11 @@
 // MQTT in and out at QoS 0 and 1, through a wildcard, against aedes and Mosquitto, all in memory; and HTTP beside them.
-import { covercastCommand, startServer } from '../harness/processes.js'
+import { serveBy } from '../harness/processes.js'
 import { reportSpeedup, reportTiming } from '../harness/report.js'
 import { size } from '../harness/size.js'
 import { startAedes, startMosquitto } from '../peers/mqtt-brokers.js'
 import { timeThrough } from './delivery.js'
 
 const events = size(200_000)
-const command = [covercastCommand, 'serve', '--memory', '--listen', '127.0.0.1:0', '--mqtt', '127.0.0.1:0']
-const serveBy = (gateway: string) => startServer(process.execPath, command, new RegExp(`${gateway} is at (\\S+)\\s`))
 
 for (const qos of [0, 1] as const) {
   const peer = await timeThrough('aedes', events, `qos${qos}`, await startAedes())

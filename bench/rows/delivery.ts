@@ -1,5 +1,6 @@
 import type { Running } from '../harness/processes.js'
 import { checkCount } from '../harness/report.js'
+import type { Shape } from '../harness/shapes.js'
 import { bestOf, type Timing, timeProcesses } from '../harness/timing.js'
 import { startWorker, type Worker } from '../harness/worker.js'
 import type { Band } from '../peers/bus.js'
@@ -15,25 +16,35 @@ export async function startClient(bus: Endpoint.BusName, address: string): Promi
 
 const RUNS = 3
 
-/**
- * Times trades from the first publish to the last delivery, checks that all came, and stops the processes.
- * Each trade must reach the subscriber once: where there are bands, they cover every price and do not overlap.
- */
+/** By default, one subscription takes every trade. */
+export interface Load {
+  /** They cover every price and do not overlap, so that each trade is delivered once. */
+  readonly bands?: Band[]
+  readonly shape?: Shape
+  /** Each of these subscriptions takes every trade. The timing then counts deliveries. */
+  readonly crowd?: { readonly subscriptions: number; readonly connections: number }
+}
+
+/** Times trades from the first publish to the last delivery, checks that all came, and stops the processes. */
 export async function timeDelivery(
   name: string,
   events: number,
   processes: { publisher: Client; subscriber: Client } & Record<string, Running>,
-  bands?: Band[],
+  { bands, shape, crowd }: Load = {},
 ): Promise<Timing> {
   const { publisher, subscriber } = processes
-  await subscriber.call.subscribe(bands)
-  const volume = await publisher.call.prepare(events * RUNS)
+  const copies = crowd?.subscriptions ?? 1
+  await (crowd ? subscriber.call.subscribeMany(copies, crowd.connections) : subscriber.call.subscribe(bands))
+  const volume = copies * (await publisher.call.prepare(events * RUNS, shape))
   let sent = 0
   const timing = await bestOf(RUNS, () =>
-    timeProcesses(name, events, processes, async () => {
+    timeProcesses(name, events * copies, processes, async () => {
       sent += events
-      const [got] = await Promise.all([subscriber.call.receive(sent), publisher.call.publish(sent - events, sent)])
-      checkCount(`${name}: trades delivered`, got.received, sent)
+      const [got] = await Promise.all([
+        subscriber.call.receive(sent * copies),
+        publisher.call.publish(sent - events, sent),
+      ])
+      checkCount(`${name}: trades delivered`, got.received, sent * copies)
     }),
   )
   checkCount(`${name}: volume delivered`, (await subscriber.call.receive(sent)).volume, volume)
@@ -47,11 +58,11 @@ export async function timeThrough(
   events: number,
   bus: Endpoint.BusName,
   broker: Running & { address: string },
-  bands?: Band[],
+  load?: Load,
 ): Promise<Timing> {
   const [publisher, subscriber] = await Promise.all([
     startClient(bus, broker.address),
     startClient(bus, broker.address),
   ])
-  return timeDelivery(name, events, { publisher, broker, subscriber }, bands)
+  return timeDelivery(name, events, { publisher, broker, subscriber }, load)
 }

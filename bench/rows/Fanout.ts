@@ -1,0 +1,27 @@
+// Each event to 1,000 subscribers, on one connection and on many. Rates count deliveries.
+import { serve, serveBy } from '../harness/processes.js'
+import { reportSpeedup } from '../harness/report.js'
+import { isChosen, size } from '../harness/size.js'
+import { startAedes } from '../peers/mqtt-brokers.js'
+import { startNats } from '../peers/nats.js'
+import { timeThrough } from './delivery.js'
+
+const events = size(400, 100)
+const goal = { floor: 0.5, target: 1 }
+const over = (connections: number) => ({ crowd: { subscriptions: 1000, connections } })
+
+for (const connections of [1, 1000]) {
+  const what = `The library, ${connections === 1 ? 'one connection' : 'a connection each'}`
+  if (!isChosen(what)) continue
+  const nats = await startNats()
+  const peer = nats && (await timeThrough('NATS core', events, 'nats', nats, over(connections)))
+  const ours = await timeThrough('Covercast --memory', events, 'covercast', await serve('--memory'), over(connections))
+  reportSpeedup(what, ours, peer, goal)
+}
+
+if (isChosen('MQTT, server-sent events')) {
+  const aedes = await timeThrough('aedes', events, 'qos0', await startAedes(), over(1000))
+  reportSpeedup('MQTT', await timeThrough('MQTT', events, 'qos0', await serveBy('MQTT'), over(1000)), aedes, goal)
+  const streams = await timeThrough('HTTP', events, 'http', await serveBy('HTTP'), over(1000))
+  reportSpeedup('Server-sent events', streams, aedes, goal)
+}
