@@ -1,7 +1,7 @@
 import type { Stream, StreamMessageEvent } from '@libp2p/interface'
 import { takeOverWindow } from './internals.js'
 
-type Chunk = StreamMessageEvent['data']
+export type Chunk = StreamMessageEvent['data']
 
 /** The most that a sender may have in flight. A connection that is not being read holds at most twice this. */
 export const WINDOW_LIMIT_BYTES = 4 * 1024 * 1024
@@ -13,7 +13,7 @@ const GRANT_BYTES = 128 * 1024
  * or not, which piles data up without limit and answers every small frame with a packet. Here the window is renewed
  * only as bytes are taken, and in large steps.
  */
-export class Inbox implements AsyncIterable<Chunk> {
+export class Inbox implements AsyncIterable<Chunk[]> {
   private chunks: Chunk[] = []
   private ended = false
   private wake: (() => void) | undefined
@@ -36,7 +36,7 @@ export class Inbox implements AsyncIterable<Chunk> {
     })
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<Chunk> {
+  async *[Symbol.asyncIterator](): AsyncGenerator<Chunk[]> {
     let takenBytes = 0
     while (this.chunks.length > 0 || !this.ended) {
       if (this.chunks.length === 0) await new Promise<void>((resolve) => (this.wake = resolve))
@@ -48,7 +48,7 @@ export class Inbox implements AsyncIterable<Chunk> {
         takenBytes = 0
         this.renewWindow()
       }
-      for (const chunk of taken) yield chunk
+      yield taken
     }
   }
 }

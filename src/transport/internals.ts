@@ -1,20 +1,24 @@
 // What libp2p has no setting or interface for. This is why package.json names exact versions of its packages.
 import type { Socket } from 'node:net'
 import type { Connection as PeerConnection, Startable, Stream } from '@libp2p/interface'
+import type { SendResult } from '@libp2p/utils'
 import { WebSocketWire } from './websocket-wire.js'
 import type { Wire } from './wire.js'
 
 interface Bytes extends Iterable<Uint8Array> {
   byteLength: number
   get(index: number): number
+  subarray(): Uint8Array
 }
 
+type Emitter = Pick<Stream, 'listenerCount' | 'safeDispatchEvent'>
+
 interface Layers {
-  maConn: WebSocketWire | { socket: Socket; sendData(data: Bytes): { sentBytes: number; canSendMore: boolean } }
+  maConn: Emitter & (WebSocketWire | { socket: Socket; sendData(data: Bytes): SendResult })
   /** Yamux, and Noise under it. */
   muxer: {
     decoder: { buffer: Bytes }
-    maConn: { decoder: { lengthDecoder(data: Bytes): number }; maxWriteBufferLength?: number }
+    maConn: Emitter & { decoder: { lengthDecoder(data: Bytes): number }; maxWriteBufferLength?: number }
   }
 }
 
@@ -39,18 +43,32 @@ export function wireOf(peer: PeerConnection): Wire {
   }
 }
 
-/** Takes two costs off every message. */
+/** Up to this size, copying a message's pieces together costs less than writing them as several. */
+const JOINED_BYTES = 4096
+
+/** Each layer would make an event after every write, whether or not anyone listens. */
+export function skipUnheardEvents(layer: Emitter): void {
+  const dispatch = layer.safeDispatchEvent.bind(layer)
+  layer.safeDispatchEvent = (type, detail) => layer.listenerCount(type) === 0 || dispatch(type, detail)
+}
+
+/** Takes some costs off every message. */
 export function streamline(peer: PeerConnection): void {
   const { maConn: tcp, muxer } = peer as unknown as Layers
   // Noise's own throws to say that no more has come, which is a quarter of a small frame's cost. Any length says the same.
   muxer.maConn.decoder.lengthDecoder = (data) => (data.byteLength < 2 ? 1 : data.get(0) * 256 + data.get(1))
+  skipUnheardEvents(muxer.maConn)
+  skipUnheardEvents(tcp)
   if (tcp instanceof WebSocketWire) return
   const { socket } = tcp
   // Left alone, a message's length, header, body and tag are written apart, and each is a packet that wakes the receiver.
   tcp.sendData = (data) => {
-    socket.cork()
-    for (const piece of data) socket.write(piece)
-    socket.uncork()
+    if (data.byteLength <= JOINED_BYTES) socket.write(data.subarray())
+    else {
+      socket.cork()
+      for (const piece of data) socket.write(piece)
+      socket.uncork()
+    }
     return { sentBytes: data.byteLength, canSendMore: socket.writableLength < socket.writableHighWaterMark }
   }
 }

@@ -1,6 +1,7 @@
 import type { Stream } from '@libp2p/interface'
 import { encode } from 'it-length-prefixed'
 import { FRAME_LIMIT_BYTES } from '../protocol/connection.js'
+import { skipUnheardEvents } from './internals.js'
 
 /** Small frames share a write, and so one pass of the cipher, up to about this size. */
 const WRITE_BYTES = 32 * 1024
@@ -22,7 +23,7 @@ export class Outbox {
   constructor(stream: Stream, handlers: OutboxHandlers) {
     this.stream = stream
     this.handlers = handlers
-    stream.addEventListener('idle', () => this.schedule())
+    skipUnheardEvents(stream)
   }
 
   get queuedBytes(): number {
@@ -51,6 +52,8 @@ export class Outbox {
     process.nextTick(this.flush)
   }
 
+  private readonly resume = (): void => this.schedule()
+
   private readonly flush = (): void => {
     this.write()
     this.scheduled = false
@@ -67,6 +70,7 @@ export class Outbox {
           frames.length === 1 ? encode.single(frames[0]!, options) : Buffer.concat([...encode(frames, options)]),
         )
       }
+      if (this.stream.writeBufferLength > 0) this.stream.addEventListener('idle', this.resume, { once: true })
     } catch (error) {
       this.handlers.failed(error as Error)
     }

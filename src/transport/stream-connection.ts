@@ -1,10 +1,8 @@
 import type { Connection as PeerConnection, Stream } from '@libp2p/interface'
-import { decode } from 'it-length-prefixed'
 import { pipe } from 'it-pipe'
-import { MalformedFrameError } from '../protocol/bytes.js'
 import { type Connection, type ConnectionHandlers, FRAME_LIMIT_BYTES } from '../protocol/connection.js'
-import { CovercastError } from '../protocol/errors.js'
-import { Inbox } from './inbox.js'
+import { FrameSplitter, tooLarge } from './frame-splitter.js'
+import { type Chunk, Inbox } from './inbox.js'
 import { wireOf } from './internals.js'
 import { Outbox } from './outbox.js'
 import { WebSocketWire } from './websocket-wire.js'
@@ -57,7 +55,7 @@ export class StreamConnection implements Connection {
 
   start(handlers: ConnectionHandlers): void {
     this.handlers = handlers
-    void pipe(this.inbox, framesOf, (frames) => this.deliver(frames, handlers))
+    void pipe(this.inbox, (arrivals) => this.deliver(arrivals, handlers))
       .catch((error: Error) => this.abort(error))
       .then(() => this.released)
       .then(() => {
@@ -94,10 +92,13 @@ export class StreamConnection implements Connection {
     this.hangUp(error)
   }
 
-  private async deliver(frames: AsyncIterable<Buffer>, handlers: ConnectionHandlers): Promise<void> {
-    for await (const frame of frames) {
-      while (this.paused && this.receiving) await new Promise<void>((resolve) => (this.wake = resolve))
-      if (this.receiving) handlers.frame(frame)
+  private async deliver(arrivals: AsyncIterable<Chunk[]>, handlers: ConnectionHandlers): Promise<void> {
+    const splitter = new FrameSplitter()
+    for await (const chunks of arrivals) {
+      for (const frame of splitter.split(chunks)) {
+        while (this.paused && this.receiving) await new Promise<void>((resolve) => (this.wake = resolve))
+        if (this.receiving) handlers.frame(frame)
+      }
     }
   }
 
@@ -121,24 +122,4 @@ export class StreamConnection implements Connection {
     this.inbox.end()
     this.wire.destroy()
   }
-}
-
-async function* framesOf(chunks: Inbox): AsyncGenerator<Buffer> {
-  const onLength = (bytes: number): void => {
-    if (bytes > FRAME_LIMIT_BYTES) throw tooLarge(bytes)
-  }
-  try {
-    for await (const frame of decode(chunks, { maxDataLength: Number.POSITIVE_INFINITY, onLength })) {
-      const bytes = frame.subarray()
-      yield Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength)
-    }
-  } catch (error) {
-    // A sender that dies in mid-frame has only closed.
-    if ((error as Error).name === 'UnexpectedEOFError') return
-    throw error instanceof CovercastError ? error : new MalformedFrameError('its length is unreadable')
-  }
-}
-
-function tooLarge(bytes: number): Error {
-  return new MalformedFrameError(`it has ${bytes} bytes, and the limit is ${FRAME_LIMIT_BYTES}`)
 }
