@@ -46,7 +46,7 @@ export const appliedSchema = z.object({
   resets: z.string().optional(),
   inputs: z.array(z.string()),
   table: tableSchema.optional(),
-  reads: readsSchema.optional(),
+  reads: readsSchema,
   /** Given by a dry run. */
   plan: z.string().optional(),
 })

@@ -24,6 +24,18 @@ describe.concurrent('with a broker', () => {
     expect((await replay('mixed', 2)).stdout).toBe('{"v": 2.0}\n{"v":12345678901234567890}\n')
   })
 
+  test('a query on a misspelt field or type is applied, with a warning', async () => {
+    await broker.use((client) => client.publish('ovens', { celcius: 91 }))
+    const sql = `CREATE QUERY burning AS SELECT * FROM ovens ALERT (RAISE WHEN celsius > 80);
+      CREATE QUERY baking AS SELECT * FROM ovns`
+    const { stderr, status } = await broker.run(['query', 'apply', sql])
+    const warning = /burning reads ovens, where no event seen has the field celsius; did you mean celcius\?/
+    expect(stderr).toMatch(warning)
+    expect(stderr).toMatch('no event of the type ovns has been published; did you mean ovens?')
+    expect(status).toBe(0)
+    expect((await broker.run(['query', 'show', 'burning'])).stderr).toMatch(warning)
+  })
+
   test('data over several lines is printed on one, with its envelope on request', async () => {
     await broker.run(['pub', 'pretty', '{\n  "at": "2024-01-31"\n}', '--subject', 'a/b', '--id', 'x1', '--time', 'at'])
     expect((await replay('pretty', 1, '--envelope')).rows).toEqual([

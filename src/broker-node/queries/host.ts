@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { explainPlan } from '../../cep/explain.js'
+import { certainReads } from '../../cep/field-check.js'
 import { type Functions, type UserFunctions, userFunctions } from '../../cep/functions.js'
 import { Block } from '../../protocol/block.js'
 import { type Clock, every } from '../../protocol/clock.js'
@@ -216,7 +217,8 @@ export class QueryHost {
   }
 
   private outcomeOf({ name, plan, inputs, table, logic }: Compiled): Applied {
-    const base = { name, kind: table ? 'table' : 'query', host: this.context.router.name, inputs, table } as const
+    const [host, reads] = [this.context.router.name, certainReads(plan.inputReads)]
+    const base = { name, kind: table ? 'table' : 'query', host, inputs, table, reads } as const
     const known = this.queries.get(name)
     if (!known) return { ...base, action: 'created' }
     if (known.compiled?.logic === logic) {

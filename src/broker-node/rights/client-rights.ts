@@ -64,6 +64,11 @@ export class ClientRights {
     return narrowed
   }
 
+  /** Whoever holds a leaf's own key runs it, and must be able to see whether its link is up. */
+  private isOwnStatus({ service, to }: Request): boolean {
+    return service === 'status' && to === undefined && this.leaf?.principal.id === this.principal.id
+  }
+
   /** Passes a request on, as narrowed by its guard. */
   open(request: Request, caller: Party, onward: Open): Party {
     const { id, name } = this.access.principal
@@ -87,7 +92,8 @@ export class ClientRights {
         held = 1
         this.count('subscriptions', held)
       }
-      const served = onward(guarded(request, this.access), { data: (value, block) => caller.data(value, block), close })
+      const allowed = this.isOwnStatus(request) ? { service: request.service } : guarded(request, this.access)
+      const served = onward(allowed, { data: (value, block) => caller.data(value, block), close })
       return {
         data: (value, block) => served.data(value, block),
         close(outcome) {

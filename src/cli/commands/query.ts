@@ -16,7 +16,7 @@ export async function apply(file: string, options: BrokerOptions & { dryRun?: bo
     const names = new Set(outcomes.map(({ name }) => name))
     const inputs = new Set(outcomes.flatMap(({ inputs }) => inputs.filter((input) => !names.has(input))))
     await warnOfMisspeltTypes(client, [...inputs])
-    for (const { name, reads = [] } of outcomes.slice(0, CHECKED_LIMIT)) await warnOfUnseenInputs(client, name, reads)
+    for (const { name, reads } of outcomes.slice(0, CHECKED_LIMIT)) await warnOfUnseenInputs(client, name, reads)
   })
 }
 
