@@ -57,6 +57,7 @@ async function afterRound() {
   await wait(0)
   const [query] = crowd
   const feed = async (delayMs) => {
+    scheduler.fed(false)
     scheduler.wake(query)
     await wait(delayMs)
   }
@@ -82,9 +83,37 @@ test('a crowd stops gathering at a lull', async () => {
 
 test('a crowd stops gathering when its input piles up', async () => {
   const { scheduler, query, feed } = await afterRound()
-  scheduler.hurry()
+  scheduler.fed(true)
   await feed(0)
   expect(query.work).toHaveBeenCalledTimes(2)
+})
+
+test('a full query waits for the commit under way, and goes on once its own has started', async () => {
+  const { scheduler, task, wait } = scheduled()
+  const slow = task({ unsaved: 'results' })
+  let store: (value?: unknown) => void
+  slow.commit.mockImplementationOnce(() => new Promise((resolve) => (store = resolve)))
+  const full = task({ unsaved: 'full', busyTurns: 1 })
+  for (const query of [slow, full, full]) {
+    scheduler.wake(query)
+    await wait(0)
+  }
+  expect(full.work).toHaveBeenCalledTimes(1)
+  store()
+  await wait(0)
+  expect(full.work).toHaveBeenCalledTimes(2)
+})
+
+test("a crowd's commits that never all settle keep no other query's state from being stored", async () => {
+  const { scheduler, task, wait } = scheduled()
+  const quiet = task({ unsaved: 'state' })
+  const crowd = Array.from({ length: 100 }, () => task({ unsaved: 'results' }))
+  for (const query of crowd) query.commit.mockImplementation(() => new Promise(() => {}))
+  for (const query of [quiet, ...crowd]) scheduler.wake(query)
+  await wait(0)
+  expect(crowd[99].commit).toHaveBeenCalledTimes(1)
+  await wait(500)
+  expect(quiet.commit).toHaveBeenCalledTimes(1)
 })
 
 test('a heavy query does not wait while a crowd gathers', async () => {
@@ -94,7 +123,7 @@ test('a heavy query does not wait while a crowd gathers', async () => {
   for (const query of [heavy, ...crowd]) scheduler.wake(query)
   await wait(0)
   for (const query of crowd) scheduler.wake(query)
-  scheduler.hurry()
+  scheduler.fed(true)
   await wait(0)
   expect(heavy.work).toHaveBeenCalledTimes(3)
 })

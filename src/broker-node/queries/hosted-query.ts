@@ -18,7 +18,7 @@ import { resetTable } from './table-log.js'
 
 const RETRY_MS = 1000
 
-export interface HostContext extends Omit<RunningContext, 'wake' | 'hurry'> {
+export interface HostContext extends Omit<RunningContext, 'wake' | 'fed'> {
   readonly store: Store
   readonly scheduler: Scheduler
   /** Runs changes to queries one at a time. */
@@ -104,8 +104,8 @@ export class HostedQuery implements Task {
       if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
       const state = isNew ? new Map() : await readState(context.store, definition.name)
       const wake = () => context.scheduler.wake(this)
-      const hurry = () => context.scheduler.hurry()
-      this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake, hurry })
+      const { fed } = context.scheduler
+      this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake, fed })
       this.running.open(isNew ? undefined : Math.max(0, context.log.now() - definition.startedAt))
       return { live: this.running.live }
     } catch (error) {
@@ -224,7 +224,6 @@ export class HostedQuery implements Task {
     meters.queryRowsOut += standing.rowsOut - this.standing.rowsOut
     this.standing = standing
     this.trouble = undefined
-    this.context.scheduler.wake(this)
   }
 
   /** Memory is now ahead of the store, so the query goes back to what is stored. */

@@ -1,32 +1,15 @@
 import { type Feeders, feederOf, relayFeeder } from '../../cep/runtime/feeders.js'
 import type { Block } from '../../protocol/block.js'
-import type { Gap, Place, Span } from '../../protocol/position.js'
+import type { Place, Span } from '../../protocol/position.js'
 import { Queue } from '../../protocol/queue.js'
 import type { Cause, Horizon } from '../../protocol/record.js'
+import { CopiedEvents, copyBytesOf } from './copied-events.js'
+import { type Delivery, PickedEvents } from './delivery.js'
 import { SHARED } from './horizon.js'
 
 /** Queries that keep up share their blocks, so they may queue a burst; one that reads the log back has its own. */
 const LIVE_LIMIT_BYTES = 32 * 1024 * 1024
 const BACKLOG_LIMIT_BYTES = 4 * 1024 * 1024
-
-/** Events that have been delivered and not yet read by the query. */
-export interface Delivery {
-  /** Shared by all who were given part of the block. */
-  readonly span: Span
-  readonly gaps: Gap[] | undefined
-  readonly block: Block
-  readonly picks: readonly number[]
-  /** For each pick, if they are a query's results. */
-  readonly causes: readonly (Cause | undefined)[] | undefined
-  /** Set if the whole block has one stamp, so that each of its readers need not fetch another part of the column. */
-  readonly hasOneStamp: boolean
-  /** How many of the picks have been read. */
-  taken: number
-}
-
-/** The stamp by which the delivery's pick number `at` is merged. */
-export const stampAt = ({ block, picks, causes, hasOneStamp }: Delivery, at: number): number =>
-  causes?.[at]?.stamp ?? block.stamps[hasOneStamp ? 0 : picks[at]!]!
 
 /** What a subscription takes: published events, or the results of one query or table. */
 export interface Source {
@@ -57,6 +40,8 @@ export class InputLog {
   /** How often it has been asked for progress without giving enough. */
   timesAsked = 0
   private queuedBytes = 0
+  /** The last of the deliveries, if more may be copied into it. */
+  private copies: CopiedEvents | undefined
   private readonly feeders: Feeders
   private readonly upstreamFeeders = new Map<string, Feeders>()
 
@@ -84,7 +69,7 @@ export class InputLog {
   get nextStamp(): number | undefined {
     const first = this.deliveries.first
     if (!first) return undefined
-    return first.taken < first.picks.length && !first.gaps ? stampAt(first, first.taken) : 0
+    return first.gaps ? 0 : (first.stamp ?? 0)
   }
 
   /** The query has read every event stamped before this. */
@@ -95,7 +80,7 @@ export class InputLog {
   /** As `lagging`, but as of `progress`. */
   get upstreamLagging(): Horizon['lagging'] {
     const first = this.deliveries.first
-    return first ? first.causes?.[first.taken]?.lagging : this.lagging
+    return first ? first.cause?.lagging : this.lagging
   }
 
   feedersOf(cause: Cause | undefined): Feeders {
@@ -108,35 +93,40 @@ export class InputLog {
     return this.upstreamFeeders.get(key)!
   }
 
-  add(span: Span, block: Block, picks: readonly number[], localStamp: number): void {
-    const { gaps, reading } = span
-    const causes = this.source.results === undefined ? undefined : picks.map((at) => block.attributes(at)?.cause)
-    const last = picks.length - 1
-    const hasOneStamp = block.stamps[0] === block.stamps.at(-1)
-    const delivery = { span, gaps, block, picks, causes, hasOneStamp, taken: 0 }
-    if (last >= 0) {
-      this.stamp = Math.max(this.stamp, stampAt(delivery, last))
-      this.lagging = causes?.[last]?.lagging
-    }
-    const clock = reading?.stamp ?? block.stamps[picks[last]!]
-    if (clock !== undefined) this.offsetMs = clock - localStamp
-    this.deliveries.push(delivery)
-    // The whole block stays in memory for as long as one of its events waits.
+  add(span: Span, block: Block, picks: readonly number[]): void {
+    const areResults = this.source.results !== undefined
+    const copyBytes = areResults || span.gaps || picks.length === 0 ? undefined : copyBytesOf(block, picks)
+    let lastCause: Cause | undefined
+    if (copyBytes === undefined) {
+      const picked = new PickedEvents(span, block, picks, areResults)
+      lastCause = picked.lastCause
+      this.copies = undefined
+      this.deliveries.push(picked)
+    } else this.copiesFor(span, copyBytes).add(span, block, picks)
+    // A whole block stays in memory while one of its events waits, and copies are a bounded share of theirs.
     this.queuedBytes += block.payload.length
-    if (last < 0) this.dropRead()
+    if (picks.length === 0) this.dropRead()
+    else {
+      this.stamp = Math.max(this.stamp, lastCause?.stamp ?? block.stamps[picks[picks.length - 1]!]!)
+      this.lagging = lastCause?.lagging
+    }
   }
 
   /** Moves `place` past what has been read. */
   dropRead(): void {
     for (let first = this.deliveries.first; first && !first.gaps; first = this.deliveries.first) {
-      const { span, block, picks, taken } = first
-      if (taken < picks.length) {
-        if (taken > 0) this.place = { epoch: span.epoch, position: block.positions[picks[taken - 1]!]! }
-        return
-      }
-      this.place = { epoch: span.epoch, position: span.to }
-      this.queuedBytes -= block.payload.length
-      this.deliveries.shift()
+      this.place = first.place ?? this.place
+      if (first.stamp !== undefined) return
+      this.queuedBytes -= first.blockBytes
+      if (this.deliveries.shift() === this.copies) this.copies = undefined
+      first.release?.()
     }
+  }
+
+  private copiesFor(span: Span, copyBytes: number): CopiedEvents {
+    if (this.copies?.hasRoom(span, copyBytes)) return this.copies
+    this.copies = new CopiedEvents(span.epoch)
+    this.deliveries.push(this.copies)
+    return this.copies
   }
 }

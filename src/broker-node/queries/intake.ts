@@ -16,8 +16,7 @@ import type { Bookmark, Definition } from './stored.js'
 interface IntakeListener {
   /** There may be something to do. */
   wake(): void
-  /** Input is piling up. */
-  hurry(): void
+  fed(isPilingUp: boolean): void
   localStamp(): number
 }
 
@@ -55,6 +54,8 @@ export class Intake extends Subscriber {
   /** Resolves when it gets every event from now on, or has been closed. */
   readonly live: Promise<void>
   private isLive!: () => void
+  /** Saves a look in `logs`, which in a crowd of queries is a wait for memory. */
+  private lastLog: InputLog | undefined
 
   constructor(
     types: readonly string[],
@@ -99,20 +100,20 @@ export class Intake extends Subscriber {
 
   routeChanged(name: string): void {
     const route = this.router.directory.routes.get(name)
-    const known = this.logs.get(name)
+    const known = this.known(name)
     if (this.types.some((type) => route?.offers(type))) this.logOf(name)
     else if (!known) return
-    else if (!route && !known.place) this.logs.delete(name)
+    else if (!route && !known.place) this.forget(name)
     this.listener.wake()
   }
 
   override retired(name: string): void {
-    this.logs.delete(name)
+    this.forget(name)
     this.listener.wake()
   }
 
   hasRoom(name?: string): boolean {
-    return this.logs.get(name!)?.hasRoom ?? true
+    return this.known(name!)?.hasRoom ?? true
   }
 
   override hasRoomForBacklog(name: string): boolean {
@@ -122,17 +123,16 @@ export class Intake extends Subscriber {
   deliver(name: string, span: Span, block: Block, picks: number[]): void {
     const log = this.logOf(name)
     const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))
-    log.add(
-      gaps ? { ...span, gaps: gaps.length > 0 ? gaps : undefined } : span,
-      block,
-      picks,
-      this.listener.localStamp(),
-    )
+    const isFirst = log.deliveries.length === 0
+    log.add(gaps ? { ...span, gaps: gaps.length > 0 ? gaps : undefined } : span, block, picks)
+    const clock = span.reading?.stamp ?? (isFirst ? block.stamps[picks.at(-1)!] : undefined)
+    if (clock !== undefined) log.offsetMs = clock - this.listener.localStamp()
     // A log that is being read back, or a query that is catching up, is not slow to answer: it has much to say.
     const isCatchingUp = span.reading || (picks.length > 0 && this.source.results !== undefined)
     if (isCatchingUp && log.wait) log.wait.sinceMs = this.router.clock.monotonic()
-    if (span.reading || log.isFillingUp) this.listener.hurry()
-    this.listener.wake()
+    this.listener.fed(span.reading !== undefined || log.isFillingUp)
+    // Otherwise it has been woken for earlier events, which it must read before these.
+    if (isFirst) this.listener.wake()
   }
 
   /** Takes a log's word that it has nothing more before some stamp, if all that it had by then has been delivered. */
@@ -169,9 +169,18 @@ export class Intake extends Subscriber {
     return this.definition.skipped?.some(isSame) ?? false
   }
 
+  private known(name: string): InputLog | undefined {
+    if (this.lastLog?.name !== name) this.lastLog = this.logs.get(name)
+    return this.lastLog
+  }
+
+  private forget(name: string): void {
+    this.logs.delete(name)
+    this.lastLog = undefined
+  }
+
   private logOf(name: string): InputLog {
-    const log = this.logs.get(name) ?? new InputLog(name, this.source)
-    this.logs.set(name, log)
-    return log
+    if (!this.known(name)) this.logs.set(name, new InputLog(name, this.source))
+    return this.known(name)!
   }
 }

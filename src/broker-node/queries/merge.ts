@@ -1,22 +1,17 @@
-import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
+import type { Row } from '../../cep/row.js'
 import { feederOf } from '../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../cep/runtime/live-query.js'
 import type { Block } from '../../protocol/block.js'
-import { sharedParserFor } from '../../protocol/block-data.js'
 import type { Clock } from '../../protocol/clock.js'
 import type { Gap } from '../../protocol/position.js'
-import type { Attributes } from '../../protocol/record.js'
-import { type Delivery, type InputLog, stampAt } from './input-log.js'
+import { type Delivery, eventRow } from './delivery.js'
+import type { InputLog } from './input-log.js'
 
 const ROWS_PER_CLOCK_CHECK = 16
 const TIMERS_PER_CLOCK_CHECK = 64
 
 /** Why the merge stopped: it waits for more input, its time ran out, or some input is gone. */
 export type Stop = 'waiting' | 'busy' | Gap[]
-
-function marksOf({ revision, partial, early, deleted }: Attributes): number {
-  return (revision ? REVISION : 0) | (partial ? PARTIAL : 0) | (early ? EARLY : 0) | (deleted ? DELETED : 0)
-}
 
 /** Feeds a query the events of several logs in order of stamp, and moves its time on as far as all of them allow. */
 export class Merge {
@@ -47,7 +42,7 @@ export class Merge {
       } else if (!this.lagging.has(log!.id)) this.noteLagging(logs)
       const delivery = log!.deliveries.first!
       if (delivery.gaps) return delivery.gaps
-      const isDone = this.read(log!, delivery, stamp, untilMs)
+      const isDone = this.read(log!, delivery, logs.length === 1 && log!.isAwaited, untilMs)
       log!.dropRead()
       if (!isDone || this.mustStop(untilMs)) return 'busy'
     }
@@ -81,55 +76,29 @@ export class Merge {
     this.query.setLagging(lagging)
   }
 
-  /** Reads the events that share `stamp`, unless time runs out first. */
-  private read(log: InputLog, delivery: Delivery, stamp: number, untilMs: number): boolean {
-    const { block, picks } = delivery
-    const parse = sharedParserFor(block)
-    const rowsBefore = this.rowsIn
+  /** Reads the events that share the next stamp, unless time runs out first. A log that `isAlone` has no other to wait for. */
+  private read(log: InputLog, delivery: Delivery, isAlone: boolean, untilMs: number): boolean {
+    const { query } = this
+    const goesOn = isAlone && this.lagging.size === 0 && log.source.results === undefined
     this.hasWorked = true
-    while (delivery.taken < picks.length) {
-      const rows = nextRows(delivery, stamp, log.name, parse)
-      if (rows.length === 0) break
-      for (const row of rows) {
-        const cause = delivery.causes?.[delivery.taken]
-        this.query.push(row, cause?.decided ?? stamp, log.feedersOf(cause))
-        delivery.taken++
-        // The first rows are timed more often, in case each takes long.
-        const count = ++this.rowsIn - rowsBefore
-        const isCheckDue = count === 1 || count === 4 || count % ROWS_PER_CLOCK_CHECK === 0
-        if (isCheckDue && this.mustStop(untilMs)) return false
-      }
+    for (let stamp = delivery.stamp, count = 1; stamp !== undefined; count++) {
+      const { cause } = delivery
+      query.push(delivery.take(log.name), cause?.decided ?? stamp, log.feedersOf(cause))
+      this.rowsIn++
+      // The first rows are timed more often, in case each takes long.
+      const isCheckDue = count === 1 || count === 4 || count % ROWS_PER_CLOCK_CHECK === 0
+      if (isCheckDue && this.mustStop(untilMs)) return false
+      const next = delivery.stamp
+      if (next !== stamp && !(goesOn && next !== undefined && next < query.nextDue)) break
+      stamp = next
     }
     return true
   }
 }
 
-/** Made together, because waiting for memory is most of the cost of events that lie far apart, and the waits then overlap. */
-function nextRows(delivery: Delivery, stamp: number, source: string, parse: (json: string) => unknown): Row[] {
-  const { block, picks, taken } = delivery
-  const most = Math.min(picks.length, taken + ROWS_PER_CLOCK_CHECK)
-  let end = taken
-  while (end < most && stampAt(delivery, end) === stamp) end++
-  const rows = picks.slice(taken, end).map((at) => unparsedRowOf(block, at, source))
-  for (const row of rows) row.data = parse(row.data as string)
-  return rows
-}
-
-function unparsedRowOf(block: Block, at: number, source: string): Omit<Row, 'data'> & { data: unknown } {
-  const attributes = block.attributes(at)
-  return {
-    data: block.json(at),
-    marks: attributes ? marksOf(attributes) : 0,
-    timeMs: attributes?.timeMs ?? block.stamps[at],
-    type: block.types[at],
-    subject: attributes?.subject,
-    source,
-    id: attributes?.id ?? block.positions[at],
-  }
-}
-
 export function rowOf(block: Block, at: number, source: string, parse: (json: string) => unknown): Row {
-  return { ...unparsedRowOf(block, at, source), data: parse(block.json(at)) }
+  const { types, positions, stamps } = block
+  return eventRow(parse(block.json(at)), block.attributes(at), types[at]!, source, positions[at]!, stamps[at]!)
 }
 
 /** At equal stamps a table's change goes before the stream's row. */

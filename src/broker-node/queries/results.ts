@@ -4,8 +4,9 @@ import type { LiveOutput } from '../../cep/runtime/live-query.js'
 import { Block } from '../../protocol/block.js'
 import { CovercastError } from '../../protocol/errors.js'
 import { stringifyJson } from '../../protocol/json.js'
+import { JsonWriter } from '../../protocol/json-writer.js'
 import { rejectedType } from '../../protocol/queries.js'
-import { type Attributes, type Cause, EVENT_LIMIT_BYTES, recordOf } from '../../protocol/record.js'
+import { type Attributes, type Cause, EVENT_LIMIT_BYTES, FENCE, recordOf } from '../../protocol/record.js'
 import type { Tally } from '../meters.js'
 
 const PENDING_LIMIT_BYTES = 1024 * 1024
@@ -19,8 +20,10 @@ const REJECTIONS = [
   ['the result is larger', 'too_large'],
 ] as const
 
+const FENCE_BYTE = FENCE.charCodeAt(0)
+
 function attributesOf({ timeMs, subject, marks }: Row, cause: Cause): Attributes {
-  if (marks === 0) return { timeMs, subject, cause }
+  if (marks === 0) return subject === undefined ? { timeMs, cause } : { timeMs, subject, cause }
   const has = (mark: number) => (marks & mark ? true : undefined)
   return {
     timeMs,
@@ -40,9 +43,8 @@ const isTooLarge = (json: string): boolean =>
 export class Results implements LiveOutput {
   rowsOut = 0
   rowsRejected = 0
-  private types: string[] = []
-  private records: string[] = []
-  private sizeBytes = 0
+  private readonly writer = new JsonWriter()
+  private block = new Block(Block.empty.payload)
 
   constructor(
     private readonly name: string,
@@ -53,44 +55,53 @@ export class Results implements LiveOutput {
   ) {}
 
   get count(): number {
-    return this.records.length
+    return this.block.count
   }
 
   get isFull(): boolean {
-    return this.sizeBytes >= PENDING_LIMIT_BYTES
+    return this.writer.length >= PENDING_LIMIT_BYTES
   }
 
   readonly result = (row: Row): void => {
-    const json = stringifyJson(resultData(row))
-    if (isTooLarge(json)) {
-      throw new CovercastError('too_large', `the result is larger than an event may be (${EVENT_LIMIT_BYTES} bytes)`)
+    const { writer } = this
+    const start = writer.length
+    try {
+      writer.byte(FENCE_BYTE)
+      writer.value(attributesOf(row, this.cause()))
+      writer.byte(FENCE_BYTE)
+      const dataStart = writer.length
+      writer.value(resultData(row))
+      if (writer.length - dataStart > EVENT_LIMIT_BYTES) {
+        throw new CovercastError('too_large', `the result is larger than an event may be (${EVENT_LIMIT_BYTES} bytes)`)
+      }
+      this.check?.(writer.textFrom(start))
+    } catch (error) {
+      writer.length = start
+      throw error
     }
-    const record = recordOf(json, attributesOf(row, this.cause()))
-    this.check?.(record)
-    this.add(this.name, record)
+    this.add(this.name, start)
     this.rowsOut++
   }
 
   rejected({ type, source, id, subject, data }: Row, reason: string): void {
     const about = { reason, type, source, id: id?.toString() }
-    this.add(rejectedType(this.name), recordOf(withData(about, data), subject === undefined ? undefined : { subject }))
+    const start = this.writer.length
+    this.writer.text(recordOf(withData(about, data), subject === undefined ? undefined : { subject }))
+    this.add(rejectedType(this.name), start)
     this.rowsRejected++
     this.rejections.add(REJECTIONS.find(([opening]) => reason.startsWith(opening))?.[1] ?? 'failed')
   }
 
   take(): Block {
-    const block = this.count === 0 ? Block.empty : Block.of(this.types, this.records)
-    this.types = []
-    this.records = []
-    this.sizeBytes = 0
+    const { block } = this
+    if (block.count === 0) return Block.empty
+    block.payload = this.writer.take()
+    this.block = new Block(Block.empty.payload)
     return block
   }
 
-  private add(type: string, record: string): void {
-    this.types.push(type)
-    this.records.push(record)
-    // Measuring also joins the record's pieces, which the collector would otherwise copy one by one until the commit.
-    this.sizeBytes += Buffer.byteLength(record)
+  private add(type: string, start: number): void {
+    this.block.push(type, this.block.count + 1, 0, start, this.writer.length)
   }
 }
 

@@ -35,7 +35,7 @@ export interface RunningContext {
   /** Until then the broker has only just started, and a log out of reach is still expected. */
   readonly graceUntilMs: number
   wake(): void
-  hurry(): void
+  fed(isPilingUp: boolean): void
 }
 
 /** A query's results, changed state and place in its inputs. They are stored together or not at all. */
@@ -80,7 +80,7 @@ export class RunningQuery {
     this.merge = new Merge(this.query, unsettled, context.router.clock, () => this.results.isFull)
     this.intakes = intakesOf(compiled, definition, context.router, {
       wake: context.wake,
-      hurry: context.hurry,
+      fed: context.fed,
       localStamp: () => context.log.now(),
     })
     this.live = Promise.all(this.intakes.map(({ live }) => live))
@@ -166,7 +166,7 @@ export class RunningQuery {
     const prefix = statePrefix(name)
     const changes = this.query.save().map(([record, bytes]): Change => [prefix + record, bytes])
     const bookmarks = this.intakes.flatMap((intake) => intake.bookmarks())
-    const standing = { bookmarks, horizon: this.horizon, ...this.counts }
+    const standing = Object.assign(this.counts, { bookmarks, horizon: this.horizon })
     changes.push(jsonChange(standingKey(name), standing))
     this.merge.hasWorked = false
     return { block: this.results.take(), changes, standing }
@@ -187,7 +187,9 @@ export class RunningQuery {
   }
 
   private logs(): InputLog[] {
-    return this.intakes.flatMap(({ logs }) => [...logs.values()])
+    const all: InputLog[] = []
+    for (const { logs } of this.intakes) for (const log of logs.values()) all.push(log)
+    return all
   }
 
   private isReachable(name: string): boolean {

@@ -21,8 +21,4 @@ export class Attempts {
     attempt.older = undefined
     attempt.newer = undefined
   }
-
-  *[Symbol.iterator](): Iterator<Attempt> {
-    for (let attempt = this.oldest; attempt !== undefined; attempt = attempt.newer) yield attempt
-  }
 }

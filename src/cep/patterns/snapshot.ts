@@ -5,15 +5,19 @@ import { Rope } from './rope.js'
 import { Attempt, Run, type Thread } from './run.js'
 
 /** A matcher as flat, plain data. Runs and ropes are shared and form long chains, so they are listed once and referred to by place. */
-export interface Snapshot extends Pick<Matcher, 'key' | 'next' | 'credit' | 'matchCount' | 'covered' | 'isStarved'> {
-  readonly firstPosition: number
-  readonly rows: readonly (readonly [Row, timeMs: number])[]
-  readonly attempts: readonly (readonly [start: number, startMs: number, run?: number, match?: SavedThread])[]
-  readonly following: readonly number[]
-  readonly runs: readonly (readonly [position: number, SavedThread[], accepted?: SavedThread, mergedInto?: number])[]
-  readonly ropes: readonly (readonly [left?: number, right?: number, item?: unknown])[]
-}
+export type Snapshot = readonly [
+  key: readonly unknown[],
+  counts: readonly [next: number, credit: number, matchCount: number, covered: number, firstPosition: number],
+  isStarved: boolean,
+  rows: readonly Row[],
+  times: readonly number[],
+  attempts: readonly SavedAttempt[],
+  following: readonly number[],
+  runs: readonly (readonly [position: number, SavedThread[], accepted?: SavedThread, mergedInto?: number])[],
+  ropes: readonly (readonly [left?: number, right?: number, item?: unknown])[],
+]
 
+type SavedAttempt = readonly [start: number, startMs: number, run?: number, match?: SavedThread]
 type SavedThread = readonly [state: number, cells: unknown[], origin: number, end: number, timeMs: number]
 
 /** Gives each thing a place when it is first met. */
@@ -28,7 +32,9 @@ class Places<Thing> {
 
   /** Includes the things that `save` meets on the way. */
   saveAll<Saved>(save: (thing: Thing) => Saved): Saved[] {
-    return Array.from(this.places.keys(), save)
+    const saved: Saved[] = []
+    for (const thing of this.places.keys()) saved.push(save(thing))
+    return saved
   }
 }
 
@@ -40,25 +46,37 @@ export function saveMatcher(matcher: Matcher, pattern: CompiledPattern): Snapsho
     return [state.id, cells.map((cell) => (cell instanceof Rope ? ropes.of(cell) : cell)), origin, end, timeMs]
   }
   // Shortening the chains first leaves out the runs in the middle of them.
-  for (const { run } of matcher.attempts) if (run) pattern.merger.shorten(run)
-  const positions = Array.from({ length: rows.end - rows.start }, (_, place) => rows.start + place)
-  return {
-    ...{ key, next, credit, matchCount, covered, isStarved },
-    firstPosition: rows.start,
-    rows: positions.map((position) => [rows.rowAt(position), rows.timeAt(position)]),
-    attempts: Array.from(matcher.attempts, ({ start, startMs, run, match }) => {
-      return [start, startMs, runs.of(run), match && saveThread(match)]
-    }),
-    following: matcher.runs.filter((run) => run.isLive).map((run) => runs.of(run)!),
-    runs: runs.saveAll(({ position, threads, accepted, mergedInto }) => {
+  const { oldest } = matcher.attempts
+  for (let attempt = oldest; attempt; attempt = attempt.newer) if (attempt.run) pattern.merger.shorten(attempt.run)
+  const attempts: SavedAttempt[] = []
+  for (let attempt = oldest; attempt; attempt = attempt.newer) {
+    const { start, startMs, run, match } = attempt
+    attempts.push([start, startMs, runs.of(run), match && saveThread(match)])
+  }
+  const held: Row[] = []
+  const times: number[] = []
+  for (let position = rows.start; position < rows.end; position++) {
+    held.push(rows.rowAt(position))
+    times.push(rows.timeAt(position))
+  }
+  return [
+    key,
+    [next, credit, matchCount, covered, rows.start],
+    isStarved,
+    held,
+    times,
+    attempts,
+    matcher.runs.filter((run) => run.isLive).map((run) => runs.of(run)!),
+    runs.saveAll(({ position, threads, accepted, mergedInto }) => {
       return [position, threads.map(saveThread), accepted && saveThread(accepted), runs.of(mergedInto)]
     }),
-    ropes: ropes.saveAll(({ left, right, item }) => [ropes.of(left), ropes.of(right), item]),
-  }
+    ropes.saveAll(({ left, right, item }) => [ropes.of(left), ropes.of(right), item]),
+  ]
 }
 
 export function restoreMatcher(snapshot: Snapshot, pattern: CompiledPattern): Matcher {
-  const { key, firstPosition, next, credit, matchCount, covered, isStarved } = snapshot
+  const [key, counts, isStarved, rows, times, attempts, following, savedRuns, savedRopes] = snapshot
+  const [next, credit, matchCount, covered, firstPosition] = counts
   const matcher = Object.assign(new Matcher(pattern, key, firstPosition), {
     next,
     credit,
@@ -66,25 +84,25 @@ export function restoreMatcher(snapshot: Snapshot, pattern: CompiledPattern): Ma
     covered,
     isStarved,
   })
-  for (const [row, timeMs] of snapshot.rows) matcher.rows.push(row, timeMs)
+  for (const [place, row] of rows.entries()) matcher.rows.push(row, times[place]!)
 
-  const ropes = snapshot.ropes.map(([, , item]) => new Rope(undefined, undefined, item))
-  for (const [place, [left, right]] of snapshot.ropes.entries()) {
+  const ropes = savedRopes.map(([, , item]) => new Rope(undefined, undefined, item))
+  for (const [place, [left, right]] of savedRopes.entries()) {
     Object.assign(ropes[place]!, { left: at(ropes, left), right: at(ropes, right) })
   }
   const restoreThread = ([id, saved, origin, end, timeMs]: SavedThread): Thread => {
     const cells = saved.map((cell, place) => (pattern.registers[place]!.summary.isList ? at(ropes, cell) : cell))
     return { state: pattern.automaton.state(id), cells, origin, end, timeMs }
   }
-  const runs = snapshot.runs.map(([position, threads, accepted]) => {
+  const runs = savedRuns.map(([position, threads, accepted]) => {
     return new Run(position, threads.map(restoreThread), accepted && restoreThread(accepted))
   })
-  for (const [place, [, , , mergedInto]] of snapshot.runs.entries()) {
+  for (const [place, [, , , mergedInto]] of savedRuns.entries()) {
     if (mergedInto !== undefined) runs[place]!.handOver(runs[mergedInto]!)
   }
-  matcher.runs = snapshot.following.map((place) => runs[place]!)
+  matcher.runs = following.map((place) => runs[place]!)
 
-  for (const [start, startMs, run, match] of snapshot.attempts) {
+  for (const [start, startMs, run, match] of attempts) {
     const attempt = new Attempt(start, startMs, at(runs, run))
     attempt.match = match && restoreThread(match)
     attempt.run?.current().add(attempt)
