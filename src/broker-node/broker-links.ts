@@ -7,6 +7,7 @@ import { linkHeaderSchema } from '../protocol/link-messages.js'
 import { logIdOf, type Place } from '../protocol/position.js'
 import type { Principal } from '../protocol/principal.js'
 import { retryDelayMs } from '../protocol/retry.js'
+import { Standbys } from '../protocol/standbys.js'
 import type { LinkStatus } from '../protocol/status.js'
 import { Adjacency, type Link, type Role } from '../routing/links.js'
 import type { Router } from '../routing/router.js'
@@ -35,6 +36,7 @@ export interface BrokerLinksOptions {
 interface Target {
   readonly role: 'peer' | 'hub'
   addresses: readonly string[]
+  standbys: Standbys
   failures: number
   tried: boolean
   name?: string
@@ -48,6 +50,7 @@ interface Target {
 const targetOf = (role: Target['role'], addresses: readonly string[]): Target => ({
   role,
   addresses,
+  standbys: new Standbys(),
   failures: 0,
   tried: false,
 })
@@ -114,8 +117,11 @@ export class BrokerLinks {
   /** A leaf stays with its hub if that is still listed, and otherwise moves. */
   private setHubs(hubs: readonly string[]): void {
     const target = this.targets.find(({ role }) => role === 'hub')!
+    if (hubs.join() === target.addresses.join()) return
     target.addresses = hubs
-    if (!hubs.includes(target.address!)) target.line?.close()
+    if (hubs.includes(target.address!)) return
+    target.standbys = new Standbys()
+    target.line?.close()
   }
 
   helloAs(role: Role): BrokerHello {
@@ -185,9 +191,9 @@ export class BrokerLinks {
 
   private async dial(target: Target, index: number): Promise<void> {
     const { transport, clock, gatekeeper } = this.options
-    const address = target.addresses[index] ?? target.addresses[0]!
+    const address = target.standbys.beside(target.addresses)[index] ?? target.addresses[0]!
     target.address = address
-    const failed = (error: unknown): void => this.redial(target, index, error)
+    const failed = (error: unknown): void => this.redial(target, error)
     try {
       const connection = await transport.dial(address)
       if (this.stopped || !this.targets.includes(target)) return connection.close()
@@ -212,7 +218,10 @@ export class BrokerLinks {
   ): ConnectionHandlers {
     if (hello.role === 'client' || hello.role !== target.role)
       throw new CovercastError('refused', 'It is not a broker.')
+    const address = target.address!
+    target.standbys.check(address, hello.epoch, target.addresses)
     this.admit(hello)
+    line.onStandbys = (standbys) => target.standbys.learn(address, hello.epoch, standbys)
     const openedAtMs = this.options.clock.monotonic()
     Object.assign(target, { name: hello.name, error: undefined, tried: true })
     return this.attach(line, hello, principal, (error) => {
@@ -221,10 +230,11 @@ export class BrokerLinks {
     })
   }
 
-  private redial(target: Target, index: number, error: unknown): void {
+  private redial(target: Target, error: unknown): void {
     if (this.stopped || !this.targets.includes(target)) return
     const { clock, random, system } = this.options
-    const count = target.addresses.length
+    const addresses = target.standbys.beside(target.addresses)
+    const count = addresses.length
     if (error instanceof CovercastError && error.code === 'itself' && count === 1) {
       // Every broker may be given the same list of peers.
       this.targets.splice(this.targets.indexOf(target), 1)
@@ -235,7 +245,7 @@ export class BrokerLinks {
     target.error = reason
     target.tried ||= target.failures + 1 >= count
     const delayMs = retryDelayMs(Math.floor(++target.failures / count), random)
-    target.cancel = clock.after(delayMs, () => void this.dial(target, (index + 1) % count))
+    target.cancel = clock.after(delayMs, () => void this.dial(target, (addresses.indexOf(target.address!) + 1) % count))
   }
 
   /** Names must be unique, as cursors know logs by them. */

@@ -138,6 +138,7 @@ export class BrokerNode {
       announced: interest.announcedCount,
       position: this.log.head,
       links: this.links.status(),
+      ...(this.store.lease && { store: this.store.lease.status }),
     }
   }
 
@@ -244,7 +245,11 @@ export class BrokerNode {
       verify: gatekeeper && verify,
       hello: (hello, principal) => {
         admitted?.(principal)
-        return this.greet(line, hello, principal)
+        const handlers = this.greet(line, hello, principal)
+        // A standby's address is its own port, which is no way round the proxy that a WebSocket came through.
+        const { lease } = this.store
+        if (lease && !connection.isWebSocket) line.tellStandbys(() => lease.status.standbys)
+        return handlers
       },
       failed: (error) => this.system.meters.refusals.connect.add(lacksGrant ? 'no_grant' : failureOf(error).code),
     })

@@ -196,6 +196,7 @@ export class BrokerConnection {
       hello: (hello) => {
         if (hello.role === 'client' || this.closed) throw closedError()
         this.standbys.check(address, hello.epoch, this.options.addresses)
+        line.onStandbys = (standbys) => this.standbys.learn(address, hello.epoch, standbys)
         this.attach(line, hello)
         greeted.resolve()
         return { frame: (bytes) => this.receive(bytes), drained() {}, closed: (error) => this.lost(error) }

@@ -6,6 +6,7 @@ import type { Connection, ConnectionHandlers } from './connection.js'
 import { CovercastError } from './errors.js'
 import { checked, decodeFrame, encodeFrame } from './frame.js'
 import { nameSchema } from './names.js'
+import { standbysSchema } from './standbys.js'
 
 export const WIRE_VERSION = 1
 /** How long a broker may be silent before it is taken for dead. Clients get longer, as an application may be busy. */
@@ -13,9 +14,12 @@ export const BROKER_SILENCE_MS = 4000
 const BEAT_MS = 500
 /** No frame starts with 0. Alone it is a heartbeat; a frame after it says why the line is being closed. */
 const ASIDE = Buffer.of(0)
+export const HEARTBEAT = ASIDE
 
 /** A frame after this is a note: news of grants, which passes beside whatever the line carries. */
 const NOTE = Buffer.of(0, 0)
+/** A frame after this lists the addresses of a broker's standbys. */
+const STANDBYS = Buffer.of(0, 0, 0)
 const GREETING_LIMIT_MS = 60_000
 export const GRANT_LIMIT = 200_000
 /** The most that is read from a stranger, the handshake included. */
@@ -57,6 +61,9 @@ export class Line<Holder = unknown> {
   /** Takes the frames that the other end gave to `note`. */
   onNote: ((frame: Buffer) => void) | undefined
   onClosed: (() => void) | undefined
+  onStandbys: ((addresses: string[]) => void) | undefined
+  private standbysOf: (() => readonly string[]) | undefined
+  private toldStandbys: readonly string[] | undefined
   private readonly connection: Connection
   private readonly stopBeating: () => void
   private handlers: ConnectionHandlers | undefined
@@ -102,6 +109,14 @@ export class Line<Holder = unknown> {
     this.send(Buffer.concat([NOTE, frame]), true)
   }
 
+  /** Tells the other end where this broker's standbys are: now, and whenever `standbysOf` gives another list. */
+  tellStandbys(standbysOf: () => readonly string[]): void {
+    const standbys = standbysOf()
+    this.standbysOf = standbysOf
+    if (standbys !== this.toldStandbys) this.send(Buffer.concat([STANDBYS, encodeFrame({ standbys })]), true)
+    this.toldStandbys = standbys
+  }
+
   setPaused(paused: boolean): void {
     if (paused === this.paused) return
     this.paused = paused
@@ -125,15 +140,20 @@ export class Line<Holder = unknown> {
 
   private receive(bytes: Buffer, listener: LineListener<Holder>): void {
     try {
-      if (bytes[0] === ASIDE[0]) {
-        if (bytes[1] === NOTE[1]) this.onNote?.(bytes.subarray(NOTE.length))
-        else if (bytes.length > 1) this.farewell = errorOf(decodeFrame(bytes.subarray(1), failureSchema).header)
-      } else if (this.handlers) this.handlers.frame(bytes)
+      if (bytes[0] === ASIDE[0]) this.receiveAside(bytes)
+      else if (this.handlers) this.handlers.frame(bytes)
       else if (listener.verify) void this.verify(listener.verify, readHello(bytes), listener)
       else this.handlers = listener.hello(readHello(bytes))
     } catch (error) {
       this.refuse(error)
     }
+  }
+
+  private receiveAside(bytes: Buffer): void {
+    if (STANDBYS.equals(bytes.subarray(0, STANDBYS.length)))
+      this.onStandbys?.(decodeFrame(bytes.subarray(STANDBYS.length), standbysSchema).header.standbys)
+    else if (bytes[1] === NOTE[1]) this.onNote?.(bytes.subarray(NOTE.length))
+    else if (bytes.length > 1) this.farewell = errorOf(decodeFrame(bytes.subarray(1), failureSchema).header)
   }
 
   private async verify(
@@ -154,6 +174,7 @@ export class Line<Holder = unknown> {
 
   /** Silence is counted in beats and not by the clock, so that a stall of this process is not blamed on the other. */
   private beat(): void {
+    if (this.standbysOf) this.tellStandbys(this.standbysOf)
     if (++this.idleBeats * BEAT_MS >= this.heartbeatMs && this.queuedBytes === 0) this.send(ASIDE, true)
     const heard = this.paused || this.connection.receivedBytes !== this.heardBytes
     this.heardBytes = this.connection.receivedBytes

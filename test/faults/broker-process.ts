@@ -4,11 +4,13 @@ import { fileURLToPath } from 'node:url'
 
 const command = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url))
 
-/** `covercast serve` from the built package. It keeps its port and its data folder through restarts. */
+/** `covercast serve` from the built package. It keeps its port and its data folder, or store's URL, through restarts. */
 export class BrokerProcess {
   readonly name: string
   readonly dataDir: string
   address = '127.0.0.1:0'
+  /** What it has written to standard error since it last started. */
+  printed = ''
   private flags: string[] = []
   private child: ChildProcess | undefined
 
@@ -20,17 +22,18 @@ export class BrokerProcess {
   /** Rejects with what the command printed, if it ends without listening. */
   async start(flags = this.flags): Promise<void> {
     this.flags = flags
-    const args = [command, 'serve', '--name', this.name, '--data', this.dataDir, '--listen', this.address, ...flags]
+    const kept = [this.dataDir.startsWith('postgres://') ? '--store' : '--data', this.dataDir]
+    const args = [command, 'serve', '--name', this.name, ...kept, '--listen', this.address, ...flags]
     const child = spawn(process.execPath, args, { stdio: ['ignore', 'ignore', 'pipe'] })
     this.child = child
     this.address = await new Promise((resolve, reject) => {
-      let printed = ''
+      this.printed = ''
       child.stderr.on('data', (text) => {
-        printed += text
-        const address = /listening on (\S+:\d+)\s/.exec(printed)?.[1]
+        this.printed += text
+        const address = /listening on (\S+:\d+)\s/.exec(this.printed)?.[1]
         if (address) resolve(address)
       })
-      child.on('close', (status) => reject(new Error(`Exit status ${status}: ${printed}`)))
+      child.on('close', (status) => reject(new Error(`Exit status ${status}: ${this.printed}`)))
     })
   }
 
@@ -40,6 +43,10 @@ export class BrokerProcess {
 
   thaw(): void {
     this.child!.kill('SIGCONT')
+  }
+
+  async stop(): Promise<void> {
+    if (this.child?.kill('SIGTERM')) await once(this.child, 'exit')
   }
 
   async kill(): Promise<void> {

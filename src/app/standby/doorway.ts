@@ -1,7 +1,7 @@
 import { every, systemClock } from '../../protocol/clock.js'
 import type { Connection, Transport } from '../../protocol/connection.js'
 import { CovercastError } from '../../protocol/errors.js'
-import { BROKER_SILENCE_MS, Line } from '../../protocol/line.js'
+import { BROKER_SILENCE_MS, HEARTBEAT, Line } from '../../protocol/line.js'
 import { claimingPort } from '../spare-ports.js'
 
 const BEAT_MS = 1000
@@ -70,6 +70,7 @@ export class Doorway {
 
   private beat(): void {
     for (const [connection, sinceMs] of this.heldSince) {
+      connection.send(HEARTBEAT)
       if (systemClock.monotonic() - sinceMs < HOLD_LIMIT_MS) continue
       this.heldSince.delete(connection)
       this.turnAway(connection)

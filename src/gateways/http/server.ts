@@ -1,17 +1,14 @@
-import { once } from 'node:events'
 import { createServer, IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http'
 import type { Server as SecureServer } from 'node:https'
-import type { AddressInfo } from 'node:net'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { within } from '../../protocol/clock.js'
-import { formatAddress, parseAddress } from '../../transport/address.js'
-import { listenFailure } from '../../transport/failures.js'
 import { acceptWebSocket } from '../../transport/node-websocket.js'
 import { Admission, type Welcome } from './admission.js'
 import type { App, Routes } from './app.js'
 import { Callers } from './callers.js'
 import { answerTo } from './failures.js'
 import { CONNECTION_LIMIT } from './holdings.js'
+import { listenAt } from './listening.js'
 
 const STOP_WAIT_MS = 2000
 
@@ -78,20 +75,8 @@ export class HttpServer {
     return `${this.options.tls ? 'https' : 'http'}://${this.address}`
   }
 
-  /** Called again, it moves the server. Requests under way go on. */
   async listen(address: string): Promise<void> {
-    const { host, port } = parseAddress(address)
-    if (this.server.listening) this.server.close()
-    try {
-      await once(
-        this.server.listen({ host: host === 'localhost' ? '127.0.0.1' : host, port, backlog: 4096 }),
-        'listening',
-      )
-    } catch (error) {
-      throw listenFailure(address, error)
-    }
-    const bound = this.server.address() as AddressInfo
-    this.address = formatAddress({ host: bound.address, port: bound.port })
+    this.address = await listenAt(this.server, address)
   }
 
   /** Gives a server that has a certificate another. */
