@@ -16,6 +16,13 @@ const ATTRIBUTES_LIMIT_BYTES = 1024 * 1024
 /** The furthest from 1970 that a Date can be. */
 const TIME_LIMIT_MS = 8.64e15
 
+const QUOTE = 0x22
+const BACKSLASH = 0x5c
+const OPENING_BRACE = 0x7b
+const CLOSING_BRACE = 0x7d
+/** Setting it turns a square bracket into its brace. */
+const BRACE_BIT = 0x20
+
 const COPY_FAULT = `events of type "${RETAINED_TYPE}", and no others, name the type that they copy`
 
 const checkJson = fieldReader([])
@@ -54,14 +61,14 @@ function isTooDeep(json: string): boolean {
     for (let at = json.indexOf(bracket); at >= 0 && opened <= JSON_DEPTH_LIMIT; at = json.indexOf(bracket, at + 1))
       opened++
   }
+  if (opened <= JSON_DEPTH_LIMIT) return false
   let depth = 0
-  let quoted = false
-  for (let at = 0; opened > JSON_DEPTH_LIMIT && at < json.length; at++) {
-    const character = json[at]
-    if (character === '"') quoted = !quoted
-    else if (quoted) at += character === '\\' ? 1 : 0
-    else if (character === ']' || character === '}') depth--
-    else if ((character === '[' || character === '{') && ++depth > JSON_DEPTH_LIMIT) return true
+  for (let at = 0; at < json.length; at++) {
+    const code = json.charCodeAt(at)
+    if (code === QUOTE) {
+      for (at++; at < json.length && json.charCodeAt(at) !== QUOTE; at++) if (json.charCodeAt(at) === BACKSLASH) at++
+    } else if ((code | BRACE_BIT) === CLOSING_BRACE) depth--
+    else if ((code | BRACE_BIT) === OPENING_BRACE && ++depth > JSON_DEPTH_LIMIT) return true
   }
   return false
 }

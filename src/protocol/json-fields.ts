@@ -10,7 +10,7 @@ export type FieldReader = (json: string) => Json
 /** Every key is compared with each wanted name. */
 const MAX_NAMES = 32
 /** Matching keeps a stack that grows with the text. */
-const MAX_LENGTH = 100_000
+const MAX_LENGTH = 1_000_000
 const MAX_SHAPES = 4
 
 /** Learning a shape costs as much as thousands of events, so each try waits for more misses than the one before. */

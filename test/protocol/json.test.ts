@@ -12,6 +12,10 @@ describe('big integers', () => {
     ['[0.30000000000000004,\n9007199254740993]', [0.30000000000000004, 9007199254740993n]],
     ['{"a":1,"a":12345678901234567890}', { a: 12345678901234567890n }],
     ['[12345678901234567890.0, "12345678901234567890"]', [1.2345678901234567e19, '12345678901234567890']],
+    ['["a, 12345678901234567890]", 12345678901234567890]', ['a, 12345678901234567890]', 12345678901234567890n]],
+    ['["\\u000012345678901234567890", 12345678901234567890]', ['\x0012345678901234567890', 12345678901234567890n]],
+    ['{"a":12345678901234567890,"a":[1e-12345678901234567890]}', { a: [0] }],
+    ['{"__proto__":12345678901234567890}', { ['__proto__']: 12345678901234567890n }],
   ])('%s is read exactly', (text, value) => expect(parseJson(text)).toEqual(value))
 
   test('pass through unchanged, beside a field named __proto__', () => {
@@ -24,8 +28,17 @@ describe('big integers', () => {
   })
 
   test('bad JSON is a SyntaxError on either path, however deep', () => {
+    const misplaced = ['{"a":1,9007199254740993 :2}', '["a, 9007199254740993]', '[--9007199254740993]']
     const deep = `${'['.repeat(100_000)}9007199254740993`
-    for (const text of ['{"v":', '{"v":nan}', '', '{"v":9007199254740993,}', '[09007199254740993]', deep]) {
+    for (const text of [
+      '{"v":',
+      '{"v":nan}',
+      '',
+      '{"v":9007199254740993,}',
+      '[09007199254740993]',
+      deep,
+      ...misplaced,
+    ]) {
       expect(() => parseJson(text)).toThrow(SyntaxError)
     }
   })
@@ -84,6 +97,12 @@ describe('reading only some fields', () => {
     for (const text of [...fc.sample(event, { seed: 2, numRuns: 1500 }), '21.5', '[1]', 'null', '{"a":1}x', '']) {
       expect(outcome(read, text, wanted)).toEqual(outcome(parseJson, text, wanted))
     }
+  })
+
+  test('a long text of the smallest values is scanned without running out of stack', () => {
+    const sample = { a: [[[[[1]]]]], b: 1 }
+    const text = `{"a":[[[[[${'1,'.repeat(499_000)}1]]]]],"b":2}`
+    expect(JsonShape.of(sample, new Set(['b'])).read(text)).toEqual({ b: 2 })
   })
 
   test('once it knows a shape it builds only what is wanted, and still refuses what is not JSON', () => {
