@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { BrokerNode, BrokerPart } from '../broker-node/broker-node.js'
+import type { PostgresGateway } from '../gateways/postgres/gateway.js'
 import { messageOf } from '../protocol/errors.js'
 import { readTls, type Tls } from './exposure.js'
 import { type QueryFiles, readQueryFiles } from './query-files.js'
@@ -15,6 +16,7 @@ interface Running {
   readonly started: Settings
   readonly gateways: readonly Gateway[]
   readonly queryFiles: QueryFiles
+  readonly connectors: PostgresGateway
 }
 
 /** Gives a broker's `reload`. Reloads run one at a time, and each is logged. */
@@ -35,11 +37,12 @@ export function restartNeededFor(started: Settings, next: Settings, taken: Reado
   return keys.filter((key) => !taken.has(key) && !isDeepStrictEqual(started[key], next[key]))
 }
 
-async function reload({ node, started, gateways, queryFiles }: Running, next: Settings): Promise<string[]> {
+async function reload({ node, started, gateways, queryFiles, connectors }: Running, next: Settings): Promise<string[]> {
   // All that can fail comes first, so that a bad file changes no link or certificate.
   const tls = await readTls(next.tls)
   await queryFiles.apply(await readQueryFiles(next.queries))
-  const taken = new Set<keyof Settings>(['queries'])
+  await connectors.declare(next)
+  const taken = new Set<keyof Settings>(['queries', 'captures', 'sinks'])
   if (node.links.relink(next.peers, next.hub)) taken.add('peers').add('hub')
   if (tls && started.tls) {
     for (const gateway of gateways) gateway.renew?.(tls)

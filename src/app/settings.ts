@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import type { Functions } from '../cep/functions.js'
+import { captureSpecSchema, sinkSpecSchema } from '../protocol/connectors.js'
 import { CovercastError } from '../protocol/errors.js'
 import { checked } from '../protocol/frame.js'
 import { nameSchema } from '../protocol/names.js'
@@ -68,6 +69,10 @@ const settingsSchema = z.object({
   logFormat: z.enum(['json', 'text']).optional(),
   /** Files of statements, applied in this order at each start and reload. */
   queries: oneOrMore('a path'),
+  /** PostgreSQL tables to follow, added at each start and reload. */
+  captures: z.array(captureSpecSchema).default([]),
+  /** PostgreSQL tables to write, added at each start and reload. */
+  sinks: z.array(sinkSpecSchema).default([]),
   /** Functions of your own that queries on this broker may call. */
   functions: z.custom<Functions>().optional(),
 })

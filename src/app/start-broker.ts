@@ -16,8 +16,8 @@ export interface Broker {
   /** The `host:port` at which it serves MQTT, if it does. */
   readonly mqttAddress: string | undefined
   /**
-   * Takes the whole settings anew, and acts on `peers`, `hub`, `tls` and `queries`, whose files it reads again. Resolves
-   * with the names of the other settings that differ, which need a restart.
+   * Takes the whole settings anew, and acts on `peers`, `hub`, `captures`, `sinks`, `tls` and `queries`, whose files
+   * it reads again. Resolves with the names of the other settings that differ, which need a restart.
    */
   reload(options: BrokerOptions | Promise<BrokerOptions>): Promise<string[]>
   /** Stores what it has taken in, lets readers catch up, and closes every connection. */
@@ -62,8 +62,11 @@ export async function runBroker(
   }
   try {
     gateways.push(await (await import('../gateways/webhooks/webhooks.js')).Webhooks.open(node))
+    const connectors = await (await import('../gateways/postgres/gateway.js')).openConnectors(node)
+    gateways.push(connectors)
     await node.joined
     await queryFiles.apply(files)
+    await connectors.declare(settings)
     const mqtt = settings.mqtt
       ? await (await import('./mqtt-gateway.js')).serveMqtt(node, settings.mqtt, settings)
       : undefined
@@ -83,7 +86,7 @@ export async function runBroker(
       get httpUrl() {
         return http?.server.url
       },
-      reload: reloaderOf({ node, started: settings, gateways, queryFiles }),
+      reload: reloaderOf({ node, started: settings, gateways, queryFiles, connectors }),
       stop,
     }
   } catch (error) {

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module'
 import { Argument, Command, Option } from 'commander'
 import { addConfig, configOption } from './config-program.js'
+import { addCapture, addSink } from './connector-program.js'
 import { addDurable } from './durable-program.js'
 import { addKeys } from './keys-program.js'
 import { addNetwork } from './network-program.js'
@@ -37,6 +38,8 @@ export function program(): Command {
     addTable,
     addDurable,
     addWebhook,
+    addCapture,
+    addSink,
     addRun,
     addNetwork,
     addKeys,

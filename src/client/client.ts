@@ -7,6 +7,7 @@ import { JSON_DEPTH_LIMIT } from '../protocol/record.js'
 import { type Status, statusSchema } from '../protocol/status.js'
 import { type Trace, traceSchema } from '../protocol/trace.js'
 import { BrokerConnection, type ConnectionOptions, closedError } from './broker-connection.js'
+import { type Captures, capturesOver, type Sinks, sinksOver } from './connectors.js'
 import { type Bookmark, parseCursor } from './cursor-text.js'
 import { type DurableEvent, DurableSubscription } from './durable-subscription.js'
 import { type DurableOptions, type DurableSettings, type Durables, durablesOver, specOf } from './durables.js'
@@ -44,6 +45,7 @@ export interface SubscribeOptions extends ReadOptions, LatestOptions, DurableSet
 }
 
 type PlainOptions = Omit<SubscribeOptions, keyof (LatestOptions & DurableSettings) | 'durable' | 'group'> &
+  ReadOptions &
   Partial<Record<'snapshot' | 'slow' | 'durable' | 'group', undefined>>
 
 /** A connection to the network. It reconnects by itself, and its subscriptions go on with no gap or repeat. */
@@ -52,6 +54,8 @@ export class Client {
   readonly queries: Queries
   readonly tables: Tables
   readonly webhooks: Webhooks
+  readonly captures: Captures
+  readonly sinks: Sinks
   readonly inspection: Inspection
   /** Resolves, with the reason, if the client's grant is revoked or expires. All that it does then fails with that. */
   readonly ended: Promise<CovercastError>
@@ -78,6 +82,8 @@ export class Client {
     this.ended = new Promise((refused) => connection.listeners.add({ refused }))
     this.durables = durablesOver(connection)
     this.webhooks = webhooksOver(connection, this.durables)
+    this.captures = capturesOver(connection)
+    this.sinks = sinksOver(connection)
     this.queries = queriesOver(connection)
     this.inspection = inspectionOver(connection)
     this.publisher = new Publisher(connection)

@@ -38,6 +38,12 @@ export function compileValue(expression: Expression): EventReader<Value> {
   return overEvents(compileExpression, expression, CHECKED_SOURCE)
 }
 
+/** Compiles an expression of any type over an event. Throws as `compileFilter` does. */
+export function compileFormula(text: string): EventReader<Value> {
+  const source: Source = { text, label: 'Filter' }
+  return overEvents(compileExpression, parseWhole(source), source)
+}
+
 /** Whether a comparison with this part of a valid filter reads its sides as times or durations, and not as they are. */
 export function isTimeValued(node: Expression): boolean {
   if (node.kind === 'path' || node.kind === 'literal') return false

@@ -14,6 +14,7 @@ export const RETAINED_TYPE = '$retained'
 /** The brokers' own events are of type `$sys.<kind>`. */
 const SYSTEM_KINDS = [
   'act',
+  'capture',
   'durable',
   'gap',
   'grant',
@@ -22,6 +23,7 @@ const SYSTEM_KINDS = [
   'mqtt',
   'query',
   'refused',
+  'sink',
   'store',
   'webhook',
 ] as const
@@ -51,6 +53,13 @@ export const typeSchema = z
 export const nameSchema = z
   .string('a name must be text')
   .regex(/^[^\p{Cc}\p{Cs}]{1,100}$/u, 'a name has 1 to 100 characters, and no control characters')
+
+/** That of a webhook, a capture or a sink. It leaves room for the names that are made from it. */
+export const jobNameSchema = z
+  .string()
+  .regex(/^[^\p{Cc}\p{Cs}]{1,90}$/u, 'a name has 1 to 90 characters, and no control characters')
+
+export const typesSchema = z.union([typeSchema.transform((type) => [type]), z.array(typeSchema).min(1)])
 
 const TYPES_PER_SUBSCRIPTION = 10_000
 

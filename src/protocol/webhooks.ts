@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { typeSchema } from './names.js'
+import { jobNameSchema, typeSchema, typesSchema } from './names.js'
 import { parseDuration } from './time.js'
 
 const DURABLE_PREFIX = 'webhook:'
@@ -15,9 +15,9 @@ const duration = z
   .pipe(z.number('give a duration, such as "5s"').min(1).max(600_000, 'it can be 10 minutes at most'))
 
 export const webhookSpecSchema = z.strictObject({
-  name: z.string().regex(/^[^\p{Cc}\p{Cs}]{1,90}$/u, 'a name has 1 to 90 characters, and no control characters'),
+  name: jobNameSchema,
   url: z.url({ protocol: /^https?$/, error: 'give a URL that starts with http:// or https://' }).max(8192),
-  types: z.union([typeSchema.transform((type) => [type]), z.array(typeSchema).min(1)]),
+  types: typesSchema,
   filter: z.string().default(''),
   /** Where a new one starts: `'start'`, a duration ago or a time. By default now. */
   since: z.string().optional(),

@@ -49,8 +49,16 @@ async function unreadIn(tap: Tap, run: DurableRun, router: Router): Promise<Coun
   const place = feed ? feed.place : tap.place
   const { through, open } = run.ledger.remainder(tap.name)
   if (!place) await router.reader.progress(tap, [])
-  const start = place ? { ...place, position: Math.max(place.position, through) } : { stamp: tap.stampOf(run) }
-  const args = { start, types: run.types, filter: run.filter }
-  const { value } = await call(router.services.open, { service: 'durables.count', to: tap.name, args }, countSchema)
-  return { ...value, count: value.count + open }
+  const start = place ? { ...place, position: Math.max(place.position, through) } : { stamp: tap.stampOf(run)! }
+  const { count, exact } = await countAt(router, tap.name, { start, types: run.types, filter: run.filter })
+  return { count: count + open, exact }
+}
+
+/** How many events of one broker's log match, from `start` on. */
+export async function countAt(
+  router: Router,
+  log: string,
+  args: { start: Start; types: readonly string[]; filter: string },
+): Promise<Count> {
+  return (await call(router.services.open, { service: 'durables.count', to: log, args }, countSchema)).value
 }

@@ -153,8 +153,7 @@ export class ClientRights {
 const SUBSCRIBING = new Set(['thinned', 'durables.join'])
 
 const ACTS = new Set([
-  'webhooks.add',
-  'webhooks.remove',
+  ...['webhooks', 'captures', 'sinks'].flatMap((kind) => [`${kind}.add`, `${kind}.remove`]),
   ...['forget', 'backup', 'durables.seek', 'durables.remove'],
   ...['apply', 'pause', 'resume', 'remove'].map((verb) => `queries.${verb}`),
 ])

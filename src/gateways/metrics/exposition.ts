@@ -3,10 +3,18 @@ import { z } from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { call } from '../../protocol/circuits.js'
 import { within } from '../../protocol/clock.js'
+import { captureInfoSchema, type SinkInfo, sinkInfoSchema } from '../../protocol/connectors.js'
 import { type DurableInfo, durableInfoSchema } from '../../protocol/durables.js'
 import { queryInfoSchema } from '../../protocol/queries.js'
 import type { Status } from '../../protocol/status.js'
-import { consumerFamilies, durableFamilies, linkFamilies, queryFamilies, trafficFamilies } from './families.js'
+import {
+  connectorFamilies,
+  consumerFamilies,
+  durableFamilies,
+  linkFamilies,
+  queryFamilies,
+  trafficFamilies,
+} from './families.js'
 import type { Family } from './family.js'
 
 const COUNT_WAIT_MS = 2000
@@ -20,6 +28,7 @@ collectDefaultMetrics({ register: processRegistry, eventLoopMonitoringPrecision:
 /** A broker's metrics in Prometheus's format. No label is a type, a subject, a filter, or a query's or a client's name. */
 export class Exposition {
   private durables: DurableInfo[] = []
+  private sinks: SinkInfo[] = []
   private counting: Promise<void> | undefined
   private nextCountAtMs = 0
 
@@ -27,11 +36,12 @@ export class Exposition {
 
   async scrape(status: Status): Promise<{ contentType: string; text: string }> {
     const { node } = this
-    const [links, consumers, queries] = await Promise.all([
+    const [links, consumers, queries, captures] = await Promise.all([
       linkFamilies(node, status.links),
       consumerFamilies(node.router),
       this.listOf('query.list', queryInfoSchema),
-      within(node.clock, COUNT_WAIT_MS, this.countDurables()),
+      this.listOf('captures.here', captureInfoSchema),
+      within(node.clock, COUNT_WAIT_MS, this.countBacklogs()),
     ])
     const families = [
       trafficFamilies(node, status),
@@ -39,20 +49,26 @@ export class Exposition {
       consumers,
       durableFamilies(this.durables),
       queryFamilies(queries),
+      connectorFamilies(captures, this.sinks),
     ]
     const registry = Registry.merge([processRegistry])
     for (const family of families.flat()) registry.registerMetric(metricOf(family))
     return { contentType: registry.contentType, text: await registry.metrics() }
   }
 
-  private async countDurables(): Promise<void> {
+  private async countBacklogs(): Promise<void> {
     const { clock } = this.node
     const startMs = clock.monotonic()
     if (startMs < this.nextCountAtMs) return
-    this.counting ??= this.listOf('durables.here', durableInfoSchema)
-      .then((durables) => {
+    this.counting ??= Promise.all([
+      this.listOf('durables.here', durableInfoSchema),
+      this.listOf('sinks.here', sinkInfoSchema),
+    ])
+      .then(([durables, sinks]) => {
         this.durables = durables
-        if (durables.length > 0) this.nextCountAtMs = startMs + (clock.monotonic() - startMs) * COUNT_REST
+        this.sinks = sinks
+        if (durables.length + sinks.length > 0)
+          this.nextCountAtMs = startMs + (clock.monotonic() - startMs) * COUNT_REST
       })
       .finally(() => {
         this.counting = undefined

@@ -1,5 +1,6 @@
 import { type Arrear, eventsIn, oldestAgeMs } from '../../broker-node/arrears.js'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
+import type { CaptureInfo, SinkInfo } from '../../protocol/connectors.js'
 import type { DurableInfo } from '../../protocol/durables.js'
 import type { QueryInfo } from '../../protocol/queries.js'
 import type { LinkStatus, Status, StoreStatus } from '../../protocol/status.js'
@@ -24,7 +25,7 @@ export function trafficFamilies({ system: { meters }, sessions, log }: BrokerNod
     counter('refusals_total', 'What was refused, by error code. Publishes count events.', refusals),
     counter('grant_refusals_total', 'Refusals under a grant, or for want of one.', by('reason', meters.grantRefusals)),
     counter('gaps_total', 'Times that readers were told of missed events.', by('reason', meters.gaps)),
-    counter('dead_letters_total', 'Events that durable subscriptions gave up.', meters.deadLetters),
+    counter('dead_letters_total', 'Events that durable subscriptions and sinks gave up.', meters.deadLetters),
     counter('query_rows_in_total', 'Rows that queries have read.', meters.queryRowsIn),
     counter('query_rows_out_total', 'Results that queries have published.', meters.queryRowsOut),
     counter('query_rows_rejected_total', 'Rows that queries have rejected.', by('reason', meters.rejectedRows)),
@@ -103,10 +104,10 @@ export async function consumerFamilies(router: Router): Promise<Family[]> {
   ]
 }
 
-const byState = (items: { state: string }[]): Sample[] =>
+const byState = (items: { state: string }[], states = ['running', 'paused']): Sample[] =>
   by(
     'state',
-    ['running', 'paused'].map((state) => [state, items.filter((item) => item.state === state).length] as const),
+    states.map((state) => [state, items.filter((item) => item.state === state).length] as const),
   )
 
 export function durableFamilies(durables: DurableInfo[]): Family[] {
@@ -126,6 +127,34 @@ export function durableFamilies(durables: DurableInfo[]): Family[] {
       'durable_unacknowledged_events',
       'Those that members hold.',
       sumOf(durables, (each) => each.unacknowledged),
+    ),
+  ]
+}
+
+export function connectorFamilies(captures: CaptureInfo[], sinks: SinkInfo[]): Family[] {
+  const states = ['starting', 'running', 'failing']
+  return [
+    gauge('captures', 'Captures kept here.', byState(captures, [...states, 'snapshot'])),
+    counter(
+      'capture_events_total',
+      'Events that they have published.',
+      sumOf(captures, ({ published = 0 }) => published),
+    ),
+    gauge(
+      'capture_lag_max_bytes',
+      "The most of a database's log that one has yet to pass.",
+      mostOf(captures, ({ lagBytes = 0 }) => lagBytes),
+    ),
+    gauge('sinks', 'Sinks kept here.', byState(sinks, states)),
+    counter(
+      'sink_events_total',
+      'Events that they have written.',
+      sumOf(sinks, ({ written = 0 }) => written),
+    ),
+    gauge(
+      'sink_lag_max_events',
+      'The most matching events that one has yet to write.',
+      mostOf(sinks, ({ lag = 0 }) => lag),
     ),
   ]
 }

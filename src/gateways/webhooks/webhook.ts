@@ -8,6 +8,7 @@ import type { Subscription } from '../../client/subscription.js'
 import { within } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import { type WebhookState, webhookDurable } from '../../protocol/webhooks.js'
+import { Job } from '../job.js'
 import { post, type SignedSpec } from './post.js'
 
 const LONGEST_BACKOFF_MS = 600_000
@@ -24,27 +25,28 @@ export interface WebhookContext {
 export class Webhook {
   readonly spec: SignedSpec
   private readonly context: WebhookContext
+  private readonly job: Job
   private readonly ending = new AbortController()
   private readonly underWay = new Set<Promise<void>>()
   private readonly counts = { delivered: 0, failedTries: 0 }
   private subscription: Subscription<DurableEvent> | undefined
-  private error: string | undefined
   private stopping = false
 
   constructor(spec: SignedSpec, context: WebhookContext) {
     this.spec = spec
     this.context = context
+    this.job = new Job(context.node, 'webhook', spec)
     setMaxListeners(0, this.ending.signal)
   }
 
   get state(): WebhookState {
     const { name, deadLetter } = this.spec
     const url = Object.assign(new URL(this.spec.url), { password: '' }).href
-    return { name, url, deadLetter, ...this.counts, error: this.error }
+    return { name, url, deadLetter, ...this.counts, error: this.job.error }
   }
 
   async join(): Promise<void> {
-    this.checkOwners()
+    this.job.checkOwners()
     const { name, types, filter, since, maxTries, deadLetter, concurrency } = this.spec
     this.subscription = await (await this.context.client()).subscribe(types, filter, {
       ...{ durable: webhookDurable(name), since, maxTries, deadLetter },
@@ -52,7 +54,7 @@ export class Webhook {
       prefetch: concurrency,
       raw: true,
       signal: this.ending.signal,
-      onGap: (gap) => this.report('gap', `has missed events. ${new GapError(gap).message}`),
+      onGap: (gap) => this.job.report('gap', `has missed events. ${new GapError(gap).message}`),
     })
   }
 
@@ -64,7 +66,7 @@ export class Webhook {
         for await (const event of this.subscription!) if (!this.stopping) this.start(event)
       } catch (error) {
         if (error instanceof CovercastError && error.code === 'not_found') return true
-        if (!this.stopping) this.failing(messageOf(error))
+        if (!this.stopping) this.job.failing(messageOf(error))
       }
       this.subscription = undefined
       await sleep(REJOIN_MS, undefined, { signal: this.ending.signal }).catch(() => {})
@@ -80,16 +82,8 @@ export class Webhook {
     await this.subscription?.close()
   }
 
-  /** It reads with the broker's rights, and so would go on feeding an administrator whose grant has ended. */
-  private checkOwners(): void {
-    for (const owner of this.spec.owners) {
-      const refusal = this.context.node.gatekeeper?.refusalOf(owner)
-      if (refusal) throw refusal
-    }
-  }
-
   private start(event: DurableEvent): void {
-    this.checkOwners()
+    this.job.checkOwners()
     const sending: Promise<void> = this.send(event).finally(() => this.underWay.delete(sending))
     this.underWay.add(sending)
   }
@@ -110,27 +104,12 @@ export class Webhook {
     if (!failure) {
       void ack()
       this.counts.delivered++
-      if (this.error !== undefined) this.report('working', 'is working again.')
-      this.error = undefined
+      this.job.working()
     } else if (!this.ending.signal.aborted) {
       const backoffMs = this.spec.backoff * 2 ** (tries - 1) * (1 + Math.random() / 5)
       retry(Math.min(Math.max(backoffMs, failure.retryAfterMs ?? 0), LONGEST_BACKOFF_MS))
       this.counts.failedTries++
-      this.failing(failure.reason)
+      this.job.failing(failure.reason)
     }
-  }
-
-  private failing(reason: string): void {
-    if (this.error === undefined) this.report('failing', `is failing: ${reason}`)
-    this.error = reason
-  }
-
-  private report(state: string, what: string): void {
-    const { name, types } = this.spec
-    const { system } = this.context.node
-    const message = `The webhook "${name}" ${what}`
-    // Its own news would give it more to fail on, without end.
-    if (types.includes('$sys.webhook')) system.warn(message)
-    else system.limited('webhook', { name, state }, message)
   }
 }

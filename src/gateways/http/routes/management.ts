@@ -1,4 +1,13 @@
 import { z } from 'zod'
+import {
+  type CaptureOptions,
+  type ConnectorKind,
+  captureInfoSchema,
+  captureSpecSchema,
+  type SinkOptions,
+  sinkInfoSchema,
+  sinkSpecSchema,
+} from '../../../protocol/connectors.js'
 import { durableInfoSchema } from '../../../protocol/durables.js'
 import { fieldsSchema } from '../../../protocol/fields.js'
 import { stringifyJson } from '../../../protocol/json.js'
@@ -46,6 +55,31 @@ export const managementRoutes: Routes = (app) => {
     ({ client, params }) => client.fields(params.type),
   )
   queryRoutes(app)
+  connectorRoutes(app, 'capture', captureSpecSchema, captureInfoSchema)
+  connectorRoutes(app, 'sink', sinkSpecSchema, sinkInfoSchema)
+}
+
+function connectorRoutes(app: App, kind: ConnectorKind, body: z.ZodType, info: z.ZodType): void {
+  const kinds = `${kind}s` as const
+  app.post(
+    `/v1/${kinds}`,
+    { schema: { summary: `Add a PostgreSQL ${kind}`, body, response: done } },
+    async ({ client, body }, reply) => {
+      await client[kinds].add(body as CaptureOptions & SinkOptions)
+      return reply.code(204).send(undefined)
+    },
+  )
+  app.get(`/v1/${kinds}`, { schema: { summary: `List ${kinds}`, response: { 200: z.array(info) } } }, ({ client }) =>
+    client[kinds].list(),
+  )
+  app.delete(
+    `/v1/${kinds}/:name`,
+    { schema: { summary: `Remove a ${kind}`, params, querystring: z.strictObject({ force: flag }), response: done } },
+    async ({ client, params, query }, reply) => {
+      await client[kinds].remove(params.name, query)
+      return reply.code(204).send(undefined)
+    },
+  )
 }
 
 function queryRoutes(app: App): void {
