@@ -3,8 +3,10 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { userFunctions } from '../../src/cep/functions.js'
 import { planScript } from '../../src/cep/plan/statement.js'
+import { openInput } from '../../src/cli/files/input-file.js'
 import { Codec } from '../../src/gateways/mqtt/packets.js'
 import { CovercastError } from '../../src/protocol/errors.js'
+import { saved } from '../cli/scratch.js'
 
 const examples = ['queries', 'patterns'].flatMap((page) => {
   const text = readFileSync(new URL(`../../docs/${page}.md`, import.meta.url), 'utf8')
@@ -57,4 +59,37 @@ test('an MQTT packet of random bytes is read, or refused as malformed', () => {
     }
   }
   fc.assert(fc.property(fc.constantFrom(4, 5), fc.nat(255), body, survives), { seed: 7, numRuns: 10_000 })
+})
+
+test.each(['csv', 'jsonl', 'json'])('a damaged .%s file gives rows, bad rows, or a reason', async (extension) => {
+  const pieces = [
+    'a,b\n',
+    '1,2\n',
+    '{"a":1}',
+    '[',
+    ']',
+    '{',
+    ',',
+    ';',
+    '\t',
+    '"',
+    '""',
+    '\\',
+    '\r',
+    '\n',
+    '\0',
+    '\ufeff',
+    '1e999',
+  ]
+  const survives = async (parts) => {
+    try {
+      const file = await openInput(saved(`data.${extension}`, parts.join('')), {}, () => {})
+      for await (const rows of file.rows())
+        for (const { json, fault } of rows) expect(fault ?? json).toBeTypeOf('string')
+    } catch (error) {
+      if (!(error instanceof CovercastError)) throw error
+    }
+  }
+  const parts = fc.array(fc.constantFrom(...pieces), { maxLength: 20, size: 'max' })
+  await fc.assert(fc.asyncProperty(parts, survives), { seed: 7, numRuns: 100 })
 })
