@@ -6,6 +6,7 @@ import type { Gatekeeper } from '../gatekeeper.js'
 import { vetoOf } from '../rights/publish-rights.js'
 import type { Compiled } from './compile.js'
 import type { HostedQuery } from './hosted-query.js'
+import { checkMayName } from './naming.js'
 
 /** Results must pass the owners' rights and, on a leaf, the leaf's own, or its hub would drop them. */
 function writers(owners: Askers, gatekeeper: Gatekeeper | undefined): Access[] {
@@ -19,11 +20,11 @@ export function checkRights(
   gatekeeper: Gatekeeper | undefined,
 ): void {
   narrowedFor(owners, inputs, '')
+  checkMayName(name, gatekeeper ? [...owners, gatekeeper.self] : owners)
   for (const access of writers(owners, gatekeeper)) {
-    const allowed = access.writable(name)
-    if (allowed === undefined) throw forbidden(access.principal, `publishing "${name}", the type of the results`)
     // A table is compacted, which would remove others' events of its type.
-    if (table && allowed !== '') throw forbidden(access.principal, `publishing all of "${name}", which a table needs`)
+    if (table && access.writable(name) !== '')
+      throw forbidden(access.principal, `publishing all of "${name}", which a table needs`)
   }
 }
 

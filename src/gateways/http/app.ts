@@ -81,9 +81,6 @@ function answerFailures(app: App, { node }: RouteContext): void {
     if (status === 401) reply.header('www-authenticate', 'Bearer')
     return reply.code(status).send(body)
   })
-  app.setNotFoundHandler(({ method }) => {
-    throw new CovercastError('not_found', `There is no such ${method} route. /v1/openapi.json lists them.`)
-  })
 }
 
 function identifyCallers(app: App, callers: Callers, { node }: RouteContext): void {
@@ -91,7 +88,10 @@ function identifyCallers(app: App, callers: Callers, { node }: RouteContext): vo
   app.decorateRequest('client').decorateRequest('hold')
   app.addHook('onRequest', async (request, reply) => {
     reply.header('x-content-type-options', 'nosniff')
-    if (request.is404 || request.routeOptions.config.open || reply.raw.closed) return
+    // Here and not in a handler, before which a stranger's body would be read.
+    if (request.is404)
+      throw new CovercastError('not_found', `There is no such ${request.method} route. /v1/openapi.json lists them.`)
+    if (request.routeOptions.config.open || reply.raw.closed) return
     const { client, release } = callers.borrow(request.headers.authorization)
     reply.raw.once('close', release)
     request.client = await client

@@ -28,6 +28,9 @@ export async function* chunksOf(request: IncomingMessage): AsyncGenerator<Buffer
     yield* body.iterator({ destroyOnReturn: false })
   } catch (error) {
     throw new CovercastError('bad_request', `The body cannot be read: ${messageOf(error)}`)
+  } finally {
+    // The rest of a refused body is let go, or the connection's next request would never be read.
+    request.unpipe().resume()
   }
 }
 
