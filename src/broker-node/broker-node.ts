@@ -10,7 +10,6 @@ import { CovercastError, messageOf } from '../protocol/errors.js'
 import { type Hello, Line } from '../protocol/line.js'
 import type { Principal } from '../protocol/principal.js'
 import type { Status } from '../protocol/status.js'
-import { readerOfType } from '../routing/matcher.js'
 import { Router, TICK_MS } from '../routing/router.js'
 import { Log } from '../storage/log.js'
 import type { RetentionOptions } from '../storage/retention.js'
@@ -123,7 +122,6 @@ export class BrokerNode {
       fault: (from, error) => this.system.warn(`A message from "${from}" was refused: ${messageOf(error)}`),
       replaced: (source) => this.system.publish('log', { source }, `"${source}" has come back with a new, empty log.`),
     })
-    publishing.readerOf = (type) => readerOfType(this.router.interest, type)
     this.links = new BrokerLinks({ ...options, router: this.router, system: this.system, rights: this, peers, hubs })
   }
 

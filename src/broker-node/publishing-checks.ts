@@ -2,7 +2,8 @@ import { isUtf8 } from 'node:buffer'
 import type { Block } from '../protocol/block.js'
 import { cloudEventSchema } from '../protocol/cloud-event.js'
 import { messageOf } from '../protocol/errors.js'
-import { type FieldReader, fieldReader } from '../protocol/json-fields.js'
+import type { Gleaner } from '../protocol/gleaning.js'
+import { fieldReader } from '../protocol/json-fields.js'
 import { mqttAttributesSchema } from '../protocol/mqtt-attributes.js'
 import { ANY_TYPE, isReservedType, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../protocol/names.js'
 import { type Attributes, EVENT_LIMIT_BYTES, JSON_DEPTH_LIMIT } from '../protocol/record.js'
@@ -36,16 +37,16 @@ export function typeFault(type: string): string | undefined {
   return typeSchema.safeParse(type).error?.issues[0]?.message
 }
 
-export function recordFault(block: Block, at: number, read?: FieldReader): string | undefined {
+export function recordFault(block: Block, at: number, gleaner?: Gleaner): string | undefined {
   const start = block.starts[at]!
   const end = block.ends[at]!
   if (end - start > EVENT_LIMIT_BYTES)
     return `the event has ${end - start} bytes, and the limit is ${EVENT_LIMIT_BYTES}`
   if (block.ascii === false && !isUtf8(block.payload.subarray(start, end))) return 'the event is not valid UTF-8'
-  return jsonFault(block.json(at), read)
+  return jsonFault(block.json(at), gleaner && ((json) => gleaner.read(block, at, json)))
 }
 
-export function jsonFault(json: string, read: FieldReader = checkJson): string | undefined {
+export function jsonFault(json: string, read = checkJson): string | undefined {
   if (json.length > 2 * JSON_DEPTH_LIMIT && isTooDeep(json))
     return `the data is nested more than ${JSON_DEPTH_LIMIT} levels deep`
   try {

@@ -1,7 +1,7 @@
 import { Block } from '../protocol/block.js'
 import { type Clock, every } from '../protocol/clock.js'
 import { CovercastError } from '../protocol/errors.js'
-import type { FieldReader } from '../protocol/json-fields.js'
+import { Gleaner } from '../protocol/gleaning.js'
 import type { Principal } from '../protocol/principal.js'
 import type { Attributes } from '../protocol/record.js'
 import { subjectKeyOf } from '../storage/event-key.js'
@@ -22,12 +22,11 @@ export type Refusal = [index: number, reason: string]
 export class Publishing {
   /** Set by the broker that counts what is refused and what is dropped as a repeat. */
   meters: Meters | undefined
-  /** What matching will read events of a type with. */
-  readerOf: ((type: string) => FieldReader | undefined) | undefined
   /** Told of each event that is refused for want of room. */
   overLimit: ((holder: Principal, reason: string) => void) | undefined
   readonly types: HeldTypes
   private readonly topics: HeldTopics
+  private readonly gleaner = new Gleaner()
   private readonly log: Log
   private readonly producers: Producers
   private readonly ids: RecentIds
@@ -85,12 +84,11 @@ export class Publishing {
     const picks: number[] = []
     const refusals: Refusal[] = []
     const scope = holder ? `${holder.id}/` : ''
-    const read = this.keepingFields(block)
     let soundType: string | undefined
     for (let at = 0; at < block.count; at++) {
       const type = block.types[at]!
       const attributes = checkedAttributes(block, at)
-      const malformed = typeof attributes === 'string' ? attributes : recordFault(block, at, read)
+      const malformed = typeof attributes === 'string' ? attributes : recordFault(block, at, this.gleaner)
       const barred = malformed ?? veto?.(at)
       let fault = barred ?? (type === soundType ? undefined : this.admitType(type, holder))
       if (typeof attributes === 'object' && attributes.copyOf !== undefined)
@@ -105,16 +103,6 @@ export class Publishing {
       if (storing && (id === undefined || this.ids.admit(type, scope + id))) picks.push(at)
     }
     return { picks, refusals }
-  }
-
-  /** Checks the JSON with the matcher's reader, and leaves what that finds with the block. */
-  private keepingFields(block: Block): FieldReader | undefined {
-    const [type] = block.types
-    const by = type !== undefined && block.types.every((other) => other === type) && this.readerOf?.(type)
-    if (!by) return undefined
-    const values: unknown[] = []
-    block.fields = { by, values }
-    return (json) => values.push(by(json))
   }
 
   private admitType(type: string, holder: Principal | undefined): string | undefined {
@@ -135,6 +123,7 @@ export class Publishing {
   private sweep(): Promise<void> {
     const now = this.log.now()
     const changes: Change[] = []
+    this.gleaner.forget()
     this.ids.expire(now)
     this.topics.expire(now)
     this.producers.expire(now, changes)

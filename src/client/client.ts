@@ -14,7 +14,8 @@ import { type DurableOptions, type DurableSettings, type Durables, durablesOver,
 import { checkedJsonText, type Event, jsonOf, type PublishOptions, recordFor } from './event.js'
 import { type Inspection, inspectionOver } from './inspection.js'
 import { type LatestOptions, subscribeToLatest } from './latest.js'
-import { type LiveSubscription, LiveSubscriptions, type Wanted } from './live-subscriptions.js'
+import type { LiveSubscription, Wanted } from './live-subscription.js'
+import { LiveSubscriptions } from './live-subscriptions.js'
 import {
   checkPublishOptions,
   checkRequestAllOptions,

@@ -11,7 +11,7 @@ import { checked } from '../protocol/frame.js'
 import { parseDuration } from '../protocol/time.js'
 import type { BrokerConnection } from './broker-connection.js'
 import type { MemberOptions } from './durable-subscription.js'
-import type { Wanted } from './live-subscriptions.js'
+import type { Wanted } from './live-subscription.js'
 import { type Since, stampOf } from './since.js'
 
 export interface DurableSettings extends MemberOptions {

@@ -1,18 +1,24 @@
 import type { Place } from '../protocol/position.js'
 import { type Bookmark, cursorText } from './cursor-text.js'
 
-/** The part of one log that a delivery covers. */
-export interface Extent {
+/** A place in a log, and when it was heard. Of a subscription's own place and the shared one, the later is right. */
+export interface Heard {
+  log: string
+  place: Place
+  order: number
+}
+
+/** Where a delivery starts. */
+export interface Onset {
   log: string
   /** Where to go on from so as to get the delivery again. Undefined where the subscription had no place yet. */
   from: Place | undefined
-  to: Place
 }
 
 export interface CursorSource {
   /** With the places that the client has heard of, which may be past events that the reader has not got to. */
   heard(): Bookmark
-  unread(): Extent[]
+  unread(): Onset[]
 }
 
 /** How far a subscription's reader has got. It is made only for a reader that asks. */
@@ -28,17 +34,20 @@ export class ReadCursor {
     this.source = source
   }
 
-  taken({ log, to }: Extent): void {
+  taken({ log, place }: Heard): void {
     this.prefix = undefined
-    if (this.takesLeft-- > 0) this.places.set(log, to)
+    if (this.takesLeft-- > 0) this.places.set(log, place)
   }
 
   /** As of a position within the delivery that was taken last. */
-  within({ log, to }: Extent, position: number): string {
+  within({ log, place }: Heard, position: number): string {
     if (this.prefix === undefined) {
       const { cursor, ...times } = this.bookmark()
       const others = cursor.filter(([other]) => other !== log)
-      this.prefix = cursorText({ ...times, cursor: [...others, [log, { epoch: to.epoch, position: 0 }]] }).slice(0, -1)
+      this.prefix = cursorText({ ...times, cursor: [...others, [log, { epoch: place.epoch, position: 0 }]] }).slice(
+        0,
+        -1,
+      )
     }
     return this.prefix + position
   }

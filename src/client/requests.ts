@@ -5,7 +5,8 @@ import type { BrokerHello } from '../protocol/line.js'
 import { REPLY_TYPE } from '../protocol/names.js'
 import { type BrokerConnection, closedError } from './broker-connection.js'
 import { type Event, type PublishOptions, recordFor } from './event.js'
-import type { LiveSubscription, LiveSubscriptions } from './live-subscriptions.js'
+import type { LiveSubscription } from './live-subscription.js'
+import type { LiveSubscriptions } from './live-subscriptions.js'
 import type { Publisher } from './publisher.js'
 
 const TIMEOUT_MS = 5000

@@ -1,7 +1,7 @@
 import type { Gap } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
 import { type Event, GapError, type Sealer } from './event.js'
-import type { Extent } from './read-cursor.js'
+import type { Onset } from './read-cursor.js'
 
 export interface ReadOptions {
   /** Closes the subscription, and so ends the loop that reads it. */
@@ -37,7 +37,7 @@ export interface ResumableSubscription<Item = Event> extends Subscription<Item> 
 /** What has come from the broker and has not been read. Its events are made only when the reader gets to it. */
 export interface Delivery<Item> {
   gaps?: Gap[]
-  extent?: Extent
+  readonly onset?: Onset
   take(): Item[]
 }
 
@@ -58,6 +58,7 @@ const NONE: never[] = []
 export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   sealer: Sealer | undefined
   readonly options: ReadOptions
+  protected readonly isRaw: boolean
   protected ended = false
   private deliveries: Queue<Delivery<Item>> | undefined
   /** On its way to a read that waits, past the queue. */
@@ -73,6 +74,7 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
 
   constructor(options: ReadOptions) {
     this.options = options
+    this.isRaw = options.raw === true
     if (!options.signal) return
     this.onAbort = () => void this.close()
     options.signal.addEventListener('abort', this.onAbort)

@@ -1,5 +1,6 @@
 import { isAscii } from 'node:buffer'
 import { MalformedFrameError, NUMBER_BYTES, Reader, textBytes, Writer } from './bytes.js'
+import type { Gleaned } from './gleaning.js'
 import { type Attributes, FENCE, parseAttributes } from './record.js'
 
 const EVENTS_LIMIT = 2_000_000
@@ -16,10 +17,11 @@ export class Block {
   readonly starts: number[] = []
   readonly ends: number[] = []
   payload: Buffer
-  /** The fields that were read while the events were checked, and by what, so that matching need not read them again. */
-  fields: { by: unknown; values: unknown[] } | undefined
+  /** From when its events are checked until they are matched. */
+  gleaned: Gleaned | undefined
   /** Whether bare `JSON.parse` is exact on its objects, once `parserFor` has looked. */
   isExact: boolean | undefined
+  private bufferBytes: number | undefined
   private decoded: string | false | undefined
 
   constructor(payload: Buffer) {
@@ -44,6 +46,12 @@ export class Block {
 
   get count(): number {
     return this.starts.length
+  }
+
+  /** The size of the memory that it keeps from being freed. */
+  get pinnedBytes(): number {
+    this.bufferBytes ??= this.payload.buffer.byteLength
+    return this.bufferBytes
   }
 
   push(type: string, position: number, stamp: number, start: number, end: number): void {

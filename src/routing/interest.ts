@@ -1,6 +1,6 @@
 import { compileFilter, type Filter } from '../filters/filter.js'
 import { FilterIndex } from '../filters/matching/filter-index.js'
-import type { FieldReader } from '../protocol/json-fields.js'
+import type { WantedFields } from '../protocol/gleaning.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import { Cover } from './cover.js'
 import type { Neighbour } from './neighbour.js'
@@ -32,7 +32,7 @@ export class Demand {
   /** When the earliest of its subscribers started, on the router's stopwatch. A log found later is read from then. */
   wantedSinceMs = Number.POSITIVE_INFINITY
   /** The matcher's, with the fields of this index and of `*` that it was made for. */
-  reader: { own: unknown; other: unknown; read: FieldReader | undefined } | undefined
+  fields: { own: unknown; other: unknown; wanted: WantedFields } | undefined
 
   constructor(type: string) {
     this.type = type

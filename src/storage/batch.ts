@@ -85,6 +85,10 @@ export function joinSmall(blocks: readonly Block[], crowd = false): Block[] {
 export function joinBlocks(blocks: readonly Block[]): Block {
   if (blocks.length <= 1) return blocks[0] ?? Block.empty
   const joined = new Block(Buffer.concat(blocks.map((block) => block.payload)))
+  if (blocks.every(({ gleaned }) => gleaned)) {
+    const all = blocks.map(({ gleaned }) => gleaned!)
+    joined.gleaned = { by: concat(all.map(({ by }) => by)), values: concat(all.map(({ values }) => values)) }
+  }
   let offset = 0
   let interleaved = false
   for (const { count, types, positions, stamps, starts, ends, payload } of blocks) {
@@ -95,6 +99,13 @@ export function joinBlocks(blocks: readonly Block[]): Block {
     offset += payload.length
   }
   return interleaved ? inOrder(joined) : joined
+}
+
+/** `flat` is ten times slower. */
+function concat<Item>(lists: readonly Item[][]): Item[] {
+  const all: Item[] = []
+  for (const list of lists) for (const item of list) all.push(item)
+  return all
 }
 
 function inOrder(block: Block): Block {
