@@ -6,11 +6,12 @@ import { startAedes } from '../peers/mqtt-brokers.js'
 import { startNats } from '../peers/nats.js'
 import { timeThrough } from './delivery.js'
 
-const events = size(400, 100)
+const events = size(400, 1000)
+const many = size(1000)
 const goal = { floor: 0.5, target: 1 }
-const over = (connections: number) => ({ crowd: { subscriptions: 1000, connections } })
+const over = (connections: number) => ({ crowd: { subscriptions: many, connections } })
 
-for (const connections of [1, 1000]) {
+for (const connections of [1, many]) {
   const what = `The library, ${connections === 1 ? 'one connection' : 'a connection each'}`
   if (!isChosen(what)) continue
   const nats = await startNats()
@@ -20,8 +21,8 @@ for (const connections of [1, 1000]) {
 }
 
 if (isChosen('MQTT, server-sent events')) {
-  const aedes = await timeThrough('aedes', events, 'qos0', await startAedes(), over(1000))
-  reportSpeedup('MQTT', await timeThrough('MQTT', events, 'qos0', await serveBy('MQTT'), over(1000)), aedes, goal)
-  const streams = await timeThrough('HTTP', events, 'http', await serveBy('HTTP'), over(1000))
+  const aedes = await timeThrough('aedes', events, 'qos0', await startAedes(), over(many))
+  reportSpeedup('MQTT', await timeThrough('MQTT', events, 'qos0', await serveBy('MQTT'), over(many)), aedes, goal)
+  const streams = await timeThrough('HTTP', events, 'http', await serveBy('HTTP'), over(many))
   reportSpeedup('Server-sent events', streams, aedes, goal)
 }

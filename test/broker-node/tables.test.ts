@@ -1,4 +1,6 @@
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
+import { stringifyJson } from '../../src/protocol/json.js'
+import { Log } from '../../src/storage/log.js'
 import { simulate } from '../simulator/simulation.js'
 
 const LIMITS = 'CREATE TABLE limits KEY (machine) DELETE WHEN high IS NULL AS SELECT * FROM changes'
@@ -10,7 +12,7 @@ async function withTable(sql = LIMITS, options = {}) {
   await net.run((await net.b.application()).client.queries.apply(sql))
   const { client } = await net.c.application()
   const get = async (name, filter = '') =>
-    (await net.run(client.tables.get(name, filter))).sort((x, y) => JSON.stringify(x).localeCompare(JSON.stringify(y)))
+    (await net.run(client.tables.get(name, filter))).sort((x, y) => stringifyJson(x).localeCompare(stringifyJson(y)))
   async function watch(name, filter = '') {
     const subscription = await net.run(client.tables.watch(name, filter))
     const told = []
@@ -44,6 +46,41 @@ describe('get', () => {
     expect((await get('limits', 'high > 10')).length).toBe(58)
     expect(await get('limits', "machine = 'm0'")).toEqual([limit('m0', 1)])
     expect(await get('limits', "machine = 'm1' AND high > 0")).toEqual([])
+  })
+
+  test('finds a row by its key as the filter would, however the key is spelt, and as rows change', async () => {
+    const { net, get } = await withTable(`${LIMITS}; CREATE TABLE pairs KEY (machine, high) AS SELECT * FROM changes`)
+    const machines = [7, '007', '7.0', 'm7', '[7', 12345678901234567890n, true]
+    const filters = ['machine = 7', "machine = '7'", "machine = '007'", "machine = '[7'", 'machine = 8']
+    filters.push('machine = 12345678901234567890', 'machine = 7 AND high = 1', "machine = 'm7' AND high = '2'")
+    for (const highs of [
+      [1, '01', 1],
+      [2, null],
+      [null, 1, 2],
+    ]) {
+      const { client } = await net.a.application()
+      await net.run(
+        client.tables.load(
+          'limits',
+          machines.map((machine, at) => limit(machine, highs[at % highs.length])),
+        ),
+      )
+      for (const table of ['limits', 'pairs']) {
+        for (const filter of filters) expect(await get(table, filter)).toEqual(await get(table, `NOT NOT (${filter})`))
+      }
+    }
+    expect(await get('limits', 'machine = 7')).toEqual([limit('007', 1), limit('7.0', 2)])
+  })
+
+  test('a row asked for by its key is found without reading the table again', async () => {
+    const { net, client, get } = await withTable()
+    const rows = Array.from({ length: 100 }, (_, n) => ({ ...limit(n, 50), note: 'x'.repeat(30_000) }))
+    await net.run(client.tables.load('limits', rows))
+    await get('limits', 'machine = 1')
+    const reads = vi.spyOn(Log.prototype, 'read')
+    expect(await get('limits', 'machine = 70')).toEqual([rows[70]])
+    expect(reads.mock.calls.filter(([, types]) => types.includes('limits')).length).toBe(2)
+    reads.mockRestore()
   })
 
   test('works while the table is paused, or its input is cut off', async () => {

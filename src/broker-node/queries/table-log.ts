@@ -18,20 +18,11 @@ export interface Changes {
   readonly more: boolean
 }
 
-/**
- * Compaction may remove a change for a later one while this is read, so the rows are whole only once there is no `more`.
- * If only one `subject` matters, a stretch that does not mention it is passed over unparsed.
- */
-export async function readChanges(
-  log: Log,
-  name: string,
-  after: Place | undefined,
-  subject?: string,
-): Promise<Changes> {
+/** Compaction may remove a change for a later one while this is read, so the rows are whole only once there is no `more`. */
+export async function readChanges(log: Log, name: string, after: Place | undefined): Promise<Changes> {
   const { block, epoch, to, more = false, gaps } = await log.read(after ?? { stamp: 0 }, [name], PAGE_BYTES)
   const latest = new Map<string, number | undefined>()
-  const isOfUse = subject === undefined || block.payload.includes(`"subject":${JSON.stringify(subject)}`)
-  for (let at = 0; isOfUse && at < block.count; at++) {
+  for (let at = 0; at < block.count; at++) {
     const { subject: key, deleted } = block.attributes(at) ?? {}
     if (key !== undefined) latest.set(key, deleted ? undefined : at)
   }

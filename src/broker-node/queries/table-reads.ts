@@ -1,7 +1,7 @@
-import { subjectOf } from '../../cep/joins/changes.js'
 import { conjunctsOf } from '../../cep/plan/inputs.js'
 import { bareName } from '../../cep/windows/clauses.js'
 import { compileFilter, type Filter } from '../../filters/filter.js'
+import { toText } from '../../filters/values.js'
 import { answering, call, type Outcome } from '../../protocol/circuits.js'
 import { CovercastError } from '../../protocol/errors.js'
 import { queryClaim } from '../../protocol/queries.js'
@@ -10,11 +10,14 @@ import { matchFilter } from '../../routing/matcher.js'
 import { both } from '../../security/access.js'
 import type { QueryHost, QueryHostOptions } from './host.js'
 import type { HostedQuery } from './hosted-query.js'
+import { RowIndex } from './row-index.js'
 import { readChanges } from './table-log.js'
 
 /** A table that is further behind its input than this can mend is read as it stands. */
 const CATCH_UP_MS = 10_000
 const LONGEST_PAUSE_MS = 50
+
+const indexes = new WeakMap<HostedQuery, RowIndex>()
 
 /** `tables.read` is what clients ask of any broker, and `table.read` what that asks of the table's own. */
 export function offerTableReads(host: QueryHost, options: QueryHostOptions): void {
@@ -46,12 +49,10 @@ async function pageOf(host: QueryHost, read: TableRead, options: QueryHostOption
     throw new CovercastError('bad_request', `"${name}" is a query, not a table; subscribe to it for its results.`)
   }
   if (!after) await caughtUp(query, host, options)
-  const { block, latest, loss, to, more } = await readChanges(
-    log,
-    name,
-    after,
-    subjectPinnedBy(filter, query.compiled?.table?.keyColumns),
-  )
+  const key = after ? undefined : keyPinnedBy(filter, query.compiled?.table?.keyColumns)
+  if (key && !indexes.has(query)) indexes.set(query, new RowIndex(log, name))
+  const found = key && (await indexes.get(query)!.rowsAt(key))
+  const { block, latest, loss, to, more } = found ?? (await readChanges(log, name, after))
   if (loss) {
     const wayOut = 'remove the table and apply it again to rebuild it'
     throw new CovercastError('gap', `Some rows of the table "${name}" are gone (${loss.reason}); ${wayOut}.`)
@@ -64,16 +65,16 @@ async function pageOf(host: QueryHost, read: TableRead, options: QueryHostOption
   return { value: { host: router.name, to, more, gone } satisfies TablePage, block: block.select([...picks]) }
 }
 
-/** The one row that the filter could match, if it sets each key column to a text. A number would not do: 7 equals "007". */
-function subjectPinnedBy({ expression }: Filter, keyColumns: readonly string[] | null | undefined): string | undefined {
-  const texts = new Map<unknown, string>()
+/** The key that the filter asks for, if it sets each key column to a text or a number. */
+function keyPinnedBy({ expression }: Filter, keyColumns: readonly string[] | null | undefined): unknown[] | undefined {
+  const values = new Map<unknown, unknown>()
   for (const condition of conjunctsOf(expression)) {
     if (condition.kind !== 'compare' || condition.operator !== '=') continue
     const { left, right } = condition
-    if (right.kind === 'literal' && typeof right.value === 'string') texts.set(bareName(left), right.value)
+    if (right.kind === 'literal' && toText(right.value) !== null) values.set(bareName(left), right.value)
   }
-  const key = keyColumns?.map((column) => texts.get(column))
-  return key?.every((text) => text !== undefined) ? subjectOf(key) : undefined
+  const key = keyColumns?.map((column) => values.get(column))
+  return key?.length && key.every((value) => value !== undefined) ? key : undefined
 }
 
 /** Waits until the table has stored the effect of all that was published before now, so that one reads what one wrote. */
