@@ -1,4 +1,5 @@
 import { didYouMean, errorAt, type Source } from '../filters/source.js'
+import { nameSchema } from '../protocol/names.js'
 import { isTimeZone, parseDuration, readTime } from '../protocol/time.js'
 import type { OptionSetting } from './sql/ast.js'
 
@@ -18,7 +19,15 @@ export interface QueryOptions {
   readonly clock: 'arrival' | 'data'
   /** Where in history a new query starts: 'start', 'now', a duration or a time. */
   readonly since?: string
+  /** The broker that is to run it, or `AT_SOURCES`. */
+  readonly at?: string
+  /** Over how many brokers its keys are spread. */
+  readonly parallelism?: number
 }
+
+/** A copy runs at each origin of the input. */
+export const AT_SOURCES = 'sources'
+const PARALLELISM_LIMIT = 128
 
 export const DEFAULT_LATENESS_MS = 1000
 export const DEFAULT_MAX_STATE_BYTES = 256 * 2 ** 20
@@ -48,6 +57,9 @@ function readSize(text: string): number | null {
   return Number(amount) > 0 ? Number(amount) * 1024 ** ' kmg'.indexOf(prefix?.toLowerCase() ?? ' ') : null
 }
 
+const readParallelism = (text: string): number | null =>
+  /^[1-9]\d*$/.test(text) && Number(text) <= PARALLELISM_LIMIT ? Number(text) : null
+
 const textIf = (isValid: (text: string) => boolean) => (text: string) => (isValid(text) ? text : null)
 
 const OPTIONS = new Map<string, Option>([
@@ -57,6 +69,18 @@ const OPTIONS = new Map<string, Option>([
   ['remember', duration('rememberMs')],
   ['max_state', { field: 'maxStateBytes', expected: "a size, such as '64MB'", read: readSize }],
   ['time_zone', { field: 'timeZone', expected: "a time zone, such as 'Europe/Paris'", read: textIf(isTimeZone) }],
+  [
+    'at',
+    {
+      field: 'at',
+      expected: "a broker's name, or 'sources'",
+      read: textIf((text) => nameSchema.safeParse(text).success),
+    },
+  ],
+  [
+    'parallelism',
+    { field: 'parallelism', expected: `a whole number from 1 to ${PARALLELISM_LIMIT}`, read: readParallelism },
+  ],
   ['clock', { field: 'clock', expected: "'arrival' or 'data'", read: textIf((text) => /^(arrival|data)$/.test(text)) }],
   [
     'since',

@@ -3,6 +3,7 @@ import { groupKey, type Value, valueKey } from '../../filters/values.js'
 import { CovercastError } from '../../protocol/errors.js'
 import type { Emit, KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
+import { ownFields } from '../plan/lineage.js'
 import type { KeyedInput } from '../plan/node.js'
 import type { Relation } from '../plan/relation.js'
 import { compileOver } from '../plan/scope.js'
@@ -30,8 +31,14 @@ export function publishedTable(type: string, keyColumns: readonly string[] | und
     if (row.subject !== undefined) return emit(row)
     throw new CovercastError('bad-row', `"${type}" is a table; to change it, publish to the type that it is made from`)
   }
-  const node = { kind: 'step', label: `Table ${type}`, input: { kind: 'source', type }, apply } as const
-  return { node, parts: [{}], isTable: true, keyColumns }
+  const node = {
+    kind: 'step',
+    label: `Table ${type}`,
+    input: { kind: 'source', type },
+    apply,
+    readsTable: true,
+  } as const
+  return { node, parts: [{ trace: ownFields(type) }], isTable: true, keyColumns }
 }
 
 /** For operators that answer each row at once and never wait on the clock. */

@@ -52,8 +52,13 @@ export function planJoin(
   const [join, conditions] = withFiltersPushed({ from, sides: [left, right], joined, keeps, sideOf, context }, where)
   const plan = left.isTable || right.isTable ? planWithTable : planStreams
   const label = `${from.asOf ? 'As-of ' : ''}${from.type} join on ${printExpression(from.on)}`
+  // Where an outer join finds nothing, that side's values are NULL whatever the key.
+  const parts = joined.parts.map((part, at) =>
+    keeps[at < left.parts.length ? RIGHT : LEFT] ? { ...part, trace: undefined } : part,
+  )
   return {
     ...joined,
+    parts,
     node: { kind: 'keyed', label: label[0]!.toUpperCase() + label.slice(1), ...plan(join, conditions) },
   }
 }

@@ -72,7 +72,7 @@ class Measures {
   }
 }
 
-function columnNames({ partitionBy, measures }: MatchClause, { source }: PlanContext): string[] {
+export function columnNames({ partitionBy, measures }: MatchClause, { source }: PlanContext): string[] {
   const keyName = (key: Expression) => {
     const own = ownName(key)
     const isShared = partitionBy.some((other) => other !== key && ownName(other) === own)

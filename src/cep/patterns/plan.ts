@@ -1,10 +1,12 @@
 import { printExpression } from '../../filters/printer.js'
 import type { KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
+import { throughColumns } from '../plan/lineage.js'
 import type { Relation } from '../plan/relation.js'
 import type { MatchClause } from './clause.js'
 import { type CompiledPattern, compilePattern } from './compile.js'
 import { Matcher } from './matcher.js'
+import { columnNames } from './output.js'
 import { partitioned } from './partitioning.js'
 import { relevantRows } from './relevance.js'
 import { restoreMatcher, type Snapshot, saveMatcher } from './snapshot.js'
@@ -14,9 +16,10 @@ export function planMatch(clause: MatchClause, input: Relation, context: PlanCon
   const relevant = relevantRows(clause, pattern.language, input)
   const node = partitioned('Match pattern', matching(pattern), clause, input, context, relevant)
   const delayMs = clause.withinMs < Infinity ? clause.withinMs : undefined
+  const keyColumns = columnNames(clause, context)
   return {
     node: { ...node, delayMs, isDisordered: !pattern.endsAtOnce, endColumns: endColumnsOf(clause) },
-    parts: [{ columns: pattern.output.columns }],
+    parts: [{ columns: pattern.output.columns, trace: throughColumns(keyColumns, clause.partitionBy, input, context) }],
     isTable: false,
   }
 }

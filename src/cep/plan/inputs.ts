@@ -4,6 +4,7 @@ import { printExpression } from '../../filters/printer.js'
 import { DELETED, makeRow } from '../row.js'
 import { ownName } from '../sql/select.js'
 import type { PlanContext } from './context.js'
+import { lineageOf } from './lineage.js'
 import type { KeyedInput, PlanNode, TimeColumn } from './node.js'
 import type { Relation } from './relation.js'
 import { asFilter, compileOver, scopeOf } from './scope.js'
@@ -20,6 +21,7 @@ export function keyedInput(
   return {
     node: relation.node,
     key: keys.map((key) => compileOver(key, relation, context)),
+    lineageAt: (place) => lineageOf(keys[place]!, relation, context),
     keyNames: keys.map((key) => ownName(key) ?? printExpression(key)),
     time: typeof time === 'string' ? time : timeColumn(time, relation, context),
   }

@@ -3,6 +3,7 @@ import type { Evaluator } from '../../filters/evaluator.js'
 import type { Emit, KeyedOperator } from '../operator.js'
 import type { QueryOptions } from '../options.js'
 import type { Row } from '../row.js'
+import type { Lineage } from './lineage.js'
 
 /** A plan is a tree of these, with the event types at its leaves. Each `label` is a line of `explain`. */
 export type PlanNode = SourceNode | FilterNode | StepNode | UnionNode | KeyedNode
@@ -31,6 +32,8 @@ export interface StepNode {
   readonly pushThrough?: (filter: Expression) => Expression | undefined
   /** Set where the input is an earlier statement, built into this one to run without a broker. */
   readonly statement?: { readonly name: string; readonly options: QueryOptions }
+  /** Its rows are the changes of a table that another statement keeps. */
+  readonly readsTable?: boolean
 }
 
 interface UnionNode {
@@ -61,6 +64,8 @@ export interface KeyedInput {
   readonly node: PlanNode
   /** Equally many for every input of a node, and compared by `groupKey`. None makes one key of all rows. */
   readonly key: readonly Evaluator<Row>[]
+  /** Where the key's value at that place comes from, if that is known. */
+  readonly lineageAt?: (place: number) => Lineage | undefined
   readonly keyNames?: readonly string[]
   /**
    * What orders the rows. 'arrival' takes them as they come, and none is late. So does 'table', which `run` loads

@@ -5,6 +5,7 @@ import { mapChildren, nodesOf } from '../../filters/tree.js'
 import { type Row, withData } from '../row.js'
 import type { Column, SelectItem, Star } from '../sql/ast.js'
 import type { PlanContext } from './context.js'
+import { throughSelect } from './lineage.js'
 import type { Part, Relation, Selection } from './relation.js'
 import { asFilter, compileOver } from './scope.js'
 
@@ -107,11 +108,12 @@ function openProjection(outputs: readonly Output[], taken: ReadonlySet<string>, 
 export function projected({ relation, items }: Selection, context: PlanContext): Relation {
   const [first] = items
   if (items.length === 1 && first?.kind === 'star' && relation.parts.length === 1) {
-    const { columns, pick } = starParts(first, relation, context)[0]!
-    if (!pick) return { ...relation, parts: [{ columns }] }
+    const { columns, pick, trace } = starParts(first, relation, context)[0]!
+    if (!pick) return { ...relation, parts: [{ columns, trace }] }
   }
   const { columns, project } = projector(items, relation, context)
   const written = items.filter((item) => item.kind === 'column')
+  const starred = items.flatMap((item) => (item.kind === 'star' ? starParts(item, relation, context) : []))
   const origins = new Map(written.map(({ name, expression }) => [name, asFilter(expression, relation, context)]))
   return {
     node: {
@@ -121,7 +123,7 @@ export function projected({ relation, items }: Selection, context: PlanContext):
       apply: (row, emit) => emit(withData(row, project(row))),
       pushThrough: (filter) => overInput(filter, origins),
     },
-    parts: [{ columns }],
+    parts: [{ columns, trace: throughSelect(items, starred, relation, context) }],
     isTable: relation.isTable,
     keyColumns: renamedKey(relation, items, written),
   }

@@ -9,6 +9,7 @@ import type { From, FunctionFrom, JoinFrom, Name, Query, Select, TypesFrom } fro
 import { planDeduplicate, planSelection } from '../windows/plan.js'
 import type { PlanContext } from './context.js'
 import { conjunctsOf, filtered, joinedBy } from './inputs.js'
+import { merged, type Trace } from './lineage.js'
 import type { PlanNode } from './node.js'
 import { projected } from './projection.js'
 import type { Relation } from './relation.js'
@@ -54,9 +55,10 @@ function withColumns(columns: readonly string[] | undefined, member: Relation, s
 function unionOf(members: readonly Relation[]): Relation {
   const [columns, ...others] = members.map(({ parts }) => parts[0]!.columns)
   const areAlike = others.every((own) => JSON.stringify(own) === JSON.stringify(columns))
+  const trace: Trace = (steps) => merged(members.map(({ parts }) => parts[0]!.trace?.(steps)))
   return {
     node: { kind: 'union', inputs: members.map(({ node }) => node) },
-    parts: [{ columns: areAlike ? columns : undefined }],
+    parts: [{ columns: areAlike ? columns : undefined, trace }],
     isTable: false,
   }
 }

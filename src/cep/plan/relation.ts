@@ -1,5 +1,6 @@
 import type { Row } from '../row.js'
 import type { SelectItem } from '../sql/ast.js'
+import type { Trace } from './lineage.js'
 import type { PlanNode } from './node.js'
 
 /** What FROM gives: rows, and the names by which expressions reach into them. */
@@ -24,6 +25,8 @@ export interface Part {
   readonly columns?: readonly string[]
   /** Finds this part in a row of the relation: null on the empty side of an outer join. Absent if it is the row itself. */
   readonly pick?: (row: Row) => Row | null
+  /** Follows its values back to the events, for splitting the query by key. */
+  readonly trace?: Trace
 }
 
 /** `parts`, for a relation that carries their rows inside its own: `within(left.parts, (row) => row.data.left)`. */

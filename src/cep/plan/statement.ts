@@ -6,6 +6,7 @@ import { makeRow } from '../row.js'
 import type { Name, Statement } from '../sql/ast.js'
 import { parseStatements } from '../sql/statements.js'
 import type { InputRead, PlanContext } from './context.js'
+import { ownFields } from './lineage.js'
 import { inputsOf, type PlanNode } from './node.js'
 import { type Lookup, planQuery } from './query.js'
 import type { Relation } from './relation.js'
@@ -26,7 +27,7 @@ export const querySource = (text: string): Source => ({ text, label: 'Query' })
 
 export const sourceOf = (type: string): Relation => ({
   node: { kind: 'source', type },
-  parts: [{ type }],
+  parts: [{ type, trace: ownFields(type) }],
   isTable: false,
 })
 
@@ -87,7 +88,8 @@ function asEvents(type: string, { result, options }: Plan): Relation {
     label: `Results of ${type}`,
     input: result.node,
     statement: { name: type, options },
+    readsTable: result.isTable,
     apply: (row, emit) => emit(makeRow(row.data, { type, subject: row.subject, timeMs: row.timeMs }, row.marks)),
   }
-  return { ...result, node }
+  return { ...result, node, parts: result.parts.map((part) => ({ ...part, trace: ownFields(type) })) }
 }

@@ -10,6 +10,7 @@ import { AggregateGroup } from '../aggregates/group.js'
 import type { KeyedOperator } from '../operator.js'
 import type { PlanContext } from '../plan/context.js'
 import { keyedInput } from '../plan/inputs.js'
+import { throughColumns } from '../plan/lineage.js'
 import type { KeyedNode, PlanNode } from '../plan/node.js'
 import { type Relation, within } from '../plan/relation.js'
 import { makeRow, type Row } from '../row.js'
@@ -40,7 +41,8 @@ export function planWindowGroups(windowed: Windowed, grouping: Grouping, context
   const bounds = boundsFormatter(expressionsOf(grouping.clauses).flatMap(nodesOf).map(boundNamed))
   const dataOf: WindowSpec['dataOf'] = (key, results, startMs, endMs) => build(key, results, bounds(startMs, endMs))
   const node = windowNode(windowed, grouping.keys, grouping.aggregates, dataOf, context)
-  return { ...grouping.clauses, relation: { node, parts: [{ columns }], isTable: false } }
+  const trace = throughColumns(grouping.keyColumns, grouping.keys, windowed.input, context)
+  return { ...grouping.clauses, relation: { node, parts: [{ columns, trace }], isTable: false } }
 }
 
 interface RowInWindow {

@@ -1,5 +1,6 @@
 import { parseJson, stringifyJson } from '../../protocol/json.js'
 import { finite } from '../arithmetic.js'
+import { keySlot } from '../key-slots.js'
 import { readStep } from '../paths.js'
 import { compareValues, isWritable, sortOrder, toNumber, typeNameOf, type Value, valueKey } from '../values.js'
 import { define, defineRepeating, type FunctionTable } from './definition.js'
@@ -87,6 +88,7 @@ export const STRUCTURE_FUNCTIONS: FunctionTable = {
   ),
   array_join: define('text', ['array', 'text'], joinPresent),
   arrays_overlap: define('boolean', ['array', 'array'], whole(overlap)),
+  key_slot: defineRepeating('number', 'nullable', keySlot),
   keys: define('array', ['value'], fieldsOf),
   typeof: define('text', ['nullable'], typeNameOf),
   json_parse: define('any', ['text'], parse),
