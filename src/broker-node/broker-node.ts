@@ -57,6 +57,8 @@ export interface BrokerNodeOptions {
   logger?: Logger
   functions?: Functions
   gatekeeper?: Gatekeeper
+  /** It gives its queries to other brokers, and takes none. */
+  isLeaving?: boolean
 }
 
 /** A part of the broker that has work of its own to end. */
@@ -161,7 +163,7 @@ export class BrokerNode {
     return this.stopping
   }
 
-  private async open({ listen, functions }: BrokerNodeOptions): Promise<void> {
+  private async open({ listen, hubs = [], isLeaving, functions }: BrokerNodeOptions): Promise<void> {
     const { clock, router } = this
     this.parts.push(
       { stop: every(clock, TICK_MS, () => router.tick()) },
@@ -194,6 +196,8 @@ export class BrokerNode {
     const { log, store, system, joined, gatekeeper } = this
     const queries = await QueryHost.open({
       types: this.publishing.types,
+      isLeaf: hubs.length > 0,
+      isLeaving,
       router,
       log,
       store,

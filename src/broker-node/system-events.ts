@@ -67,6 +67,10 @@ export class SystemEvents {
     this.limited('refused', fields, message)
   }
 
+  queryPaused(query: string, reason: string): void {
+    this.publish('query', { query, state: 'paused', reason }, `The query "${query}" has paused: ${reason}`)
+  }
+
   info(message: string): void {
     this.logger?.info({}, message)
   }

@@ -20,4 +20,8 @@ export function addQuery(covercast: Command): void {
   add('pause <name>', 'stop one, keeping its state and its place').action(lazy(load, 'pause'))
   add('resume <name>', 'go on from where it was paused').action(lazy(load, 'resume'))
   add('rm <name>', 'remove one and its state; its results stay').action(lazy(load, 'remove'))
+  withBroker(covercast.command('drain').argument('<broker>', "the broker's name"))
+    .description("move a broker's queries to the others, as before it is stopped")
+    .option('--undo', 'let it take queries again')
+    .action(lazy(load, 'drain'))
 }

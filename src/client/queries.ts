@@ -2,6 +2,8 @@ import { z } from 'zod'
 import {
   type Applied,
   appliedSchema,
+  type Drainage,
+  drainageSchema,
   type QueryDetails,
   type QueryInfo,
   queryDetailsSchema,
@@ -29,6 +31,11 @@ export interface Queries {
   resume(name: string): Promise<void>
   /** Its state goes; the results that it has published stay. */
   remove(name: string): Promise<void>
+  /**
+   * Has a broker give its queries to the others, and take no more until that is undone. It resolves at once, with what
+   * is yet to move. Ask again to see how far it has got.
+   */
+  drain(broker: string, options?: { undo?: boolean }): Promise<Drainage>
 }
 
 export function queriesOver(connection: BrokerConnection): Queries {
@@ -45,5 +52,7 @@ export function queriesOver(connection: BrokerConnection): Queries {
     pause: order('pause'),
     resume: order('resume'),
     remove: order('remove'),
+    drain: async (to, { undo } = {}) =>
+      (await connection.call({ service: 'drain', to, args: { isOn: !undo } }, drainageSchema)).value,
   }
 }

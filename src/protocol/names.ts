@@ -61,6 +61,12 @@ export const jobNameSchema = z
 
 export const typesSchema = z.union([typeSchema.transform((type) => [type]), z.array(typeSchema).min(1)])
 
+/** The name of a broker that another has started on one of its host's cores. */
+export const workerName = (broker: string, core: number): string => `${broker}/${core}`
+
+export const isWorkerOf = (name: string, broker: string): boolean =>
+  name.startsWith(`${broker}/`) && /^\d+$/.test(name.slice(broker.length + 1))
+
 const TYPES_PER_SUBSCRIPTION = 10_000
 
 /** The distinct types of a subscription. */

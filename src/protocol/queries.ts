@@ -6,11 +6,35 @@ const kind = z.enum(['query', 'table'])
 export const tableSchema = z.object({ keyColumns: z.array(z.string()).nullable() })
 export type TableShape = z.infer<typeof tableSchema>
 
+const counts = {
+  rowsIn: z.number(),
+  rowsOut: z.number(),
+  rowsRejected: z.number(),
+  stateKeys: z.number(),
+  stateBytes: z.number(),
+}
+
+const partInfoSchema = z.object({
+  broker: z.string(),
+  /** It is `absent` where it has not been started, or is lost. */
+  state: z.enum(['running', 'paused', 'moving', 'unreachable', 'absent']),
+  reason: z.string().optional(),
+  /** The first and last of its key slots. A copy at a source has none. */
+  slots: z.tuple([z.int(), z.int()]).optional(),
+  ...counts,
+})
+export type PartInfo = z.infer<typeof partInfoSchema>
+
 export const queryInfoSchema = z.object({
   name: z.string(),
   kind,
-  /** The broker that runs it. */
+  /** The broker that runs it, or if it has several parts, its keeper. */
   host: z.string(),
+  /** For a query that is placed or split: the broker that has its name, and those that run it. */
+  keeper: z.string().optional(),
+  parts: z.array(partInfoSchema).optional(),
+  /** Set where a broker tells of just its own part, to the id of the whole. */
+  partOf: z.string().optional(),
   /** The grants under which it was applied. */
   owners: z.array(z.object({ id: z.string(), name: z.string() })),
   state: z.enum(['running', 'paused', 'unreachable']),
@@ -19,11 +43,7 @@ export const queryInfoSchema = z.object({
   /** The types that it reads. */
   inputs: z.array(z.string()),
   table: tableSchema.optional(),
-  rowsIn: z.number(),
-  rowsOut: z.number(),
-  rowsRejected: z.number(),
-  stateKeys: z.number(),
-  stateBytes: z.number(),
+  ...counts,
   /** The logs that hold its time back, and how old the last is that it has read of each. */
   waitingFor: z.array(z.object({ broker: z.string(), up: z.boolean(), behindMs: z.number() })),
 })
@@ -40,6 +60,9 @@ export const appliedSchema = z.object({
   name: z.string(),
   kind,
   host: z.string(),
+  /** For a query that is placed or split: the brokers that run it, and why that is not yet as asked. */
+  brokers: z.array(z.string()).optional(),
+  note: z.string().optional(),
   /** An update changes only options, and keeps the state. A replacement starts with none. */
   action: z.enum(['created', 'unchanged', 'updated', 'replaced']),
   /** What a replacement discards. */
@@ -64,6 +87,15 @@ export const putRequestSchema = z.object({
 })
 export type PutRequest = z.infer<typeof putRequestSchema>
 
+/** With no `isOn`, it only asks. */
+export const drainRequestSchema = z.object({ isOn: z.boolean().optional() })
+
+const remainingSchema = z.array(z.object({ name: z.string(), reason: z.string().optional() }))
+
+/** The queries that are yet to leave a broker that is being drained, and those that cannot. */
+export const drainageSchema = z.object({ moving: remainingSchema, staying: remainingSchema })
+export type Drainage = z.infer<typeof drainageSchema>
+
 export const horizonSchema = z.object({
   stamp: z.number(),
   lagging: z.array(z.tuple([z.string(), z.number()])).optional(),
@@ -72,11 +104,18 @@ export const horizonSchema = z.object({
 })
 
 const CLAIM_PREFIX = 'query '
+const PART_PREFIX = 'part '
 
 /** Queries and tables share one space of names. */
 export const queryClaim = (name: string): string => CLAIM_PREFIX + JSON.stringify(name)
 
-export const claimedQuery = (claim: string): string | undefined =>
-  claim.startsWith(CLAIM_PREFIX) ? JSON.parse(claim.slice(CLAIM_PREFIX.length)) : undefined
+/** Held by each broker that runs a part of the query. */
+export const partClaim = (name: string): string => PART_PREFIX + JSON.stringify(name)
+
+const nameIn = (claim: string, prefix: string): string | undefined =>
+  claim.startsWith(prefix) ? JSON.parse(claim.slice(prefix.length)) : undefined
+
+export const claimedQuery = (claim: string): string | undefined => nameIn(claim, CLAIM_PREFIX)
+export const claimedPart = (claim: string): string | undefined => nameIn(claim, PART_PREFIX)
 
 export const rejectedType = (name: string): string => `${name}.rejected`

@@ -132,7 +132,7 @@ export class Claims {
   }
 
   /** An answer comes after the directory changes sent before it, so afterwards each side knows the other's claims. */
-  private async spread(): Promise<void> {
+  async spread(): Promise<void> {
     this.context.announce()
     const above = [...this.context.neighbours()].filter(({ role, greeted }) => greeted && role !== 'leaf')
     await Promise.allSettled(above.map(({ circuits }) => call(circuits.open, { service: 'spread' }, z.unknown())))

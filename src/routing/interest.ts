@@ -18,7 +18,7 @@ const LENT_LIMIT = 8
 export type Audience = 'up' | 'down' | Neighbour
 
 function hears(audience: Audience, sink: Sink): boolean {
-  if (sink instanceof Subscriber) return true
+  if (sink instanceof Subscriber) return !sink.isLocal
   return audience === 'up' ? (sink as Neighbour).role === 'leaf' : audience !== sink
 }
 
@@ -27,6 +27,7 @@ export class Demand {
   readonly type: string
   readonly index = new FilterIndex<Sink>()
   readonly subscribers = new Set<Subscriber>()
+  readonly localSubscribers = new Set<Subscriber>()
   readonly neighbours = new Set<Neighbour>()
   readonly covers = new Map<Audience, Cover>()
   /** When the earliest of its subscribers started, on the router's stopwatch. A log found later is read from then. */
@@ -61,8 +62,9 @@ export class Interest {
   addSubscriber(subscriber: Subscriber, filter: Filter): void {
     for (const type of subscriber.types) {
       const demand = this.demandOf(type)
-      if (demand.subscribers.add(subscriber).size === 1) this.changedTypes.add(type)
-      this.subscribedTypes.add(type)
+      if (subscriber.isLocal) demand.localSubscribers.add(subscriber)
+      else if (demand.subscribers.add(subscriber).size === 1) this.changedTypes.add(type)
+      if (!subscriber.isLocal) this.subscribedTypes.add(type)
       this.addFilter(type, filter, subscriber)
     }
   }
@@ -73,6 +75,7 @@ export class Interest {
       const demand = this.demands.get(type)!
       this.removeFilter(type, filter, subscriber)
       demand.subscribers.delete(subscriber)
+      demand.localSubscribers.delete(subscriber)
       if (demand.subscribers.size > 0) continue
       demand.wantedSinceMs = Number.POSITIVE_INFINITY
       this.subscribedTypes.delete(type)
@@ -147,7 +150,7 @@ export class Interest {
   tidy(type: string): void {
     const demand = this.demands.get(type)
     if (!demand) return
-    if (demand.subscribers.size + demand.neighbours.size === 0) this.demands.delete(type)
+    if (demand.subscribers.size + demand.localSubscribers.size + demand.neighbours.size === 0) this.demands.delete(type)
     for (const cover of demand.covers.values()) {
       if (cover.audience !== 'up' && cover.whole && cover.announcers.size === 0) demand.covers.delete(cover.audience)
     }

@@ -61,6 +61,8 @@ export class Router {
   readonly schedule: () => void
   /** Told the name of a broker whose reachability, types or claims may have changed. */
   readonly onRoute = new Set<(name: string) => void>()
+  /** Told the name of a broker that is gone for good. */
+  readonly onForget = new Set<(name: string) => void>()
   /** How far the queries here that publish these types have got. */
   heldBack: (types: readonly string[]) => Progress['held'] = () => []
   readonly replaced: (log: string) => void
@@ -127,6 +129,7 @@ export class Router {
     this.directory.forget(name)
     this.taps.retire(name)
     this.switchboard.adjacencies.delete(name)
+    for (const listener of this.onForget) listener(name)
   }
 
   tick(): void {

@@ -59,6 +59,8 @@ export abstract class Subscriber extends Sink {
   readonly filter: string
   since: number | undefined
   gapsSince: number | undefined = undefined
+  /** It reads only this broker's log, so no neighbour is asked for anything. Its filter must match no other's events. */
+  isLocal = false
   state: 'pending' | 'active' | 'closed' = 'pending'
   /** On the router's stopwatch. */
   startedAtMs = 0

@@ -157,13 +157,14 @@ export class Subscribers {
     const hasPast = ageMs !== undefined || subscriber.since !== undefined
     subscriber.state = 'active'
     subscriber.startedAtMs = hasPast ? askedAtMs - (ageMs ?? 0) : now
-    for (const type of subscriber.types) {
+    for (const type of subscriber.isLocal ? [] : subscriber.types) {
       const demand = interest.demands.get(type)!
       demand.wantedSinceMs = Math.min(demand.wantedSinceMs, subscriber.startedAtMs)
     }
     if (subscriber.since !== undefined) taps.replaying.add(subscriber)
     for (const [name, place] of new Map(cursor)) taps.tapOf(name).addFeed(subscriber, place, revision)
     for (const tap of hasPast ? taps.values() : unsettled) {
+      if (subscriber.isLocal && !tap.isOwn) continue
       // A log that has not confirmed may have taken up the type, with the news still on its way.
       if (!tap.offersTo(subscriber) && tap.complete >= revision) continue
       // Wherever the head is when that request arrives, it may be past events that this subscriber is now owed.

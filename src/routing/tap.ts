@@ -85,8 +85,12 @@ export class Tap {
     return earliest
   }
 
-  offersTo({ types }: Subscriber): boolean {
-    return types.some((type) => this.entry?.offers(type))
+  get isOwn(): boolean {
+    return this.entry !== undefined && !this.entry.listing
+  }
+
+  offersTo({ types, isLocal }: Subscriber): boolean {
+    return (!isLocal || this.isOwn) && types.some((type) => this.entry?.offers(type))
   }
 
   /** Undefined until there is a reading of the log's clock from after the start. */

@@ -5,7 +5,7 @@ import type { Clock } from '../../protocol/clock.js'
 import { type Alerts, alertsSchema, type OpenAlert } from '../../protocol/inspection.js'
 import { stringifyJson } from '../../protocol/json.js'
 import type { Askers } from '../../protocol/principal.js'
-import { claimedQuery } from '../../protocol/queries.js'
+import { claimedPart, claimedQuery } from '../../protocol/queries.js'
 import { formatTime } from '../../protocol/time.js'
 import type { Router } from '../../routing/router.js'
 import { owns } from '../../security/access.js'
@@ -19,14 +19,39 @@ const LISTED_LIMIT = 500
 const KEY_CHARACTERS = 200
 
 export async function alertsEverywhere(router: Router, askers: Askers): Promise<Alerts> {
-  const hosts = (await router.claims.survey()).filter(({ claims }) => claims.some(claimedQuery))
+  const hosts = (await router.claims.survey()).filter(({ claims }) => claims.some(queryIn))
   const answers = hosts.map(async ({ name: host, claims }) => {
     const answer = await tryAsking(router, { service: 'query.alerts', to: host, askers }, alertsSchema)
     // Whose its queries are cannot be known either, so only those who own all are told of them.
-    return answer ?? (owns(askers, []) ? claims.flatMap((claim) => outOfReach(claimedQuery(claim), host)) : [])
+    return (
+      answer ?? (owns(askers, []) ? [...new Set(claims.map(queryIn))].flatMap((name) => outOfReach(name, host)) : [])
+    )
   })
-  return (await Promise.all(answers)).flat().sort((a, b) => a.name.localeCompare(b.name))
+  return asWholes((await Promise.all(answers)).flat()).sort((a, b) => a.name.localeCompare(b.name))
 }
+
+/** Joins the parts of each query. One that is not running stays apart, since what it leaves out has to be said. */
+function asWholes(parts: Alerts): Alerts {
+  const wholes = new Map<string, Alerts[number]>()
+  for (const part of parts) {
+    const key = JSON.stringify([part.name, part.state === 'running' || part.host])
+    const whole = wholes.get(key)
+    wholes.set(
+      key,
+      whole
+        ? {
+            ...whole,
+            raised: whole.raised + part.raised,
+            pending: whole.pending + part.pending,
+            alerts: [...whole.alerts, ...part.alerts].slice(0, LISTED_LIMIT),
+          }
+        : part,
+    )
+  }
+  return [...wholes.values()]
+}
+
+const queryIn = (claim: string) => claimedQuery(claim) ?? claimedPart(claim)
 
 const outOfReach = (name: string | undefined, host: string): Alerts =>
   name === undefined ? [] : [{ name, host, state: 'unreachable', raised: 0, pending: 0, alerts: [] }]

@@ -15,7 +15,7 @@ interface Checked {
   readonly put: () => Promise<Applied>
 }
 
-type Catalog = Map<string, Pick<QueryInfo, 'host' | 'inputs' | 'table' | 'state'> | Applied>
+type Catalog = Map<string, Pick<QueryInfo, 'host' | 'keeper' | 'inputs' | 'table' | 'state'> | Applied>
 
 /** Checks every statement at the broker that has its query, or here if it is new. Only then is any of them put into effect. */
 export async function applyStatements(
@@ -40,7 +40,8 @@ export async function applyStatements(
     await giveWay()
     const name = publishedName(statement, source)
     if (checked.has(name.text)) throw errorAt(source, name.start, `"${name.text}" is created twice`)
-    const to = catalog.get(name.text)?.host ?? router.name
+    const known = catalog.get(name.text)
+    const to = known && 'state' in known ? (known.keeper ?? known.host) : router.name
     const queries = [...names].filter((other) => statement.sql.includes(other.split('"', 1)[0]!))
     const tables = queries.flatMap((other) => (catalog.get(other)?.table ? [[other, catalog.get(other)!.table]] : []))
     const args = { sql: placeKeeping(sql, statement.start) + statement.sql, tables, queries }

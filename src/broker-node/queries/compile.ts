@@ -1,5 +1,6 @@
 import type { UserFunctions } from '../../cep/functions.js'
 import { publishedTable } from '../../cep/joins/changes.js'
+import { checkPlacement } from '../../cep/plan/split.js'
 import { type Plan, planStatement, querySource, sourceOf } from '../../cep/plan/statement.js'
 import { typesOf } from '../../cep/runtime/wiring.js'
 import type { Name, Statement } from '../../cep/sql/ast.js'
@@ -41,6 +42,7 @@ export function compile(sql: string, knownTables: readonly [string, TableShape][
     const table = known.get(text)
     return table ? publishedTable(text, table.keyColumns ?? undefined) : sourceOf(text)
   })
+  checkPlacement(plan, source)
   const { result, options } = plan
   const inputs = typesOf(result.node)
   const tables = inputs.flatMap((type): [string, TableShape][] => (known.has(type) ? [[type, known.get(type)!]] : []))

@@ -21,6 +21,9 @@ import { type Compiled, compile } from './compile.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
 import { checkMayName, checkTableName, ownerOfType } from './naming.js'
 import { checkRights, queriesToStop } from './owners.js'
+import { Evacuation } from './placement/evacuation.js'
+import { announcePart } from './placement/parts.js'
+import { Placements } from './placement/placements.js'
 import { ProgressAsker } from './progress.js'
 import { Scheduler } from './scheduler.js'
 import { offerQueryServices } from './services.js'
@@ -46,15 +49,20 @@ export interface QueryHostOptions {
   readonly joined: Promise<void>
   readonly system: SystemEvents
   readonly gatekeeper?: Gatekeeper
+  readonly isLeaf?: boolean
+  /** It is drained for as long as it runs. */
+  readonly isLeaving?: boolean
 }
 
-/** The queries and tables that live at this broker. */
+/** The queries, tables and parts of queries that run at this broker. */
 export class QueryHost {
   readonly queries = new Map<string, HostedQuery>()
-  private readonly context: HostContext
-  private readonly functions: UserFunctions
-  private readonly types: HeldTypes
-  private readonly shares = new Shares(QUERIES_LIMIT, `${QUERIES_LIMIT} queries at one broker`)
+  readonly context: HostContext
+  readonly placements: Placements
+  readonly evacuation: Evacuation
+  readonly functions: UserFunctions
+  readonly types: HeldTypes
+  readonly shares = new Shares(QUERIES_LIMIT, `${QUERIES_LIMIT} queries at one broker`)
   private stopRefreshing = () => {}
   private turn: Promise<unknown> = Promise.resolve()
   isClosed = false
@@ -63,6 +71,8 @@ export class QueryHost {
     const host = new QueryHost(options)
     for await (const [, definition] of scanJson<Definition>(options.store, DEFINITIONS)) await host.load(definition)
     for (const query of host.queries.values()) await query.start()
+    await host.placements.open(options.joined)
+    await host.evacuation.open(options.isLeaving)
     host.stopRefreshing = every(options.clock, REFRESH_MS, () => {
       for (const query of host.queries.values()) query.refresh()
       host.holdToGrants()
@@ -73,7 +83,17 @@ export class QueryHost {
     return host
   }
 
-  private constructor({ router, log, store, clock, functions, system, gatekeeper, types }: QueryHostOptions) {
+  private constructor({
+    router,
+    log,
+    store,
+    clock,
+    functions,
+    system,
+    gatekeeper,
+    types,
+    isLeaf = false,
+  }: QueryHostOptions) {
     this.types = types
     const fault = (error: unknown) => system.warn(`A query could not be changed: ${messageOf(error)}`)
     this.functions = userFunctions(functions)
@@ -84,6 +104,8 @@ export class QueryHost {
       graceUntilMs: clock.monotonic() + GRACE_MS,
       inTurn: (change) => this.inTurn(change),
     }
+    this.placements = new Placements(this, isLeaf)
+    this.evacuation = new Evacuation(this.placements)
     router.heldBack = (types) =>
       types.flatMap((type) => (this.queries.has(type) ? [[type, this.horizonOf(this.queries.get(type)!)]] : []))
     router.onRoute.add((name) => {
@@ -92,20 +114,25 @@ export class QueryHost {
     router.claims.onConflict.add((claim, holder) => void this.yieldTo(holder, claimedQuery(claim)).catch(fault))
   }
 
-  /** Creates or changes one query, and resolves once it gets every event from now on. */
-  async put({ sql, tables, queries, dryRun }: PutRequest, owners: Askers): Promise<Applied> {
-    const compiled = compile(sql, tables, this.functions)
+  /** Creates or changes one query that runs here whole, and resolves once it gets every event from now on. */
+  async put(compiled: Compiled, { queries, dryRun }: PutRequest, owners: Askers): Promise<Applied> {
     checkRights(compiled, owners, this.context.gatekeeper)
+    this.refuseOverPart(compiled.name)
     if (this.queries.has(compiled.name)) this.owned(compiled.name, owners)
     if (compiled.table && !this.queries.get(compiled.name)?.compiled?.table)
       checkTableName(compiled.name, owners, this.types, this.context.router.directory)
-    if (dryRun) return { ...this.outcomeOf(compiled), plan: explainPlan(compiled.plan) }
+    if (dryRun)
+      return { ...this.outcomeOf(compiled, this.queries.get(compiled.name)), plan: explainPlan(compiled.plan) }
     const { outcome, query, live } = await this.inTurn(async () => {
-      const outcome = this.outcomeOf(compiled)
+      this.refuseOverPart(compiled.name)
       const known = this.queries.get(compiled.name)
+      const outcome = this.outcomeOf(compiled, known)
       if (known) this.owned(compiled.name, owners)
       if (outcome.action === 'unchanged') return { outcome, query: undefined, live: undefined }
-      this.context.router.subscribers.checkRoomFor({ types: compiled.inputs, filter: sql.trimStart() }, owners)
+      this.context.router.subscribers.checkRoomFor(
+        { types: compiled.inputs, filter: compiled.plan.statement.sql },
+        owners,
+      )
       const query = known
         ? await this.change(known, compiled, { queries, owners }, outcome.action)
         : await this.create(compiled, { queries, owners })
@@ -153,14 +180,19 @@ export class QueryHost {
       query.compiled = undefined
       this.queries.delete(name)
       this.count(query.definition, -1)
-      this.types.giveBack(typesOf(name))
+      this.types.giveBack(resultTypesOf(name))
       await resetTable(log, name, false).finally(() => router.claims.release(queryClaim(name)))
     })
   }
 
+  hasWhole(name: string): boolean {
+    return this.queries.has(name) && !this.queries.get(name)!.definition.part
+  }
+
   named(name: string): HostedQuery {
     const query = this.queries.get(name)
-    if (!query) throw new CovercastError('not_found', `There is no ${queryClaim(name)} in this network.`)
+    if (!query || query.definition.part)
+      throw new CovercastError('not_found', `There is no ${queryClaim(name)} in this network.`)
     return query
   }
 
@@ -175,6 +207,7 @@ export class QueryHost {
   async stop(): Promise<void> {
     this.isClosed = true
     this.stopRefreshing()
+    this.placements.close()
     this.context.scheduler.close()
     this.context.asker.close()
     await this.turn
@@ -194,7 +227,7 @@ export class QueryHost {
     }).catch(fault)
   }
 
-  private inTurn<Value>(change: () => Promise<Value>): Promise<Value> {
+  inTurn<Value>(change: () => Promise<Value>): Promise<Value> {
     if (this.isClosed) return Promise.reject(new CovercastError('closed', 'The broker is stopping'))
     const done = this.turn.then(change)
     this.turn = done.catch(() => {})
@@ -213,13 +246,35 @@ export class QueryHost {
     }
     this.queries.set(name, query)
     this.count(definition, 1)
-    this.context.router.claims.hold(queryClaim(name), claimedAt)
+    if (definition.part) void announcePart(name, this.context.router)
+    else this.context.router.claims.hold(queryClaim(name), claimedAt)
   }
 
-  private outcomeOf({ name, plan, inputs, table, logic }: Compiled): Applied {
+  compiledIfAble({ sql, tables }: Pick<Definition, 'sql' | 'tables'>): Compiled | undefined {
+    try {
+      return compile(sql, tables, this.functions)
+    } catch {
+      return undefined
+    }
+  }
+
+  private refuseOverPart(name: string): void {
+    const keeper = this.placements.owned(name, [])
+      ? this.context.router.name
+      : this.queries.get(name)?.definition.part?.keeper
+    if (keeper === undefined) return
+    throw new CovercastError(
+      'unreachable',
+      `The ${queryClaim(name)} is kept by "${keeper}", which has to be asked; try again.`,
+    )
+  }
+
+  outcomeOf(
+    { name, plan, inputs, table, logic }: Compiled,
+    known: Pick<HostedQuery, 'compiled' | 'info'> | undefined,
+  ): Applied {
     const [host, reads] = [this.context.router.name, certainReads(plan.inputReads)]
     const base = { name, kind: table ? 'table' : 'query', host, inputs, table, reads } as const
-    const known = this.queries.get(name)
     if (!known) return { ...base, action: 'created' }
     if (known.compiled?.logic === logic) {
       const hasSameOptions = isDeepStrictEqual(known.compiled.plan.options, plan.options)
@@ -234,23 +289,30 @@ export class QueryHost {
     }
   }
 
-  private async create(compiled: Compiled, asked: Asked): Promise<HostedQuery> {
+  /** Resolves with the time from which the name is this broker's. */
+  async claim(name: string): Promise<number> {
     const { router } = this.context
-    this.shares.check(asked.owners.at(-1))
-    const claim = queryClaim(compiled.name)
+    const claim = queryClaim(name)
     const holder = await router.claims.acquire(claim)
     if (holder !== router.name) {
       throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
     }
-    const definition = { ...this.freshDefinition(compiled, asked), claimedAt: router.claims.madeAt(claim)! }
+    return router.claims.madeAt(claim)!
+  }
+
+  private async create(compiled: Compiled, asked: Asked): Promise<HostedQuery> {
+    const { router } = this.context
+    this.shares.check(asked.owners.at(-1))
+    const claimedAt = await this.claim(compiled.name)
+    const definition = { ...this.freshDefinition(compiled, asked), claimedAt }
     const query = new HostedQuery(definition, compiled, newStanding(), this.context)
     try {
-      this.types.reserve(typesOf(compiled.name), asked.owners.at(-1))
+      this.types.reserve(resultTypesOf(compiled.name), asked.owners.at(-1))
       await router.introductions.before([compiled.name])
       await query.define(definition)
     } catch (error) {
-      this.types.giveBack(typesOf(compiled.name))
-      await router.claims.release(claim)
+      this.types.giveBack(resultTypesOf(compiled.name))
+      await router.claims.release(queryClaim(compiled.name))
       throw error
     }
     this.queries.set(compiled.name, query)
@@ -273,11 +335,7 @@ export class QueryHost {
       if (action === 'updated') await query.define({ ...query.definition, ...kept, sql: plan.statement.sql })
       else {
         const definition = { ...this.freshDefinition(compiled, asked), ...kept }
-        const goesOn = definition.since === undefined
-        const bookmarks = query.standing.bookmarks.filter(
-          ({ results }) => goesOn && !compiled.tables.some(([table]) => table === results),
-        )
-        const standing = { ...newStanding(), bookmarks }
+        const standing = query.standingAfresh(compiled, definition.since)
         const changes = await stateRemovals(this.context.store, name)
         changes.push(jsonChange(standingKey(name), standing))
         const before = query.definition
@@ -294,11 +352,11 @@ export class QueryHost {
     return query
   }
 
-  private count({ owners }: Definition, step: number): void {
+  count({ owners }: Pick<Definition, 'owners'>, step: number): void {
     this.shares.count(owners.at(-1)?.id, step)
   }
 
-  private freshDefinition({ name, plan, inputs, tables }: Compiled, asked: Asked): Omit<Definition, 'claimedAt'> {
+  freshDefinition({ name, plan, inputs, tables }: Compiled, asked: Asked): Omit<Definition, 'claimedAt'> {
     const startedAt = this.context.log.now()
     const from = replaysFrom(plan)
     const since = from === undefined ? undefined : stampOf(from, startedAt)
@@ -309,14 +367,15 @@ export class QueryHost {
   private async yieldTo(holder: string, name: string | undefined): Promise<void> {
     await this.inTurn(async () => {
       const query = name === undefined ? undefined : this.queries.get(name)
-      if (query && !query.definition.paused) await query.pause({ reason: conflictReason(name!, holder) })
+      if (query && !query.definition.paused && !query.definition.part)
+        await query.pause({ reason: conflictReason(name!, holder) })
     })
   }
 }
 
-const typesOf = (name: string): string[] => [name, rejectedType(name)]
+export const resultTypesOf = (name: string): string[] => [name, rejectedType(name)]
 
-const conflictReason = (name: string, holder: string): string =>
+export const conflictReason = (name: string, holder: string): string =>
   `the broker "${holder}" has an earlier ${queryClaim(name)}; remove one of the two, at its own broker`
 
 /** A table holds what is retained of its input, unless it is told otherwise. */

@@ -13,10 +13,22 @@ import type { Compiled } from './compile.js'
 import { sharedStampOf } from './horizon.js'
 import { type RunningContext, RunningQuery } from './running-query.js'
 import type { Scheduler, Task } from './scheduler.js'
-import { DEFINITIONS, type Definition, type Pause, readState, type Standing, standingKey } from './stored.js'
+import {
+  type Bookmark,
+  DEFINITIONS,
+  type Definition,
+  newStanding,
+  type Pause,
+  readState,
+  type Standing,
+  standingKey,
+} from './stored.js'
 import { resetTable } from './table-log.js'
 
 const RETRY_MS = 1000
+/** A part that is to stop at a stamp stops short of it if it gets no nearer for this long. */
+const HEADWAY_MS = 3000
+const LOOK_MS = 5
 
 export interface HostContext extends Omit<RunningContext, 'wake' | 'fed'> {
   readonly store: Store
@@ -57,13 +69,14 @@ export class HostedQuery implements Task {
   }
 
   get info(): QueryInfo {
-    const { name, paused, owners } = this.definition
+    const { name, paused, owners, part } = this.definition
     const { rowsIn, rowsOut, rowsRejected, stateKeys, stateBytes } = this.running?.counts ?? this.standing
     const { inputs = [], table } = this.compiled ?? {}
     return {
       ...{ name, inputs, table, rowsIn, rowsOut, rowsRejected, stateKeys, stateBytes },
       kind: table ? 'table' : 'query',
       host: this.context.router.name,
+      partOf: part?.id,
       owners: owners.map(({ id, name }) => ({ id, name })),
       state: paused ? 'paused' : 'running',
       reason: paused?.reason ?? this.trouble,
@@ -97,12 +110,12 @@ export class HostedQuery implements Task {
   /** Loads its state and subscribes. `live` resolves once it gets every event from now on. */
   async start(isNew = false): Promise<{ live?: Promise<unknown> }> {
     const { definition, compiled, context } = this
-    if (this.running || definition.paused || !compiled) return {}
+    if (this.running || definition.paused || definition.part?.isFrozen || !compiled) return {}
     try {
       const ended = definition.owners.map((owner) => context.gatekeeper?.refusalOf(owner)).find(Boolean)
       if (ended) throw ended
       if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
-      const state = isNew ? new Map() : await readState(context.store, definition.name)
+      const state = isNew ? new Map() : await readState(context.store, definition)
       const wake = () => context.scheduler.wake(this)
       const { fed } = context.scheduler
       this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake, fed })
@@ -127,19 +140,44 @@ export class HostedQuery implements Task {
   async pause(paused: Pause): Promise<void> {
     await this.stop()
     await this.define({ ...this.definition, paused })
-    if (paused.onRequest) return
-    const { name: query } = this.definition
-    const { reason } = paused
-    this.context.system.publish(
-      'query',
-      { query, state: 'paused', reason },
-      `The query "${query}" has paused: ${reason}`,
-    )
+    if (!paused.onRequest) this.context.system.queryPaused(this.definition.name, paused.reason)
   }
 
   async define(definition: Definition, changes: Change[] = []): Promise<void> {
     await this.context.log.append(Block.empty, [...changes, jsonChange(DEFINITIONS + definition.name, definition)])
     this.definition = definition
+  }
+
+  /** For a statement that replaces its own. It goes on from the same place, except in what it reads from the past. */
+  standingAfresh({ tables }: Compiled, since: number | undefined): Standing {
+    const goesOn = ({ results }: Bookmark) => since === undefined && !tables.some(([table]) => table === results)
+    return { ...newStanding(), bookmarks: this.standing.bookmarks.filter(goesOn) }
+  }
+
+  /** Stops its time where it is, and returns that stamp. */
+  holdAt(): number {
+    const stamp = this.running?.horizon.stamp ?? this.standing.horizon.stamp
+    this.running?.limitTo(stamp)
+    return stamp
+  }
+
+  /** Lets its time go on as far as `stamp`, and resolves when it is there or is getting no nearer. */
+  async runTo(stamp: number): Promise<void> {
+    const { running } = this
+    const { clock } = this.context.router
+    running?.limitTo(stamp)
+    let [reached, reachedAtMs] = [-Infinity, clock.monotonic()]
+    while (running && running === this.running && clock.monotonic() - reachedAtMs < HEADWAY_MS) {
+      const now = running.horizon.stamp
+      if (now >= stamp) return
+      if (now > reached) [reached, reachedAtMs] = [now, clock.monotonic()]
+      running.want(stamp)
+      await new Promise<void>((resolve) => clock.after(LOOK_MS, resolve))
+    }
+  }
+
+  release(): void {
+    this.running?.limitTo(Infinity)
   }
 
   routeChanged(name: string): void {

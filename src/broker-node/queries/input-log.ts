@@ -6,6 +6,7 @@ import type { Cause, Horizon } from '../../protocol/record.js'
 import { CopiedEvents, copyBytesOf } from './copied-events.js'
 import { type Delivery, PickedEvents } from './delivery.js'
 import { SHARED } from './horizon.js'
+import type { ReadAhead } from './placement/read-ahead.js'
 
 /** Queries that keep up share their blocks, so they may queue a burst; one that reads the log back has its own. */
 const LIVE_LIMIT_BYTES = 32 * 1024 * 1024
@@ -36,6 +37,11 @@ export class InputLog {
   wait: { readonly forStamp: number; sinceMs: number } | undefined
   /** Its stamp when the merge gave up waiting. */
   givenUpAt = -1
+  ahead: ReadAhead | undefined
+  /** The query whose results these are no longer runs at its broker. */
+  isSpent = false
+  /** That may have changed, so it is to be asked. */
+  isInDoubt = false
   isBeingAsked = false
   /** How often it has been asked for progress without giving enough. */
   timesAsked = 0

@@ -4,13 +4,15 @@ import type { Expression } from '../../filters/ast.js'
 import { printExpression } from '../../filters/printer.js'
 import type { Block } from '../../protocol/block.js'
 import type { Progress } from '../../protocol/link-messages.js'
-import type { Gap, Place, Span } from '../../protocol/position.js'
+import type { Cursor, Gap, Place, Span } from '../../protocol/position.js'
 import { horizonSchema } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
 import { type Maker, Subscriber } from '../../routing/sink.js'
-import { narrowedFor } from '../../security/access.js'
+import { both, narrowedFor } from '../../security/access.js'
 import type { Compiled } from './compile.js'
 import { InputLog, type Source } from './input-log.js'
+import { ReadAhead } from './placement/read-ahead.js'
+import { shareOf } from './placement/shares.js'
 import type { Bookmark, Definition } from './stored.js'
 
 interface IntakeListener {
@@ -67,9 +69,14 @@ export class Intake extends Subscriber {
   ) {
     super({
       types,
-      filter: narrowedFor(definition.owners, types, filterOn(types, plan)),
+      filter: narrowedFor(
+        definition.owners,
+        types,
+        both(filterOn(types, plan), shareOf(types, definition.part?.shares ?? [])),
+      ),
       since: source.isTable ? 0 : definition.since,
     })
+    this.isLocal = definition.part?.isLocal === true && !source.isTable
     this.live = new Promise((resolve) => {
       this.isLive = resolve
     })
@@ -82,9 +89,15 @@ export class Intake extends Subscriber {
   /** `ageMs` is for how long the query has existed; undefined for one that starts now. */
   open(bookmarks: readonly Bookmark[], ageMs: number | undefined): void {
     const own = bookmarks.filter(({ results }) => results === this.source.results)
-    for (const { log, place, stamp, lagging } of own) Object.assign(this.logOf(log), { place, stamp, lagging })
+    for (const { log, place, stamp, lagging, ahead, isSpent = false } of own) {
+      Object.assign(this.logOf(log), { place, stamp, lagging, isSpent, ahead: ahead && new ReadAhead(log, ahead) })
+    }
     const { startedAt } = this.definition
-    this.router.subscribe(this, { cursor: own.map(({ log, place }) => [log, place]), ageMs, startedAt })
+    this.router.subscribe(this, {
+      cursor: own.flatMap(({ log, place }): Cursor => (place ? [[log, place]] : [])),
+      ageMs,
+      startedAt,
+    })
   }
 
   close(): void {
@@ -99,9 +112,10 @@ export class Intake extends Subscriber {
   }
 
   routeChanged(name: string): void {
+    if (this.isLocal && name !== this.router.name) return
     const route = this.router.directory.routes.get(name)
     const known = this.known(name)
-    if (this.types.some((type) => route?.offers(type))) this.logOf(name)
+    if (this.types.some((type) => route?.offers(type))) this.logOf(name).isInDoubt = this.source.results !== undefined
     else if (!known) return
     else if (!route && !known.place) this.forget(name)
     this.listener.wake()
@@ -120,8 +134,10 @@ export class Intake extends Subscriber {
     return this.logs.get(name)?.hasRoomForBacklog ?? true
   }
 
-  deliver(name: string, span: Span, block: Block, picks: number[]): void {
+  deliver(name: string, span: Span, block: Block, matched: number[]): void {
     const log = this.logOf(name)
+    const picks = log.ahead?.unread(span.epoch, block, matched) ?? matched
+    if (picks.length > 0 && log.isSpent) Object.assign(log, { isSpent: false, isInDoubt: true })
     const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))
     const isFirst = log.deliveries.length === 0
     log.add(gaps ? { ...span, gaps: gaps.length > 0 ? gaps : undefined } : span, block, picks)
@@ -143,6 +159,8 @@ export class Intake extends Subscriber {
     const horizon = horizonSchema.safeParse(held.find(([type]) => type === this.source.results)?.[1]).data
     log.stamp = Math.max(log.stamp, horizon?.stamp ?? watermark)
     log.lagging = horizon?.lagging
+    log.isSpent = this.source.results !== undefined && !horizon
+    log.isInDoubt = false
   }
 
   /** Places move on even where nothing matched, so that retention raises no false gap. */
@@ -150,8 +168,9 @@ export class Intake extends Subscriber {
     return [...this.logs.values()].flatMap((log) => {
       const place = (log.deliveries.length === 0 && this.deliveredTo(log)) || log.place
       const { name, progress, upstreamLagging } = log
-      return place
-        ? [{ log: name, results: this.source.results, place, stamp: progress, lagging: upstreamLagging }]
+      const rare = { ahead: log.ahead?.beyond(place), isSpent: log.isSpent || undefined }
+      return place || rare.ahead
+        ? [{ log: name, results: this.source.results, place, stamp: progress, lagging: upstreamLagging, ...rare }]
         : []
     })
   }

@@ -1,5 +1,5 @@
 import type { Row } from '../../cep/row.js'
-import { feederOf } from '../../cep/runtime/feeders.js'
+import { ANY_PART, feederOf } from '../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../cep/runtime/live-query.js'
 import type { Block } from '../../protocol/block.js'
 import type { Clock } from '../../protocol/clock.js'
@@ -19,6 +19,8 @@ export class Merge {
   /** Set when the query has done anything. */
   hasWorked = false
   lagging = new Map<string, number>()
+  /** Time goes no further than this stamp. */
+  ceiling = Infinity
 
   constructor(
     private readonly query: LiveQuery,
@@ -36,7 +38,7 @@ export class Merge {
       const stamp = log?.nextStamp ?? Infinity
       // A backlog from before the query's time is read first; only its own keys have waited for it.
       if (stamp >= query.now) {
-        const reached = Math.min(stamp, frontierOf(logs) ?? (log ? stamp : localStamp))
+        const reached = Math.min(stamp, this.ceiling, frontierOf(logs) ?? (log ? stamp : localStamp))
         if (!this.advance(logs, reached, untilMs)) return 'busy'
         if (!log || reached < stamp) return 'waiting'
       } else if (!this.lagging.has(log!.id)) this.noteLagging(logs)
@@ -65,9 +67,12 @@ export class Merge {
     const isBehind = (log: InputLog) => !log.isAwaited || log.progress < this.query.now
     if (this.lagging.size === 0 && !logs.some((log) => isBehind(log) || log.upstreamLagging)) return
     const lagging = new Map<string, number>()
+    const note = (feeder: string, stamp: number) => lagging.set(feeder, Math.min(stamp, lagging.get(feeder) ?? stamp))
     for (const log of logs) {
-      if (isBehind(log)) lagging.set(log.id, log.progress)
-      for (const [feeder, stamp] of log.upstreamLagging ?? []) lagging.set(feederOf(log.source.results!, feeder), stamp)
+      const { results } = log.source
+      if (isBehind(log)) note(log.id, log.progress)
+      if (isBehind(log) && results !== undefined) note(feederOf(results, ANY_PART), log.progress)
+      for (const [feeder, stamp] of log.upstreamLagging ?? []) note(feederOf(results!, feeder), stamp)
     }
     const isKnown = ([feeder, stamp]: [string, number]) => this.lagging.get(feeder) === stamp
     if (lagging.size === this.lagging.size && [...lagging].every(isKnown)) return

@@ -1,4 +1,4 @@
-import { brokerOf } from '../../cep/runtime/feeders.js'
+import { ANY_PART, brokerOf } from '../../cep/runtime/feeders.js'
 import { LiveQuery } from '../../cep/runtime/live-query.js'
 import type { Block } from '../../protocol/block.js'
 import type { QueryInfo } from '../../protocol/queries.js'
@@ -57,6 +57,9 @@ export class RunningQuery {
   private wantedStamp = 0
   private readonly alarm: Alarm
   private readonly startedAt: number
+  private readonly statePrefix: string
+  /** Its keys may pass to other brokers. */
+  private readonly isMovable: boolean
 
   constructor(
     readonly compiled: Compiled,
@@ -67,6 +70,8 @@ export class RunningQuery {
   ) {
     const { name, plan } = compiled
     this.startedAt = definition.startedAt
+    this.statePrefix = statePrefix(definition)
+    this.isMovable = definition.part?.isLocal === false
     this.alarm = new Alarm(context.router.clock, this.wake)
     this.results = new Results(
       name,
@@ -142,6 +147,12 @@ export class RunningQuery {
     this.wake()
   }
 
+  /** Its time goes no further than `stamp`. */
+  limitTo(stamp: number): void {
+    this.merge.ceiling = stamp
+    this.wake()
+  }
+
   /** Works until there is nothing to do, or until `untilMs`. */
   work(untilMs: number): Stop {
     if (this.intakes.some(({ state }) => state !== 'active')) return 'waiting'
@@ -163,7 +174,7 @@ export class RunningQuery {
   /** Throws if the state is past its limit. */
   checkpoint(): Checkpoint {
     const { name } = this.compiled
-    const prefix = statePrefix(name)
+    const prefix = this.statePrefix
     const changes = this.query.save().map(([record, bytes]): Change => [prefix + record, bytes])
     const bookmarks = this.intakes.flatMap((intake) => intake.bookmarks())
     const standing = Object.assign(this.counts, { bookmarks, horizon: this.horizon })
@@ -182,14 +193,20 @@ export class RunningQuery {
     const { stamp, feeders } = this.query.cause
     const cause: Cause = this.horizon
     if (stamp < cause.stamp) cause.decided = stamp
-    if (feeders) cause.feeders = [...feeders]
+    if (this.isMovable) cause.feeders = [...(feeders ?? [SHARED]), ANY_PART]
+    else if (feeders) cause.feeders = [...feeders]
     return cause
   }
 
   private logs(): InputLog[] {
     const all: InputLog[] = []
-    for (const { logs } of this.intakes) for (const log of logs.values()) all.push(log)
+    for (const { logs } of this.intakes) for (const log of logs.values()) if (this.matters(log)) all.push(log)
     return all
+  }
+
+  /** A broker that a query has left can be stopped without holding back those that read its results. */
+  private matters(log: InputLog): boolean {
+    return !log.isSpent || log.deliveries.length > 0 || this.isReachable(log.name)
   }
 
   private isReachable(name: string): boolean {
@@ -227,14 +244,15 @@ export class RunningQuery {
     let alarmInMs = dueInMs > 0 ? dueInMs : Infinity
     for (const intake of this.intakes) {
       for (const log of intake.logs.values()) {
-        const isNeeded = log.isAwaited && log.progress < needed && needed < Infinity
+        const isNeeded = log.isAwaited && this.matters(log) && log.progress < needed && needed < Infinity
         const isBehind = this.merge.lagging.has(log.id) || log.upstreamLagging !== undefined
         if (isNeeded) {
           log.wait ??= { forStamp: needed, sinceMs: nowMs }
           const patienceMs = Math.max(log.wait.sinceMs + PATIENCE_MS, context.graceUntilMs) - nowMs
           if (patienceMs > 0) alarmInMs = Math.min(alarmInMs, patienceMs)
         }
-        if ((isNeeded || isBehind) && this.isReachable(log.name)) context.asker.ask(intake, log, this.wake)
+        if ((isNeeded || isBehind || log.isInDoubt) && this.isReachable(log.name))
+          context.asker.ask(intake, log, this.wake)
       }
     }
     this.alarm.ringBy(nowMs + alarmInMs)

@@ -15,6 +15,10 @@ import { owns } from '../../security/access.js'
 import { applyStatements } from './apply.js'
 import type { QueryHost } from './host.js'
 import { checkMayName } from './naming.js'
+import type { Keeper } from './placement/keeper.js'
+import { Put } from './placement/put.js'
+import { detailsOf, reportOn } from './placement/report.js'
+import { offerPlacementServices } from './placement/services.js'
 
 /** `queries.*` is what clients ask of any broker. It passes the request on, as `query.*`, to the broker that has the query. */
 export function offerQueryServices(host: QueryHost, router: Router, joined: Promise<void>): void {
@@ -23,24 +27,38 @@ export function offerQueryServices(host: QueryHost, router: Router, joined: Prom
       name,
       answering(schema, async (args, askers) => ({ value: await joined.then(() => answer(args, askers)) })),
     )
-  const verbs = {
-    show: (name: string) => host.named(name).details,
-    pause: (name: string) => host.pause(name),
-    resume: (name: string) => host.resume(name),
-    remove: (name: string) => host.remove(name),
+  const { placements, evacuation } = host
+  const verbs: Record<string, [whole: (name: string) => unknown, placed: (keeper: Keeper) => unknown]> = {
+    show: [(name) => host.named(name).details, (keeper) => detailsOf(keeper, placements)],
+    pause: [(name) => host.pause(name), (keeper) => placements.pause(keeper)],
+    resume: [(name) => host.resume(name), (keeper) => placements.resume(keeper)],
+    remove: [(name) => host.remove(name), (keeper) => placements.remove(keeper)],
   }
-  for (const [verb, act] of Object.entries(verbs)) {
-    offer(`query.${verb}`, queryNameSchema, ({ name }, askers) => act(host.owned(name, askers).definition.name))
+  for (const [verb, [onWhole, onPlaced]] of Object.entries(verbs)) {
+    const act = ({ name }: { name: string }, askers: Askers) => {
+      checkMayName(name, askers)
+      const keeper = placements.owned(name, askers)
+      return keeper ? onPlaced(keeper) : onWhole(host.owned(name, askers).definition.name)
+    }
+    offer(`query.${verb}`, queryNameSchema, act)
     offer(`queries.${verb}`, queryNameSchema, async (args, askers) => {
       checkMayName(args.name, askers)
       // Where two brokers have the name, each can be told about its own.
-      if (host.queries.has(args.name)) return act(host.owned(args.name, askers).definition.name)
+      if (host.hasWhole(args.name) || placements.owned(args.name, askers)) return act(args, askers)
       const request = { service: `query.${verb}`, claim: queryClaim(args.name), args, askers }
       return (await call(router.services.open, request, z.unknown())).value
     })
   }
-  offer('query.put', putRequestSchema, (request, askers) => host.put(request, askers))
-  offer('query.list', z.unknown(), () => [...host.queries.values()].map(({ info }) => info))
+  offer('query.put', putRequestSchema, async (request, askers) => {
+    const applied = await new Put(placements, request, askers).run()
+    if (!request.dryRun) await evacuation.dislodge([applied.name])
+    return applied
+  })
+  offerPlacementServices(placements, evacuation, offer)
+  offer('query.list', z.unknown(), async () => [
+    ...[...host.queries.values()].flatMap(({ info, definition }) => (definition.part ? [] : info)),
+    ...(await reportOn(placements.kept, placements)),
+  ])
   offer('queries.list', z.unknown(), async (_, askers) =>
     (await listQueries(router)).filter(({ owners }) => owns(askers, owners)),
   )

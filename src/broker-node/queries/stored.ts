@@ -3,6 +3,7 @@ import type { Askers } from '../../protocol/principal.js'
 import type { TableShape } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
+import type { PartRole } from './placement/orders.js'
 
 /** What was asked for. It changes only when someone applies, pauses or resumes the query, or a fault pauses it. */
 export interface Definition {
@@ -21,6 +22,8 @@ export interface Definition {
   readonly paused?: Pause
   /** Gaps in the input that someone has chosen to resume past. */
   readonly skipped?: Gap[]
+  /** Set if it is one part of a query that is placed or split. */
+  readonly part?: PartRole
 }
 
 export interface Pause {
@@ -34,8 +37,12 @@ export interface Bookmark {
   readonly log: string
   readonly results?: string
   readonly lagging?: Horizon['lagging']
-  readonly place: Place
+  readonly place?: Place
   readonly stamp: number
+  /** After a move: the events up to each place that match its filter have been read, by an earlier part. */
+  readonly ahead?: { readonly filter: string; readonly place: Place }[]
+  /** The log has the query's results from before, and gets no more. */
+  readonly isSpent?: boolean
 }
 
 /** How far it has got. This is written with its results and its changed state, in one commit. */
@@ -62,17 +69,27 @@ export const newStanding = (): Standing => ({
 export const DEFINITIONS = 'queries/definition/'
 export const standingKey = (name: string): string => `queries/standing/${name}`
 /** Quoted, so that one name's prefix never starts another's. */
-export const statePrefix = (name: string): string => `queries/state/${JSON.stringify(name)}/`
+const allStatePrefix = (name: string): string => `queries/state/${JSON.stringify(name)}/`
 
-export async function readState(store: Store, name: string): Promise<Map<string, Uint8Array>> {
-  const prefix = statePrefix(name)
+interface StateOwner {
+  readonly name: string
+  readonly part?: Pick<PartRole, 'generation'>
+}
+
+export const statePrefix = ({ name, part }: StateOwner): string => `${allStatePrefix(name)}${part?.generation ?? 0}/`
+
+export async function readState(store: Store, owner: StateOwner): Promise<Map<string, Uint8Array>> {
+  const prefix = statePrefix(owner)
   const records = new Map<string, Uint8Array>()
   for await (const [key, bytes] of store.scan(prefix)) records.set(key.slice(prefix.length), bytes)
   return records
 }
 
-export async function stateRemovals(store: Store, name: string): Promise<Change[]> {
+/** Removes all of a query's state, or all but one generation. */
+export async function stateRemovals(store: Store, name: string, generation?: number): Promise<Change[]> {
+  const kept = generation === undefined ? undefined : statePrefix({ name, part: { generation } })
   const changes: Change[] = []
-  for await (const [key] of store.scan(statePrefix(name))) changes.push([key, undefined])
+  for await (const [key] of store.scan(allStatePrefix(name)))
+    if (!kept || !key.startsWith(kept)) changes.push([key, undefined])
   return changes
 }

@@ -9,6 +9,7 @@ import { Access, both, overQuota } from '../../security/access.js'
 import { checkedAttributes, recordFault } from '../publishing-checks.js'
 import { type RightsContext, reportRefusal } from './client-rights.js'
 import { guarded } from './guards.js'
+import { checkPartOrder } from './part-rights.js'
 import { vetoOf } from './publish-rights.js'
 
 /** Of brokers, types and names, on one link. What has been withdrawn counts too, so dialling again sheds it. */
@@ -40,9 +41,10 @@ export class LeafWarden implements Warden {
     return guarded(request, this.access)
   }
 
-  checkOnward({ service }: Request): void {
+  checkOnward(request: Request): void {
+    checkPartOrder(request, this.access)
     // It would pass events on under the names of their origins, and nobody could check that.
-    if (service !== 'durables.join') return
+    if (request.service !== 'durables.join') return
     throw new CovercastError(
       'forbidden',
       `The durable subscription is kept under the leaf "${this.access.principal.name}", and is read there.`,

@@ -7,6 +7,9 @@ const RELAY = '\n'
 /** A log that only passes on what others fed, as that of a query whose results are read. It holds a key but does not share it. */
 export const relayFeeder = (name: string): string => RELAY + name
 
+/** Stands for all the logs of a query whose keys can move between brokers. Any of them may bring a key's next row. */
+export const ANY_PART = relayFeeder('')
+
 const isRelay = (feeder: string): boolean => feeder.startsWith(RELAY)
 
 /** One of another query's feeders, as the readers of its `results` know it. */

@@ -39,7 +39,7 @@ export class Exposition {
     const [links, consumers, queries, captures] = await Promise.all([
       linkFamilies(node, status.links),
       consumerFamilies(node.router),
-      this.listOf('query.list', queryInfoSchema),
+      this.listOf('query.here', queryInfoSchema),
       this.listOf('captures.here', captureInfoSchema),
       within(node.clock, COUNT_WAIT_MS, this.countBacklogs()),
     ])

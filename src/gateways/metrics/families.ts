@@ -162,7 +162,12 @@ export function connectorFamilies(captures: CaptureInfo[], sinks: SinkInfo[]): F
 export function queryFamilies(queries: QueryInfo[]): Family[] {
   const waits = queries.flatMap(({ waitingFor }) => waitingFor)
   return [
-    gauge('queries', 'Queries and tables that run here.', byState(queries)),
+    gauge('queries', 'Queries and tables whose names are kept here.', byState(queries.filter(({ partOf }) => !partOf))),
+    gauge(
+      'query_parts',
+      'Parts of placed or split queries that run here.',
+      byState(queries.filter(({ partOf }) => partOf)),
+    ),
     gauge(
       'query_lag_seconds',
       'The furthest that a log holds one back.',

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks'
-import type { QueryInfo } from '../../../protocol/queries.js'
+import type { PartInfo, QueryInfo } from '../../../protocol/queries.js'
 import { api } from '../api.js'
 import { bytes, count, counted, duration, rate, sentence } from '../format.js'
 import { useLoaded } from '../loading.js'
@@ -7,11 +7,12 @@ import { linkTo } from '../location.js'
 import { Confirm, type Question } from '../parts/confirm.js'
 import { Icon } from '../parts/icon.js'
 import { Card, Failure, Notice, Pill, Tile } from '../parts/layout.js'
-import { DataTable } from '../parts/table.js'
+import { type Column, DataTable, Table } from '../parts/table.js'
 import { useAction } from './action.js'
 import { Editor } from './editor.js'
 
 const ROWS_SHOWN = 20
+const PARTS_SHOWN = 200
 /** A query is always waiting a moment for some log, which is not worth a word. */
 const NOTABLE_WAIT_MS = 2000
 
@@ -25,7 +26,7 @@ const holdersOf = ({ waitingFor }: QueryInfo) =>
 
 export function StatePill({ query }: { query: QueryInfo }) {
   if (query.state !== 'running') return <Pill tone={query.state === 'paused' ? 'warn' : 'bad'}>{query.state}</Pill>
-  if (query.reason) return <Pill tone="bad">stuck</Pill>
+  if (query.reason) return query.parts ? <Pill tone="warn">waiting</Pill> : <Pill tone="bad">stuck</Pill>
   return holdersOf(query).length > 0 ? <Pill tone="warn">waiting</Pill> : <Pill tone="good">running</Pill>
 }
 
@@ -54,11 +55,31 @@ export function Details({ query, onChange }: { query: Watched; onChange(): void 
         />
         <Tile label="State" value={bytes(query.stateBytes)} note={counted(query.stateKeys, 'key')} />
       </div>
+      {query.parts && <Parts parts={query.parts} />}
       {state !== 'unreachable' && <Failure error={shown.error} />}
       {shown.value && <Editor name={name} sql={shown.value.sql} onApplied={onChange} />}
       {query.rowsRejected > 0 && <Latest title="Rejected rows" type={`${name}.rejected`} />}
       <Latest title="Latest results" type={name} />
     </>
+  )
+}
+
+const PART_COLUMNS: Column<PartInfo>[] = [
+  { title: 'Broker', cell: ({ broker }) => broker },
+  { title: 'Key slots', cell: ({ slots }) => slots?.join('–') ?? 'its own events' },
+  { title: 'Status', cell: ({ state, reason }) => (reason ? `${state}: ${reason}` : state) },
+  { title: 'Rows in', cell: ({ rowsIn }) => count(rowsIn), isNumber: true },
+  { title: 'Rows out', cell: ({ rowsOut }) => count(rowsOut), isNumber: true },
+  { title: 'State', cell: ({ stateBytes }) => bytes(stateBytes), isNumber: true },
+]
+
+/** Those that are not running come first, in case there are too many to show. */
+function Parts({ parts }: { parts: PartInfo[] }) {
+  const rows = parts.toSorted((a, b) => Number(a.state === 'running') - Number(b.state === 'running'))
+  return (
+    <Card title={counted(parts.length, 'part')}>
+      <Table columns={PART_COLUMNS} rows={rows.slice(0, PARTS_SHOWN)} empty="No broker has published its input yet." />
+    </Card>
   )
 }
 

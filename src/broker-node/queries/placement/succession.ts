@@ -1,0 +1,113 @@
+import { z } from 'zod'
+import { Block } from '../../../protocol/block.js'
+import { call } from '../../../protocol/circuits.js'
+import { CovercastError } from '../../../protocol/errors.js'
+import { type Askers, isUnrestricted } from '../../../protocol/principal.js'
+import { queryClaim } from '../../../protocol/queries.js'
+import { checkOwns, forbidden } from '../../../security/access.js'
+import { getJson, jsonChange } from '../../../storage/stored-json.js'
+import { isWithinLeaf } from '../../rights/leaf-warden.js'
+import type { Keeper } from './keeper.js'
+import type { Address } from './orders.js'
+import { PLACEMENTS, type Placement, placementSchema } from './placement.js'
+import type { Placements } from './placements.js'
+
+export const offerSchema = z.object({ placement: placementSchema, needsDisk: z.boolean() })
+type Offer = z.infer<typeof offerSchema>
+
+const offeredKey = (name: string): string => `queries/offered/${name}`
+
+/**
+ * Passes a placement, and the query's name, to another keeper. The heir stores it unused; one commit at the old keeper
+ * gives it away; and the heir is then told until it has heard. So there are never two that act on it.
+ */
+export class Succession {
+  constructor(private readonly placements: Placements) {}
+
+  async handOver(keeper: Keeper): Promise<void> {
+    if (keeper.placement.heir === undefined && !(await this.give(keeper))) return
+    const { heir, id, version, running } = keeper.placement
+    await this.placements.brokers.tell(heir!, 'placement.accept', { name: running.name, id, version })
+    await this.placements.ended(keeper)
+  }
+
+  /** Stores the placement for later, and answers with this broker's name. A leaf passes it up. */
+  async offered(offer: Offer, askers: Askers): Promise<string> {
+    const { router, log, store } = this.placements.host.context
+    if (this.placements.isLeaf) return this.offer(this.placements.hubName(), offer, askers)
+    const { id, running } = offer.placement
+    if (this.placements.keepers.has(id)) throw new CovercastError('again', `"${router.name}" is still handing it over.`)
+    if (offer.needsDisk && !store.durable) throw new CovercastError('refused', `"${router.name}" has no disk.`)
+    const placement = askers.every(isUnrestricted) ? offer.placement : this.confined(offer.placement, askers)
+    await log.append(Block.empty, [jsonChange(offeredKey(running.name), placement)])
+    return router.name
+  }
+
+  async accept({ name, id, version }: Address, askers: Askers): Promise<void> {
+    const { host, keepers } = this.placements
+    await host.inTurn(async () => {
+      const offered = await getJson<Placement>(host.context.store, offeredKey(name))
+      if (offered?.id !== id || offered.version !== version || keepers.has(id)) return
+      checkOwns(askers, offered.wanted.owners, `the ${queryClaim(name)}`)
+      // Of two that hold a name, the earlier is asked, and this one is right from now on.
+      const placement = { ...offered, version: version + 1, claimedAt: offered.claimedAt - 1 }
+      await host.context.log.append(Block.empty, [
+        jsonChange(PLACEMENTS + id, placement),
+        [offeredKey(name), undefined],
+      ])
+      void this.placements.keep(placement).settle()
+    })
+    // The old keeper now lets the name go, and no broker may take it for free.
+    await host.context.router.claims.spread()
+  }
+
+  private async give(keeper: Keeper): Promise<boolean> {
+    const { isLeaf, host } = this.placements
+    const needsDisk = host.context.store.durable
+    for (const heir of this.heirsOf(keeper.placement)) {
+      try {
+        await keeper.change(async (placement) => {
+          const askers = isLeaf ? placement.wanted.owners : []
+          return { heir: await this.offer(heir, { placement, needsDisk }, askers) }
+        })
+        return true
+      } catch (error) {
+        if (isLeaf || (error as CovercastError).code !== 'refused') throw error
+      }
+    }
+    return false
+  }
+
+  /** Only a peer sees all brokers. A query that is placed at a peer is kept there, and needs no other. */
+  private heirsOf({ holders, wanted, isRemoved }: Placement): string[] {
+    const { brokers, isLeaf, host } = this.placements
+    const own = host.context.router.name
+    if (isLeaf) return [this.placements.hubName()]
+    const takers = brokers.isDraining(own) || wanted.at !== undefined ? brokers.takers() : []
+    const isThere = !isRemoved && holders.length === 1 && holders[0] === wanted.at
+    if (isThere && wanted.at === own) return []
+    if (isThere && takers.includes(wanted.at!)) return [wanted.at!]
+    return brokers.isDraining(own)
+      ? takers.sort((a, b) => Number(holders.includes(b)) - Number(holders.includes(a)))
+      : []
+  }
+
+  private async offer(to: string, args: Offer, askers: Askers): Promise<string> {
+    const { open } = this.placements.host.context.router.services
+    return (await call(open, { service: 'placement.offer', to, args, askers }, z.string())).value
+  }
+
+  /** A leaf can offer only a query that is all its own, and it then runs under no more rights than the leaf has. */
+  private confined(placement: Placement, owners: Askers): Placement {
+    const leaf = owners.at(-1)!
+    const { running, wanted, holders, strays, id } = placement
+    const claim = queryClaim(running.name)
+    const [holder] = this.placements.host.context.router.directory.claimants(claim)
+    const names = [holder?.name ?? '', id.slice(0, id.lastIndexOf(' ')), ...holders, ...strays]
+    if (wanted.name !== running.name || !names.every((name) => isWithinLeaf(name, leaf.name))) {
+      throw forbidden(leaf, `handing over the ${claim}`)
+    }
+    const claimedAt = holder!.claims.get(claim)!
+    return { ...placement, claimedAt, running: { ...running, owners }, wanted: { ...wanted, owners } }
+  }
+}
