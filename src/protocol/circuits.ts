@@ -101,12 +101,14 @@ export function postponed(caller: Party, found: Promise<(caller: Party) => Party
 
 const CIRCUIT_LIMIT = 100_000
 /** Half a frame, which leaves room for events. A frame that is too long would close a link that everyone shares. */
-const VALUE_LIMIT_BYTES = 16 * 1024 * 1024
-
-function excessOf(value: unknown): Failure | undefined {
-  if (value === undefined || Buffer.byteLength(JSON.stringify(value)) <= VALUE_LIMIT_BYTES) return undefined
-  return { code: 'limit', message: `A request or its answer can have at most ${VALUE_LIMIT_BYTES} bytes.` }
+export const RELAYED_LIMIT_BYTES = 16 * 1024 * 1024
+const TOO_LONG: Failure = {
+  code: 'limit',
+  message: `Between brokers, a request or its answer can have at most ${RELAYED_LIMIT_BYTES} bytes.`,
 }
+
+/** Returns false if the message is too long, and so has not been sent. */
+type Send = (message: CircuitMessage, block?: Block) => unknown
 
 /** The circuits on one connection. An id is positive at the end that opened it, and negative at the other. */
 export class Circuits {
@@ -114,24 +116,22 @@ export class Circuits {
   /** A link carries the requests of many grants. These are the ones that the other end has open. */
   private readonly shares = new Shares(CIRCUIT_LIMIT, `${CIRCUIT_LIMIT} open requests on one connection`)
   private readonly grantsById = new Map<number, string | undefined>()
-  private readonly send: (message: CircuitMessage, block?: Block) => void
+  private readonly send: Send
   private readonly accept: Open
   private lastId = 0
 
-  constructor(send: (message: CircuitMessage, block?: Block) => void, accept: Open) {
+  constructor(send: Send, accept: Open) {
     this.send = send
     this.accept = accept
   }
 
   readonly open: Open = (request, caller) => {
-    const failure = excessOf(request)
-    if (failure) {
-      caller.close({ failure })
-      return deafParty
-    }
     const id = ++this.lastId
     const remote = this.remoteParty(id, caller)
-    this.send({ kind: 'open', id, request })
+    if (this.send({ kind: 'open', id, request }) === false) {
+      this.drop(id)
+      caller.close({ failure: TOO_LONG })
+    }
     return remote
   }
 
@@ -183,18 +183,15 @@ export class Circuits {
     const isOpen = (): boolean => this.parties.get(id) === local
     const remote: Party = {
       data: (value, block) => {
-        if (!isOpen()) return
-        const failure = excessOf(value)
-        if (!failure) return this.send({ kind: 'data', id, value }, block)
-        remote.close({ failure })
-        local.close({ failure })
+        if (!isOpen() || this.send({ kind: 'data', id, value }, block) !== false) return
+        remote.close({ failure: TOO_LONG })
+        local.close({ failure: TOO_LONG })
       },
-      close: (outcome) => {
+      close: ({ value, failure, block }) => {
         if (!isOpen()) return
         this.drop(id)
-        const excess = excessOf([outcome.value, outcome.failure])
-        const { value, failure, block }: Outcome = excess ? { failure: excess } : outcome
-        this.send({ kind: 'close', id, value, failure }, block)
+        if (this.send({ kind: 'close', id, value, failure }, block) === false)
+          this.send({ kind: 'close', id, failure: TOO_LONG })
       },
     }
     return remote

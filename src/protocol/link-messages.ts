@@ -14,7 +14,7 @@ export type MeshRecord = z.infer<typeof recordSchema>
 /** What is known of one broker and its log. `types` and `claims` add to those told before, unless the entry is `fresh`. */
 export const entrySchema = z.object({
   name: nameSchema,
-  logId: z.string(),
+  logId: z.string().max(100),
   attachment: z.number(),
   hops: count,
   reachable: z.boolean(),

@@ -85,14 +85,18 @@ export class Channel {
     this.begin(floor + Math.floor(this.random() * 1000))
   }
 
-  send(message: Message, block = Block.empty): void {
-    const bytes = JSON.stringify(message).length + block.recordBytes()
+  /** Returns false, and sends nothing, if the message apart from its events is longer than `limitBytes`. */
+  send(message: Message, block = Block.empty, limitBytes = Number.POSITIVE_INFINITY): boolean {
+    const messageBytes = Buffer.byteLength(JSON.stringify(message))
+    if (messageBytes > limitBytes) return false
+    const bytes = messageBytes + block.recordBytes()
     if (this.hasRoom) {
       this.wire.transmit(this.reserve(bytes), message, block)
     } else {
       this.outbox.push({ message, block, bytes })
       this.outboxBytes += bytes
     }
+    return true
   }
 
   /** Numbers a message that the caller transmits itself, in a frame shared with other channels. */

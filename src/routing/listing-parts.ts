@@ -3,13 +3,14 @@ import type { EntryUpdate, Message, MessageOf } from '../protocol/link-messages.
 /** Well within a frame, with every character escaped. */
 const PART_WEIGHT = 2_000_000
 const NAMES_PER_PIECE = 1000
-const ENTRY_WEIGHT = 1000
-const NAME_WEIGHT = 100
+export const ENTRY_WEIGHT = 1000
+
+export const nameWeightOf = (name: string): number => 100 + name.length
 
 /** About the bytes that the entry takes in memory. */
-export function weightOf({ logId, types, claims = [] }: EntryUpdate): number {
+export function weightOf({ types, claims = [] }: EntryUpdate): number {
   const names = [...types, ...claims.map(([claim]) => claim)]
-  return names.reduce((weight, name) => weight + NAME_WEIGHT + name.length, ENTRY_WEIGHT + logId.length)
+  return names.reduce((weight, name) => weight + nameWeightOf(name), ENTRY_WEIGHT)
 }
 
 /** The messages that carry a listing of any length. It takes effect as a whole, with the last of them. */

@@ -1,5 +1,5 @@
 import { Block } from '../protocol/block.js'
-import { Circuits, type Open } from '../protocol/circuits.js'
+import { Circuits, type Open, RELAYED_LIMIT_BYTES } from '../protocol/circuits.js'
 import type { EntryUpdate, MessageOf } from '../protocol/link-messages.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Place, Span } from '../protocol/position.js'
@@ -63,7 +63,7 @@ export class Neighbour extends Sink {
     this.context = context
     this.warden = context.switchboard.adjacencies.get(this.name)?.links[0]?.warden
     this.circuits = new Circuits(
-      (message, block) => channel.send(message, block),
+      (message, block) => channel.send(message, block, RELAYED_LIMIT_BYTES),
       (request, caller) => accept(this.warden?.guard(request) ?? request, caller),
     )
     this.announcer = new Announcer(this, context.interest, context.epoch)

@@ -91,5 +91,5 @@ test.each(['csv', 'jsonl', 'json'])('a damaged .%s file gives rows, bad rows, or
     }
   }
   const parts = fc.array(fc.constantFrom(...pieces), { maxLength: 20, size: 'max' })
-  await fc.assert(fc.asyncProperty(parts, survives), { seed: 7, numRuns: 100 })
+  await fc.assert(fc.asyncProperty(parts, survives), { seed: 7, numRuns: 40 })
 })

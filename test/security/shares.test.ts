@@ -6,7 +6,7 @@ import { secretOf } from '../../src/gateways/mqtt/session.js'
 import { Sessions } from '../../src/gateways/mqtt/sessions.js'
 import { deafParty } from '../../src/protocol/circuits.js'
 import { Shares } from '../../src/protocol/shares.js'
-import { eventually, later, newNetwork, post, serve } from '../gateways/http-harness.js'
+import { eventually, later, newNetwork, post, serve, stream } from '../gateways/http-harness.js'
 import { blockOf, openLog, range, readAll } from '../storage/fixtures.js'
 import { granted, principalOf } from './granted.js'
 
@@ -163,23 +163,23 @@ test('durable subscriptions, members of a group, and queries are each shared out
 
 test('a grant’s open requests leave room for others on a link, and one too long for a frame fails alone', async () => {
   const { net } = await granted('a - b', {})
+  const long = 'x'.repeat(17 * 2 ** 20)
   net.b.node.router.services.offer('wait', () => deafParty)
   const { open } = net.a.node.router.services
+  net.b.node.router.services.offer('long', (_, caller) => caller.close({ value: long }) ?? deafParty)
   const failures = []
-  const ask = (holder, args) =>
-    open(
-      { service: 'wait', to: 'b', args, askers: [holder] },
-      { close: ({ failure }) => failures.push(failure.message) },
-    )
+  const ask = (holder, args, service = 'wait') =>
+    open({ service, to: 'b', args, askers: [holder] }, { close: ({ failure }) => failures.push(failure.message) })
   crowd(net.b.node.router.neighbour('a').circuits.shares, 1)
   const first = ask(greedy)
   ask(greedy)
   first.close({})
   ask(greedy)
   ask(modest)
-  ask(modest, 'x'.repeat(17 * 2 ** 20))
+  ask(modest, long)
+  ask(modest, undefined, 'long')
   await net.settle()
-  expect(failures).toEqual([expect.stringContaining('at most 16777216 bytes'), expect.stringContaining(USED_UP)])
+  expect(failures).toEqual(['16777216 bytes', USED_UP, '16777216 bytes'].map((text) => expect.stringContaining(text)))
 })
 
 test('a grant has one trial run at a time, and its snapshots keep nobody else’s waiting', async () => {
@@ -238,6 +238,19 @@ test('HTTP bodies: a grant whose unfinished ones fill its share gets 429 until t
   expect((await publish(own, 'application/x-ndjson')).body.refusals[0].reason).toContain(USED_UP)
   expect((await publish(other)).status).toBe(200)
   for (const each of unfinished) each.destroy()
+  await eventually(async () => expect((await publish(own)).status).toBe(200))
+})
+
+test('HTTP requests under way count as a grant’s connections', async () => {
+  const net = await newNetwork()
+  const broker = await serve({ join: await net.invite('broker', 'a') })
+  const bearer = async (name, quota) => ({ authorization: `Bearer ${await net.token(name, { quota })}` })
+  const [own, other] = [await bearer('small', { connections: 2 }), await bearer('other', {})]
+  const publish = (headers) => post(broker, '/v1/events/t', '1', undefined, headers)
+  const streams = [await stream(broker, '/v1/events/t', own), await stream(broker, '/v1/events/t', own)]
+  expect(await publish(own)).toMatchObject({ status: 429, body: { message: expect.stringContaining('2 connections') } })
+  expect((await publish(other)).status).toBe(200)
+  streams[0].close()
   await eventually(async () => expect((await publish(own)).status).toBe(200))
 })
 

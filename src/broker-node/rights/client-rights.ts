@@ -11,7 +11,6 @@ import {
 } from '../../protocol/circuits.js'
 import type { Clock } from '../../protocol/clock.js'
 import type { Principal } from '../../protocol/principal.js'
-import type { Shares } from '../../protocol/shares.js'
 import { Access, both, forbidden, matchesNothing, overQuota } from '../../security/access.js'
 import type { SystemEvents } from '../system-events.js'
 import { guarded } from './guards.js'
@@ -179,10 +178,10 @@ export function reportRefusal(
   system.refused({ reason, grant: id, name }, message)
 }
 
-/** As `Shares.take`, for a gateway: its refusals pass through no session that would report them. */
-export function takeShare(context: RightsContext, shares: Shares, holder: Principal | undefined, amount: number): void {
+/** Reports what `take` throws. It is for refusals that pass through no session, such as a gateway's. */
+export function reportingLimit(context: RightsContext, holder: Principal | undefined, take: () => void): void {
   try {
-    shares.take(holder, amount)
+    take()
   } catch (error) {
     if (holder) reportRefusal(context, holder, 'limit', failureOf(error).message)
     throw error
@@ -198,12 +197,7 @@ export function rightsUnder(principal: Principal, broker: Principal, context: Ri
 /** Counts a new connection under the grant, and throws if that is one too many. */
 export function connectUnder(principal: Principal, broker: Principal, context: RightsContext): ClientRights {
   const rights = rightsUnder(principal, broker, context)
-  try {
-    rights.check('connections')
-  } catch (error) {
-    rights.report(failureOf(error))
-    throw error
-  }
+  reportingLimit(context, principal, () => rights.check('connections'))
   rights.count('connections', 1)
   return rights
 }

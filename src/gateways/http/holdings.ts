@@ -1,7 +1,8 @@
 import type { ServerResponse } from 'node:http'
-import { type RightsContext, takeShare } from '../../broker-node/rights/client-rights.js'
+import { type RightsContext, reportingLimit } from '../../broker-node/rights/client-rights.js'
 import type { Principal } from '../../protocol/principal.js'
 import { Shares } from '../../protocol/shares.js'
+import { overQuota } from '../../security/access.js'
 
 export const CONNECTION_LIMIT = 50_000
 const BODIES_LIMIT_BYTES = 512 * 1024 * 1024
@@ -19,7 +20,12 @@ export class Holdings {
   /** Throws if the holder has too many requests. All is given back when the response closes. */
   open(holder: Principal | undefined, response: ServerResponse): Hold {
     if (response.closed) return () => {}
-    takeShare(this.context, this.requests, holder, 1)
+    reportingLimit(this.context, holder, () => {
+      // A token's requests share one client, so its connections are counted here.
+      if (holder && this.requests.heldBy(holder.id) >= holder.quota.connections)
+        throw overQuota(holder, `${holder.quota.connections} connections`)
+      this.requests.take(holder)
+    })
     let heldBytes = 0
     response.once('close', () => {
       this.requests.count(holder?.id, -1)
@@ -27,7 +33,7 @@ export class Holdings {
     })
     return (bytes) => {
       if (response.closed) return
-      if (bytes > 0) takeShare(this.context, this.bodies, holder, bytes)
+      if (bytes > 0) reportingLimit(this.context, holder, () => this.bodies.take(holder, bytes))
       else this.bodies.count(holder?.id, bytes)
       heldBytes += bytes
     }

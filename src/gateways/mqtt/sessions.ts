@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
-import { takeShare } from '../../broker-node/rights/client-rights.js'
+import { reportingLimit } from '../../broker-node/rights/client-rights.js'
 import { call } from '../../protocol/circuits.js'
 import { every } from '../../protocol/clock.js'
 import { durableClaim } from '../../protocol/durables.js'
@@ -55,7 +55,7 @@ export class Sessions {
   async take(secret: string, holder: Holder, principal: Principal | undefined): Promise<Session> {
     const key = digest(secret)
     while (this.byKey.get(key)?.holder) await vacate(this.byKey.get(key)!)
-    if (!this.byKey.has(key)) takeShare(this.node, this.places, principal, 1)
+    if (!this.byKey.has(key)) reportingLimit(this.node, principal, () => this.places.take(principal))
     const session = this.byKey.get(key) ?? new Session(secret, this.node, principal?.id)
     this.byKey.set(key, session)
     this.waiting.delete(session)
