@@ -82,6 +82,11 @@ test('a leaf that lists without end loses its link, and no other does', async ()
     net.north.node.router.hub().list({ kind: 'directory', entries: [{ ...listing, name }], removed: [] })
     return net.advance(100)
   }
+  const { claims } = net.north.node.router
+  for (const name of range(1, 50).map(String)) {
+    await net.run(claims.acquire(name))
+    await net.run(claims.release(name))
+  }
   await list('north/one')
   expect(links.data).toEqual([])
   await list('north/two')

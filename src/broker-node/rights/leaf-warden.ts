@@ -4,7 +4,7 @@ import { CovercastError } from '../../protocol/errors.js'
 import type { EntryUpdate, InterestChange, Message } from '../../protocol/link-messages.js'
 import { isUnrestricted, type Principal } from '../../protocol/principal.js'
 import type { Warden } from '../../routing/links.js'
-import { weightOf } from '../../routing/listing-parts.js'
+import { ENTRY_WEIGHT, nameWeightOf, weightOf } from '../../routing/listing-parts.js'
 import { Access, both, overQuota } from '../../security/access.js'
 import { checkedAttributes, recordFault } from '../publishing-checks.js'
 import { type RightsContext, reportRefusal } from './client-rights.js'
@@ -12,9 +12,8 @@ import { guarded } from './guards.js'
 import { checkPartOrder } from './part-rights.js'
 import { vetoOf } from './publish-rights.js'
 
-/** Of brokers, types and names, on one link. What has been withdrawn counts too, so dialling again sheds it. */
+/** Of brokers, types and names, on one link. Some of what has been withdrawn still counts, until it dials again. */
 const LISTED_LIMIT_BYTES = 64 * 1024 * 1024
-const FOLLOW_WEIGHT = 1000
 
 /** A leaf may speak for itself and for the leaves under it, whose names start with its own and a slash. */
 export function isWithinLeaf(name: string, leaf: string): boolean {
@@ -54,7 +53,7 @@ export class LeafWarden implements Warden {
   screen(message: Message, filtersHeld: number): Message | undefined {
     const { principal } = this.access
     if (message.kind === 'forget') return isUnrestricted(principal) ? message : undefined
-    if (message.kind === 'follow') this.keep(FOLLOW_WEIGHT)
+    if (message.kind === 'follow') this.keep(ENTRY_WEIGHT)
     if (message.kind === 'interest') {
       if (filtersHeld >= principal.quota.subscriptions && message.changes.some(({ add }) => add?.length)) {
         throw overQuota(principal, `${principal.quota.subscriptions} filters`)
@@ -63,7 +62,7 @@ export class LeafWarden implements Warden {
     }
     if (!('entries' in message)) return message
     const entries = message.entries.filter(({ name }) => isWithinLeaf(name, principal.name))
-    return { ...message, entries: entries.map((entry) => this.confine(entry)) }
+    return { ...message, entries: entries.map((entry) => this.confine(entry, message.kind === 'entries')) }
   }
 
   /** An honest leaf refuses such events itself, so none of its own is lost here. */
@@ -86,6 +85,16 @@ export class LeafWarden implements Warden {
     if (this.listedBytes > LISTED_LIMIT_BYTES) throw overQuota(this.holder, '64 MiB of brokers, types and names')
   }
 
+  /** Durable subscriptions come and go all day, so a name that is released is given back. */
+  private growthBy(entry: EntryUpdate): number {
+    const heard = this.heardClaims.get(entry.name)
+    if (!heard || entry.fresh) return weightOf(entry)
+    let weight = entry.types.reduce((sum, type) => sum + nameWeightOf(type), 0)
+    for (const [claim, madeAt] of new Map(entry.claims))
+      weight += nameWeightOf(claim) * (Number(madeAt !== null) - Number(heard.has(claim)))
+    return weight
+  }
+
   private narrow(change: InterestChange): InterestChange[] {
     const scope = this.access.readable(change.type)
     if (scope === undefined) return []
@@ -95,8 +104,9 @@ export class LeafWarden implements Warden {
     ]
   }
 
-  private confine(entry: EntryUpdate): EntryUpdate {
-    this.keep(weightOf(entry))
+  private confine(entry: EntryUpdate, isPart: boolean): EntryUpdate {
+    // The parts of a long listing are kept as they are until its end.
+    this.keep(isPart ? weightOf(entry) : this.growthBy(entry))
     const types = entry.types.filter((type) => this.access.writable(type) !== undefined)
     if (!entry.claims) return { ...entry, types }
     // A claim counts from when it was heard here, or a leaf could take any name by saying that it came first.
