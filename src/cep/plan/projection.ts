@@ -60,8 +60,23 @@ function writtenNames(items: readonly SelectItem[], context: PlanContext): Set<s
   return names
 }
 
+/** The columns of USING come ahead of a bare star's others, once, from whichever side has a row. */
+function withSharedColumns(items: readonly SelectItem[], { parts }: Relation): SelectItem[] {
+  const isWritten = (name: string) => items.some((item) => item.kind === 'column' && item.name === name)
+  const names = [...new Set(parts.flatMap(({ shared = [] }) => shared))].filter((name) => !isWritten(name))
+  return items.flatMap((item) => {
+    if (item.kind === 'column' || item.of !== undefined) return item
+    const { start } = item
+    const columnOf = (name: string): Column => {
+      return { kind: 'column', start, name, expression: { kind: 'path', steps: [name], start, end: start } }
+    }
+    return [...names.map(columnOf), item]
+  })
+}
+
 /** Builds result data from `items`. A column that is written out replaces one of the same name from a star. */
-export function projector(items: readonly SelectItem[], relation: Relation, context: PlanContext): Projector {
+export function projector(selected: readonly SelectItem[], relation: Relation, context: PlanContext): Projector {
+  const items = withSharedColumns(selected, relation)
   const written = writtenNames(items, context)
   const taken = new Set<string>()
   const outputs = items.flatMap((item): Output[] =>

@@ -114,7 +114,8 @@ function planJoinOf(from: JoinFrom, where: Expression | undefined, lookup: Looku
       `both sides of the join are called "${clash.alias}"; give one an alias`,
     )
   }
-  return planJoin(from, left, right, where, context)
+  const parts = right.parts.map((part) => ({ ...part, shared: [...(part.shared ?? []), ...(from.using ?? [])] }))
+  return planJoin(from, left, { ...right, parts }, where, context)
 }
 
 function planTypes({ names, alias }: TypesFrom, lookup: Lookup, context: PlanContext): Relation {

@@ -23,6 +23,8 @@ export interface Part {
   readonly type?: string
   /** Unknown for raw events, which may have any fields. */
   readonly columns?: readonly string[]
+  /** Columns that USING made one with those of an earlier part. A bare `*` gives them once. */
+  readonly shared?: readonly string[]
   /** Finds this part in a row of the relation: null on the empty side of an outer join. Absent if it is the row itself. */
   readonly pick?: (row: Row) => Row | null
   /** Follows its values back to the events, for splitting the query by key. */

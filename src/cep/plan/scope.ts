@@ -27,7 +27,9 @@ function readingsOf(path: Path, parts: readonly Part[]): Reading[] {
 
 function holdersOf(steps: readonly Step[], parts: readonly Part[]): Reading[] {
   const listing = parts.filter((part) => steps.length === 0 || part.columns?.includes(steps[0] as string))
-  const holders = listing.length > 0 ? listing : parts.filter((part) => !part.columns)
+  const isShared = parts.some(({ shared }) => shared?.includes(steps[0] as string))
+  const holders =
+    listing.length > 0 && !isShared ? listing : parts.filter((part) => !part.columns || listing.includes(part))
   return holders.map((part) => ({ part, steps }))
 }
 

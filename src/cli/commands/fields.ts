@@ -15,6 +15,7 @@ export function fields(types: string, options: BrokerOptions & ReportOptions): P
       ({ path, kinds }) => ({
         path,
         kinds: Object.entries(kinds)
+          .sort(([, a], [, b]) => b - a)
           .map(([kind, count]) => (count < eventsSeen ? `${kind} (${share(count)})` : kind))
           .join(', '),
       }),
