@@ -44,6 +44,7 @@ export class Job {
     const message = `The ${this.kind} "${name}" ${what}`
     // Its own news would give it more to fail on, without end.
     if (types && checkedTypes(types).includes(`$sys.${this.kind}`)) system.warn(message)
-    else system.limited(this.kind, { name, state }, message)
+    // A flood of other news must not hide a gap.
+    else system[state === 'gap' ? 'publish' : 'limited'](this.kind, { name, state }, message)
   }
 }

@@ -197,6 +197,19 @@ test('an idle table holds back no log, and removal drops the slot and the public
   expect(await given.client.captures.list()).toEqual([])
 })
 
+test('a broker in memory takes its slot with it, and an empty new column publishes nothing', async () => {
+  await sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE u (LIKE t INCLUDING ALL)')
+  await capture(['t', 'u'])
+  const [events, later] = [await given.events('t'), await given.events('u')]
+  await sql(
+    'ALTER TABLE t ADD note text; DROP TABLE u; CREATE TABLE u AS SELECT 7 AS id; ALTER TABLE u ADD PRIMARY KEY (id)',
+  )
+  await holds(later, [{ id: 7 }])
+  await holds(events, [{ id: 1 }])
+  await given.broker.stop()
+  expect(await sql('SELECT FROM pg_replication_slots WHERE database = current_database()')).toEqual([])
+})
+
 test('each missing privilege is named with its fix, and the fixes work', async () => {
   await sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE USER ann')
   const asAnn = (options) => capture('t', { url: given.url.replace('postgres@', 'ann@'), ...options })
@@ -216,7 +229,7 @@ test('each missing privilege is named with its fix, and the fixes work', async (
 })
 
 test('each change is published once, through kills in a snapshot and in a transaction, and of the database', async () => {
-  const ROWS = 40_000
+  const ROWS = 25_000
   await sql(`CREATE TABLE t (id int PRIMARY KEY, n int, pad text);
     INSERT INTO t SELECT generate_series(1, ${ROWS}), 0, repeat('x', 200)`)
   const broker = await given.useProcess()

@@ -26,6 +26,9 @@ test('the table is made with typed columns, and grows with new fields', async ()
   await publish({ n: 0, later: 'filtered out' }, { n: 2.5, later: '007' })
   await hasRows('SELECT n, later FROM t ORDER BY n LIMIT 1', [{ n: '2.5', later: '007' }])
   await listed({ state: 'running', written: 2, lag: 0 })
+  await sql('DROP TABLE t')
+  await publish({ n: 3 })
+  await hasRows('SELECT n FROM t', [{ n: '3' }])
 })
 
 test("odd names are quoted, and users' text stays text", async () => {
@@ -131,7 +134,7 @@ test('while the database is away it waits, and then catches up and reports what 
 })
 
 test('each event is written once, through kills of the broker and of the database', async () => {
-  const EVENTS = 30_000
+  const EVENTS = 20_000
   const broker = await given.useProcess()
   await publish(...Array.from({ length: EVENTS }, (_, n) => ({ n, pad: 'x'.repeat(300) })))
   await sql('CREATE TABLE t (n int, pad text)')

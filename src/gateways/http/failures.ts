@@ -15,6 +15,7 @@ const STATUSES = new Map([
   ['internal', 500],
   ['closed', 503],
   ['unreachable', 503],
+  ['database_unavailable', 503],
   ['uncertain', 503],
   ['again', 503],
   ['timeout', 504],

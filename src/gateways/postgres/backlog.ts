@@ -1,4 +1,3 @@
-const LIMIT_BYTES = 2 * 1024 * 1024
 /** What an item takes in memory beside its text. */
 const ITEM_BYTES = 100
 const IDLE_MS = 1000
@@ -16,12 +15,14 @@ export class Backlog<Item> {
   private ending: { error?: unknown } | undefined
   private wake: (() => void) | undefined
 
+  constructor(private readonly limitBytes = 2 * 1024 * 1024) {}
+
   push(item: Item, sizeBytes: number): void {
     if (this.ending) return
     this.items.push(item)
-    const wasFull = this.sizeBytes >= LIMIT_BYTES
+    const wasFull = this.sizeBytes >= this.limitBytes
     this.sizeBytes += sizeBytes + ITEM_BYTES
-    if (!wasFull && this.sizeBytes >= LIMIT_BYTES) this.flow?.pause()
+    if (!wasFull && this.sizeBytes >= this.limitBytes) this.flow?.pause()
     this.wake?.()
   }
 
@@ -44,7 +45,7 @@ export class Backlog<Item> {
       if (this.ending?.error) throw this.ending.error
       if (this.ending && this.items.length === 0) return
       const { items } = this
-      if (this.sizeBytes >= LIMIT_BYTES) this.flow?.resume()
+      if (this.sizeBytes >= this.limitBytes) this.flow?.resume()
       this.items = []
       this.sizeBytes = 0
       yield items

@@ -80,6 +80,11 @@ export abstract class Connector<Spec extends ConnectorSpec = ConnectorSpec> {
     await this.running
   }
 
+  /** The broker is stopping. */
+  close(): Promise<void> {
+    return this.stop()
+  }
+
   warn(state: string, what: string): void {
     this.warning = `${new Date(this.node.clock.now()).toISOString()}: it ${what}`
     this.job.report(state, what)

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto'
+import { hash, randomBytes } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
@@ -74,7 +74,7 @@ export class Connectors<Spec extends ConnectorSpec> {
   async stop(): Promise<void> {
     this.stopping = true
     await this.changing
-    await Promise.all([...this.byName.values()].map((connector) => connector.stop()))
+    await Promise.all([...this.byName.values()].map((connector) => connector.close()))
   }
 
   private claimOf(name: string): string {
@@ -115,7 +115,7 @@ export class Connectors<Spec extends ConnectorSpec> {
     if (known && isAs(spec) && isDeepStrictEqual(known.record.owners, owners)) return known
     if (!known && this.byName.size >= CONNECTOR_LIMIT)
       throw new CovercastError('limit', `This broker has reached its limit of ${CONNECTOR_LIMIT} ${kind.name}s.`)
-    const record = { id: randomBytes(6).toString('hex'), claimedAt: 0, ...known?.record, spec, owners }
+    const record = { id: this.idFor(spec), claimedAt: 0, ...known?.record, spec, owners }
     const connector = await kind.make(node, record)
     if (!known) await connector.settle()
     if (checks) await connector.connected((database) => connector.check(database)).catch(asRefusal)
@@ -133,6 +133,12 @@ export class Connectors<Spec extends ConnectorSpec> {
     await known?.stop()
     this.run(connector)
     return connector
+  }
+
+  /** A broker in memory forgets its ids, so it makes the same again, and finds what it left in the database. */
+  private idFor({ url, ...spec }: Spec): string {
+    const { store, name } = this.node
+    return store.durable ? randomBytes(6).toString('hex') : hash('sha256', JSON.stringify([name, spec])).slice(0, 12)
   }
 
   private conflict(name: string, how: string): CovercastError {

@@ -1,7 +1,7 @@
 import type pg from 'pg'
 import { typeFault } from '../../../broker-node/publishing-checks.js'
 import type { CaptureSpec } from '../../../protocol/connectors.js'
-import { CovercastError } from '../../../protocol/errors.js'
+import { CovercastError, messageOf } from '../../../protocol/errors.js'
 import { isReservedType } from '../../../protocol/names.js'
 import type { Primary } from '../../../storage/postgres/connect.js'
 import { Connector } from '../connector.js'
@@ -47,6 +47,15 @@ export class Capture extends Connector<CaptureSpec> {
 
   dismantle(client: pg.Client): Promise<void> {
     return this.slotOn(client).dropAll()
+  }
+
+  /** A broker in memory will not come back for its slot, which would hold back the database's log for ever. */
+  override async close(): Promise<void> {
+    await this.stop()
+    if (this.node.store.durable) return
+    await this.connected(({ client }) => this.dismantle(client)).catch((error) =>
+      this.node.system.warn(`${this.leftovers} could not be removed from the database: ${messageOf(error)}`),
+    )
   }
 
   protected async attempt(database: Primary, _turn: number, signal: AbortSignal): Promise<void> {

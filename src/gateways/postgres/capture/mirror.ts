@@ -7,6 +7,8 @@ import { FIELD_SEPARATOR, type Row } from './row-format.js'
 const COMMIT_BYTES = 1024 * 1024
 /** What a row takes in memory beside its text. */
 const ROW_BYTES = 100
+const SEPARATOR_BYTE = FIELD_SEPARATOR.charCodeAt(0)
+const COMMA_BYTE = ','.charCodeAt(0)
 
 export type Operation = 'snapshot' | 'insert' | 'update' | 'delete'
 
@@ -16,7 +18,7 @@ export interface Kept {
   oid: number
   /** That of the last snapshot that found it. */
   mark: string
-  fields: string[]
+  fields: string
 }
 
 export interface MirrorOptions {
@@ -41,9 +43,9 @@ export class Mirror {
   checkpoint: (() => [Change, () => void]) | undefined
   private types: string[] = []
   private records: string[] = []
-  private changes = new Map<string, Buffer | undefined>()
+  private changes = new Map<string, string | undefined>()
   private sizeBytes = 0
-  private changesInFlight = new Map<string, Buffer | undefined>()
+  private changesInFlight = new Map<string, string | undefined>()
   private inFlight: Promise<void> = Promise.resolve()
   private readonly prefixes: string[]
   private readonly opLabel: string | undefined
@@ -65,7 +67,7 @@ export class Mirror {
     const key = this.prefixes[table] + subject
     const unstored = this.changes.has(key) ? this.changes : this.changesInFlight.has(key) && this.changesInFlight
     const value = unstored ? unstored.get(key) : await this.options.node.store.get(key)
-    return value && keptIn(value)
+    return value === undefined ? undefined : keptIn(value)
   }
 
   async isEmpty(table: number): Promise<boolean> {
@@ -82,14 +84,14 @@ export class Mirror {
 
   /** Stores a row, and publishes nothing. */
   keep(table: number, subject: string, { oid, mark, fields }: Kept): void {
-    const value = Buffer.from(`${oid}${FIELD_SEPARATOR}${mark}${FIELD_SEPARATOR}${fields.join(FIELD_SEPARATOR)}`)
+    const value = `${oid} ${mark} ${fields}`
     this.changes.set(this.prefixes[table] + subject, value)
     this.sizeBytes += value.length + ROW_BYTES
   }
 
   /** A deletion is the row as it last was, as it is for a table of Covercast's own. */
-  delete(table: number, subject: string, fields: readonly string[]): void {
-    const record = recordOf(this.jsonOf([...fields, '"_deleted":true'], 'delete'), { subject, deleted: true })
+  delete(table: number, subject: string, fields: string): void {
+    const record = recordOf(this.jsonOf(`${fields},"_deleted":true`, 'delete'), { subject, deleted: true })
     this.changes.set(this.prefixes[table] + subject, undefined)
     this.sizeBytes += record.length + ROW_BYTES
     this.add(table, record)
@@ -112,8 +114,8 @@ export class Mirror {
     const { node, check, stored } = this.options
     check()
     const [checkpoint, reached] = this.checkpoint?.() ?? []
-    const block = this.records.length > 0 ? Block.of(this.types, this.records) : Block.empty
-    const changes = [...this.changes, ...(checkpoint ? [checkpoint] : []), ...more]
+    const block = this.records.length > 0 ? withCommas(Block.of(this.types, this.records)) : Block.empty
+    const changes = encoded(this.changes).concat(checkpoint ? [checkpoint] : [], more)
     this.changesInFlight = this.changes
     this.changes = new Map()
     this.types = []
@@ -133,8 +135,8 @@ export class Mirror {
     await this.inFlight
   }
 
-  private jsonOf(fields: readonly string[], operation: Operation): string {
-    return `{${(this.opLabel ? [...fields, `${this.opLabel}:"${operation}"`] : fields).join(',')}}`
+  private jsonOf(fields: string, operation: Operation): string {
+    return this.opLabel ? `{${fields},${this.opLabel}:"${operation}"}` : `{${fields}}`
   }
 
   private add(table: number, record: string): void {
@@ -143,7 +145,28 @@ export class Mirror {
   }
 }
 
-function keptIn(value: Buffer): Kept {
-  const [oid, mark, ...fields] = value.toString().split(FIELD_SEPARATOR)
-  return { oid: Number(oid), mark: mark!, fields: fields.filter(Boolean) }
+/** Doing this to a batch's bytes is far cheaper than joining each row's fields a second time. */
+function withCommas(block: Block): Block {
+  const { payload } = block
+  for (let at = 0; at < payload.length; at++) if (payload[at] === SEPARATOR_BYTE) payload[at] = COMMA_BYTE
+  return block
+}
+
+/** All in one buffer, which costs much less than one for each row. */
+function encoded(changes: ReadonlyMap<string, string | undefined>): Change[] {
+  const text = [...changes.values()].join('')
+  const bytes = Buffer.from(text)
+  let end = 0
+  return [...changes].map(([key, value]) => {
+    if (value === undefined) return [key, undefined]
+    const start = end
+    end += bytes.length === text.length ? value.length : Buffer.byteLength(value)
+    return [key, bytes.subarray(start, end)]
+  })
+}
+
+function keptIn(value: Buffer | string): Kept {
+  const text = value.toString()
+  const [oid, mark] = text.split(' ', 2) as [string, string]
+  return { oid: Number(oid), mark, fields: text.slice(oid.length + mark.length + 2) }
 }

@@ -18,8 +18,8 @@ export type Values = (string | null | typeof UNCHANGED | typeof OVERSIZE)[]
 export interface Row {
   /** The row's key as text or, where the table has none, a digest of the whole row. */
   identity: string
-  /** Each is `"name":value`. */
-  fields: string[]
+  /** Each is `"name":value`, and FIELD_SEPARATOR stands between them. */
+  fields: string
   /** The columns whose values are too large to be among them. */
   omitted?: string[]
 }
@@ -60,17 +60,21 @@ export class RowFormat {
   }
 
   /** Unchanged values are taken from `before`, the fields that the row last had. */
-  rowOf(values: Values, before?: readonly string[]): Row {
-    const fields: (string | undefined)[] = []
-    let length = 0
-    for (let at = 0; at < values.length; at++) {
-      const field = this.fieldOf(values[at]!, at, before)
-      fields.push(field)
-      length += field === undefined ? ROW_LIMIT_BYTES : field.length + 1
+  rowOf(values: Values, before?: string): Row {
+    const earlier = before !== undefined && values.includes(UNCHANGED) ? before.split(FIELD_SEPARATOR) : undefined
+    let fields = ''
+    let isWhole = true
+    for (let at = 0; isWhole && at < values.length; at++) {
+      const field = this.fieldOf(values[at]!, at, earlier)
+      fields += at === 0 ? field : FIELD_SEPARATOR + field
+      isWhole = field !== undefined && fields.length <= ROW_LIMIT_BYTES
     }
-    const row = 3 * length > ROW_LIMIT_BYTES ? this.fitted(fields) : { identity: '', fields: fields as string[] }
-    row.identity =
-      this.keyAt.length > 0 ? this.keyOf(values) : hash('sha256', row.fields.join(), 'base64url').slice(0, 22)
+    // Measuring also joins the pieces, which the collector would otherwise copy one by one until the commit.
+    const fits = isWhole && Buffer.byteLength(fields) <= ROW_LIMIT_BYTES
+    const row = fits
+      ? { identity: '', fields }
+      : this.fitted(values.map((value, at) => this.fieldOf(value, at, earlier)))
+    row.identity = this.keyAt.length > 0 ? this.keyOf(values) : hash('sha256', row.fields, 'base64url').slice(0, 22)
     return row
   }
 
@@ -91,8 +95,7 @@ export class RowFormat {
     }
     const kept = fields.filter((field) => field !== undefined)
     const omitted = this.names.filter((_, at) => fields[at] === undefined)
-    if (omitted.length === 0) return { identity: '', fields: kept }
-    return { identity: '', fields: [...kept, `"_omitted":${JSON.stringify(omitted)}`], omitted }
+    return { identity: '', fields: [...kept, `"_omitted":${JSON.stringify(omitted)}`].join(FIELD_SEPARATOR), omitted }
   }
 }
 

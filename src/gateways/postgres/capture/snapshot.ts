@@ -5,11 +5,21 @@ import { Backlog } from '../backlog.js'
 import { quotedList } from '../table-name.js'
 import { describeTables, type Leaf, type Table } from './catalog.js'
 import type { Mirror } from './mirror.js'
-import { OVERSIZE, type Row, RowFormat, subjectOfCopy, VALUE_LIMIT_BYTES, type Values } from './row-format.js'
+import {
+  FIELD_SEPARATOR,
+  OVERSIZE,
+  type Row,
+  RowFormat,
+  subjectOfCopy,
+  VALUE_LIMIT_BYTES,
+  type Values,
+} from './row-format.js'
 import { lsnOf } from './session.js'
 import type { Spellers } from './spelling.js'
 
 const TAB = 9
+/** Rows in a small batch die young, which spares the collector, and few lookups wait for the store at once. */
+const BATCH_BYTES = 64 * 1024
 const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v', '\\': '\\' }
 
 /** The tables as of one place in the database's log. */
@@ -58,7 +68,7 @@ export class Snapshot {
     for await (const batch of rows()) {
       const kept = isFirst ? [] : await keptFor(batch)
       for (const [at, { oid, subject, row }] of batch.entries()) {
-        if (!kept[at] || kept[at].fields.join() !== row.fields.join())
+        if (!kept[at] || valued(kept[at].fields) !== valued(row.fields))
           mirror.publish(table, oid, subject, row, 'snapshot')
       }
       if (mirror.isFull) await mirror.commit()
@@ -81,6 +91,13 @@ export class Snapshot {
   }
 }
 
+/** A missing field is NULL to every reader, so an empty new column is no reason to publish a table again. */
+const valued = (fields: string): string =>
+  fields
+    .split(FIELD_SEPARATOR)
+    .filter((field) => !field.endsWith('":null'))
+    .join()
+
 interface Found {
   oid: number
   subject: string
@@ -89,7 +106,7 @@ interface Found {
 
 /** COPY sends a row at a time, as bytes, and no faster than they are taken. */
 async function* copyOut(client: pg.Client, select: string): AsyncGenerator<Values[]> {
-  const backlog = new Backlog<Values>()
+  const backlog = new Backlog<Values>(BATCH_BYTES)
   const take = ({ chunk }: { chunk: Buffer }): void => backlog.push(valuesIn(chunk), chunk.length)
   backlog.flow = client.connection.stream
   client.connection.on('copyData', take)

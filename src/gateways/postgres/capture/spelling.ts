@@ -13,10 +13,12 @@ export const SPELLING_SETTINGS = `SET DateStyle = ISO; SET TimeZone = UTC; SET I
 const EXACT_DIGITS = 15
 /** A longer spelling may be beyond a double's range. */
 const LONGEST_NUMBER = 300
+const PLAIN = /^[ !#-[\]-~]*$/
 const TEXT_ARRAY_OID: number = 1009
 const { builtins } = pg.types
 
-const asText: Speller = (text) => JSON.stringify(text)
+/** Most text needs no escapes, and finding that out is cheaper than JSON.stringify. */
+const asText: Speller = (text) => (PLAIN.test(text) ? `"${text}"` : JSON.stringify(text))
 const asItIs: Speller = (text) => text
 const isNumber = (text: string): boolean => text !== 'NaN' && !text.endsWith('Infinity')
 

@@ -58,16 +58,21 @@ export class Mapping {
     return [...this.columnOf].flatMap(([field, column]) => (column === undefined ? [] : field))
   }
 
-  /** Maps the known fields, and these further ones, onto the table. Returns those of them that have no column. */
-  fit(shape: TableShape | undefined, more: Iterable<string> = []): string[] {
+  /** Takes the table as it now is. A field that has no column there is met anew, and so may be given one. */
+  reshape(shape: TableShape | undefined): void {
     this.shape = shape
+    for (const field of this.columnOf.keys()) if (!this.columnFor(field)) this.columnOf.delete(field)
+  }
+
+  /** Maps the known fields, and these further ones, onto the table. Returns those of them that have no column. */
+  fit(more: Iterable<string>): string[] {
     const fieldsOf = new Map<string, string[]>()
     for (const field of [...this.columnOf.keys(), ...more]) {
       const column = this.columnFor(field)?.name
       if (column !== undefined || this.columnOf.size < FIELD_LIMIT) this.columnOf.set(field, column)
       if (column !== undefined) fieldsOf.set(column, [...(fieldsOf.get(column) ?? []), field])
     }
-    this.fed = [...(shape?.columns.values() ?? [])].flatMap((column, at) => {
+    this.fed = [...(this.shape?.columns.values() ?? [])].flatMap((column, at) => {
       const expression = this.expressions.get(column.name)
       const fields = fieldsOf.get(column.name)
       if (!expression && !fields) return []

@@ -11,6 +11,8 @@ const NO_PRIVILEGE = '42501'
 const NO_UNIQUE_INDEX = '42P10'
 /** Two sessions that make a table at once can both find that it does not exist. */
 const ONE_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtext('covercast sink'))"
+/** Waiting for a lock holds up the dashboards that come after, and a frozen broker's locks would hold up its successor. */
+const BRIEFLY = "SET LOCAL lock_timeout = '3s'; SET LOCAL idle_in_transaction_session_timeout = '5s'"
 
 const SHAPE_QUERY = `
   SELECT obj_description(c.oid, 'pg_class') = $2 AS "isOurs", (
@@ -60,7 +62,7 @@ export class Target {
 
   /** Throws, with the way out, unless rows can be written. It leaves nothing behind. */
   async check(named: readonly string[], mayAddColumns: (shape: TableShape) => boolean): Promise<void> {
-    await this.client.query('BEGIN')
+    await this.client.query(`BEGIN; ${BRIEFLY}`)
     await this.claim('', 0)
     const shape = await this.shape()
     if (shape) await this.checkExisting(shape, [...this.key, ...(mayAddColumns(shape) ? [] : named)])
@@ -153,7 +155,7 @@ export class Target {
   }
 
   private async define(sql: string): Promise<void> {
-    await this.client.query(`${ONE_AT_A_TIME}; ${sql}`).catch((error) => {
+    await this.client.query(`${BRIEFLY}; ${ONE_AT_A_TIME}; ${sql}`).catch((error) => {
       if (sqlState(error) !== NO_PRIVILEGE) throw error
       throw refusal(
         `The database says: ${messageOf(error)}. Grant the role CREATE on the schema, or have this run: ${sql}`,

@@ -33,6 +33,7 @@ export class Writer {
     const shape = await this.context.target.shape()
     if (this.shape && isDeepStrictEqual(shape, this.shape)) return
     this.shape = shape
+    this.context.mapping.reshape(shape)
     this.fit([])
   }
 
@@ -48,7 +49,7 @@ export class Writer {
 
   private fit(fields: Iterable<string>): string[] {
     const { mapping, key } = this.context
-    const unplaced = mapping.fit(this.shape, fields)
+    const unplaced = mapping.fit(fields)
     this.keys = key.map((column) => mapping.fed.find(({ name }) => name === column))
     return unplaced
   }
