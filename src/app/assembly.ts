@@ -33,11 +33,13 @@ interface NodeParts {
   identity: string
   joined: Joined | undefined
   logger: Logger | undefined
+  isLeaving?: boolean
 }
 
 /** Gives a broker the real clock, store and transport. */
-export async function assembleBroker(given: Settings): Promise<BrokerNode> {
-  const joined = isInNetwork(given) ? await (await import('./network-broker.js')).joinNetwork(given) : undefined
+export async function assembleBroker(given: Settings, worker?: { isLeaving: boolean }): Promise<BrokerNode> {
+  const network = isInNetwork(given) ? await import('./network-broker.js') : undefined
+  const joined = await (worker ? network?.joinAsWorker(given) : network?.joinNetwork(given))
   const settings = joined?.linked(given) ?? given
   const store = await openStore(settings)
   let transport: (Transport & { identity: string }) | undefined
@@ -46,7 +48,16 @@ export async function assembleBroker(given: Settings): Promise<BrokerNode> {
     const { name } = stored
     transport = await transportOf(stored)
     const logger = await loggerOf(settings, name)
-    return await startNode({ settings, name, store, transport, identity: transport.identity, joined, logger })
+    return await startNode({
+      settings,
+      name,
+      store,
+      transport,
+      identity: transport.identity,
+      joined,
+      logger,
+      ...worker,
+    })
   } catch (error) {
     await transport?.stop()
     await store.close()
@@ -62,6 +73,7 @@ export async function startNode({
   identity,
   joined,
   logger,
+  isLeaving,
 }: NodeParts): Promise<BrokerNode> {
   const settings = joined?.linked(given) ?? given
   await keepInNetwork(store, joined?.network)
@@ -78,6 +90,7 @@ export async function startNode({
     linkTimeoutMs: settings.linkTimeout,
     heapBytes: getHeapStatistics().heap_size_limit,
     logger,
+    isLeaving,
   })
 }
 
@@ -93,12 +106,18 @@ export async function newIdentity(name: string): Promise<Identity> {
   return { name, privateKey: Buffer.from(await generateIdentity()).toString('base64') }
 }
 
-async function openStore({ memory, dataDir, name, listen }: Settings): Promise<Store> {
+export function dataFolderOf({ dataDir, name, listen }: Settings): string {
+  return dataDir ?? join('covercast-data', encodeURIComponent(name ?? parseAddress(listen).port).replaceAll('.', '%2E'))
+}
+
+async function openStore(settings: Settings): Promise<Store> {
+  const { memory, name, listen } = settings
   if (memory) return new MemoryStore()
   const { openEmbeddedStore } = await import('../storage/embedded-store.js')
-  const folder =
-    dataDir ?? join('covercast-data', encodeURIComponent(name ?? parseAddress(listen).port).replaceAll('.', '%2E'))
-  return openEmbeddedStore(folder, `${name === undefined ? 'the broker' : `the broker "${name}"`} at ${listen}`)
+  return openEmbeddedStore(
+    dataFolderOf(settings),
+    `${name === undefined ? 'the broker' : `the broker "${name}"`} at ${listen}`,
+  )
 }
 
 async function identityOf(store: Store, settings: Settings): Promise<Identity> {
@@ -129,6 +148,11 @@ export async function checkNetwork(
     )
   }
   return stored
+}
+
+/** The context under which the store's broker belongs to a network, if it does. */
+export async function contextOf(store: Store): Promise<string | undefined> {
+  return (await getJson<Joined['network']>(store, NETWORK_KEY))?.context
 }
 
 async function keepInNetwork(store: Store, network: Joined['network'] | undefined): Promise<void> {

@@ -33,14 +33,29 @@ export async function joinNetwork(settings: Settings, keep?: KeepMembership): Pr
   }
 }
 
+/** A worker runs under the grant of the broker that started it, which also writes down the news of grants for both. */
+export async function joinAsWorker({ context }: Settings): Promise<Joined> {
+  const { name, membership, grant } = await contextFrom({ context })
+  return {
+    linked: (given) => given,
+    network: { key: grant.network, context: name },
+    addresses: [],
+    async gatekeeperFor(identity, store) {
+      const journal = { ...(await openJournal(grant.id, store)), append: async () => {} }
+      return NetworkGatekeeper.open({ membership, identity, journal, clock: systemClock })
+    },
+  }
+}
+
 function misfit({ kind, name }: Grant, consequence: string): Error {
   return new CovercastError('bad_config', `The grant is for the ${kind} "${name}", ${consequence}.`)
 }
 
-function checkFit(grant: Grant, { name, hub, peers }: Settings): void {
+function checkFit(grant: Grant, { name, hub, peers, cores }: Settings): void {
   if (grant.kind !== 'broker' && grant.kind !== 'leaf')
     throw misfit(grant, 'and cannot run a broker. Use "covercast join"')
   if (name !== undefined && name !== grant.name) throw misfit(grant, `so it cannot be named "${name}"`)
   if (grant.kind === 'broker' && hub.length > 0) throw misfit(grant, 'which takes --peer, not --hub')
   if (grant.kind === 'leaf' && peers.length > 0) throw misfit(grant, 'which takes --hub, not --peer')
+  if (grant.kind === 'leaf' && cores !== 1) throw misfit(grant, 'which has no peers, and so no workers on other cores')
 }

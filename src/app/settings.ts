@@ -19,6 +19,9 @@ export const orDefault = (addresses: string[]): string[] => (addresses.length > 
 const oneOrMore = (what: string) =>
   z.union([z.string().transform((one) => [one]), z.array(z.string())], `give ${what}, or a list of them`).default([])
 
+export const CORES_LIMIT = 64
+const CORES = `give a number from 1 to ${CORES_LIMIT}, or "all"`
+
 const addresses = oneOrMore('an address')
 const pemFile = z.string('give both the certificate and its key (--tls-cert and --tls-key)').min(1)
 
@@ -50,6 +53,8 @@ const settingsSchema = z.object({
   peers: addresses,
   /** Makes this broker a leaf of the first of these that answers. */
   hub: addresses,
+  /** How many of the host's cores split queries may use. A worker broker is started for each past the first. */
+  cores: z.union([z.int(CORES).min(1, CORES).max(CORES_LIMIT, CORES), z.literal('all')], CORES).default(1),
   /** The path of an invitation, by which the broker belongs to a network. It may be given at every start. */
   join: z.string().min(1).optional(),
   /** The context that was saved when it joined, in place of the invitation. */
@@ -101,6 +106,10 @@ export function checkedSettings(options: BrokerOptions): Settings {
     )
   if (settings.hub.length > 0 && settings.peers.length > 0)
     throw fail('a broker with a hub is a leaf, and has no peers')
+  if (settings.cores !== 1 && settings.hub.length > 0)
+    throw fail('a leaf has no peers, so it cannot have workers on other cores')
+  if (settings.cores !== 1 && settings.store)
+    throw fail('a standby could not take over workers, so with a store, start each as a broker of its own')
   checkExposure(settings.listen, { inNetwork: isInNetwork(settings) })
   if (settings.mqtt !== undefined)
     checkExposure(settings.mqtt, { inNetwork: isInNetwork(settings), gateway: 'MQTT', tls: settings.tls })

@@ -65,6 +65,7 @@ export async function runBroker(
     const connectors = await (await import('../gateways/postgres/gateway.js')).openConnectors(node)
     gateways.push(connectors)
     await node.joined
+    gateways.push(...(await (await import('./workers.js')).startWorkers(node, settings)))
     await queryFiles.apply(files)
     await connectors.declare(settings)
     const mqtt = settings.mqtt

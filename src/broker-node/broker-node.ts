@@ -1,4 +1,3 @@
-import { isAbsolute } from 'node:path'
 import { z } from 'zod'
 import type { Functions } from '../cep/functions.js'
 import { Client } from '../client/client.js'
@@ -16,6 +15,7 @@ import type { RetentionOptions } from '../storage/retention.js'
 import type { Store } from '../storage/store.js'
 import { localTransport } from '../transport/local.js'
 import { offerAges } from './arrears.js'
+import { offerBackups } from './backups.js'
 import { BrokerLinks } from './broker-links.js'
 import { drainReaders } from './draining.js'
 import { Durables } from './durables/durables.js'
@@ -177,12 +177,7 @@ export class BrokerNode {
       'forget',
       answering(z.object({ name: z.string() }), ({ name }) => this.forget(name)),
     )
-    router.services.offer(
-      'backup',
-      answering(z.string().refine(isAbsolute, 'give the full path of the folder'), (folder) =>
-        this.store.backup(folder).then(() => ({})),
-      ),
-    )
+    offerBackups(router, this.store)
     if (this.gatekeeper) this.parts.push(this.gatekeeper)
     this.gatekeeper?.start({ services: router.services, system: this.system })
     offerFieldCheck(router)

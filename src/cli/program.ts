@@ -71,6 +71,9 @@ function addServe(covercast: Command): void {
     .option('--allow-host <name>', "a further name for HTTP, such as a proxy's; may be repeated", collect)
     .option('--peer <address>', 'a broker to link with; may be repeated', collect)
     .option('--hub <address>', 'be a leaf of this broker; repeat it for failover', collect)
+    .option('--cores <count>', "cores for split queries, or 'all': each past the first is a worker broker", (text) =>
+      /^\d+$/.test(text) ? Number(text) : text,
+    )
     .option('--join <file>', 'belong to a network, by an invitation; it may be given at every start')
     .addOption(new Option('--context <name>', 'the same, by the context that joining saved').conflicts('join'))
     .option('--tls-cert <file>', 'a PEM certificate, for HTTP and MQTT')

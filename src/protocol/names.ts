@@ -64,8 +64,10 @@ export const typesSchema = z.union([typeSchema.transform((type) => [type]), z.ar
 /** The name of a broker that another has started on one of its host's cores. */
 export const workerName = (broker: string, core: number): string => `${broker}/${core}`
 
+export const coreOf = (worker: string): string => worker.slice(worker.lastIndexOf('/') + 1)
+
 export const isWorkerOf = (name: string, broker: string): boolean =>
-  name.startsWith(`${broker}/`) && /^\d+$/.test(name.slice(broker.length + 1))
+  name === `${broker}/${coreOf(name)}` && /^\d+$/.test(coreOf(name))
 
 const TYPES_PER_SUBSCRIPTION = 10_000
 

@@ -1,5 +1,6 @@
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import type { Hello } from '../protocol/line.js'
+import { isWorkerOf } from '../protocol/names.js'
 import { formatTime } from '../protocol/time.js'
 import {
   bindings,
@@ -65,7 +66,8 @@ export async function verifyHello(
   }
   if (hello.role !== 'client') {
     const fits = { peer: kind === 'broker', leaf: kind === 'leaf', hub: kind === 'broker' || kind === 'leaf' }
-    if (hello.name !== name || !fits[hello.role]) {
+    const isWorker = kind === 'broker' && isWorkerOf(hello.name, name)
+    if ((hello.name !== name && !isWorker) || !fits[hello.role]) {
       throw new GrantError(
         'misused',
         `The grant is for the ${kind} "${name}", not for a ${hello.role} named "${hello.name}".`,

@@ -33,6 +33,7 @@ export function readersOf(
     ;(matched.has(subscriber) ? matches : misses).add(subscriber)
   }
   for (const subscriber of typed) add(subscriber)
+  for (const subscriber of interest.demands.get(type)?.localSubscribers ?? []) add(subscriber)
   for (const subscriber of wild) if (!typed.has(subscriber)) add(subscriber)
   const reasonsOf = ({ filter }: Subscriber): string[] =>
     failuresIn(explainFilter(filter, block.json(0), envelope).outcome!).slice(0, LISTED_REASONS)

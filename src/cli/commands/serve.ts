@@ -1,14 +1,11 @@
-import { setFlagsFromString } from 'node:v8'
+import { tuneCollector } from '../../app/collector.js'
 import { type Broker, startBroker } from '../../app/start-broker.js'
 import { brokerOptionsOf, layeredSettings, type ServeFlags } from '../config/layers.js'
 import { aborted, stopRequested } from '../signals.js'
 import { say } from '../terminal.js'
 
 export async function serve(flags: ServeFlags): Promise<void> {
-  // V8 counts passing buffers toward a small heap's limit, and would collect all of it every few megabytes of traffic.
-  setFlagsFromString('--heap-growing-percent=300')
-  // Little survives a scavenge here, so sharing one among threads costs more than it saves.
-  setFlagsFromString('--no-parallel-scavenge')
+  tuneCollector()
   const stop = stopRequested()
   const readOptions = async () => brokerOptionsOf(await layeredSettings(flags))
   const starting = readOptions().then(startBroker)

@@ -45,7 +45,11 @@ export class Move {
     await keeper.change((now) => {
       this.checkCurrent()
       const strays = [...new Set([...now.strays, ...now.holders])].filter((name) => !takers.includes(name))
-      const running = donors.length > 0 ? now.wanted : { ...now.wanted, startedAt: keeper.now(), since: undefined }
+      // With every part lost, so is its place in the input, and going back would repeat results.
+      const running =
+        donors.length > 0 || now.unborn.length > 0
+          ? now.wanted
+          : { ...now.wanted, startedAt: keeper.now(), since: undefined }
       const layout = { holders: takers, strays, lost: [], unborn: [], running, wanted: running }
       return { ...layout, version: now.version + 1, generation: address.version, isMoving: undefined }
     })

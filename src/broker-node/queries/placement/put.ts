@@ -20,7 +20,7 @@ import {
   runsAtSources,
 } from './placement.js'
 import type { Placements } from './placements.js'
-import { noteOn, reportOn, whereabouts } from './report.js'
+import { noteOn, reportOn, summaryOf, whereabouts } from './report.js'
 
 const refusal = (name: string, reason: string): Error =>
   new CovercastError('refused', `The ${queryClaim(name)} ${reason}.`)
@@ -121,8 +121,11 @@ export class Put {
     const { host } = placements
     const { wanted } = keeper.placement
     if (compiled.table) throw refusal(compiled.name, `is placed, and cannot become a table; ${ANEW}`)
-    const known = { compiled: host.compiledIfAble(wanted), info: (await reportOn([keeper], placements))[0]! }
-    const outcome = host.outcomeOf(compiled, known)
+    const before = host.compiledIfAble(wanted)
+    // Only a replacement has to say how much state there is.
+    const [info] =
+      before?.logic === compiled.logic ? [summaryOf(keeper, placements)] : await reportOn([keeper], placements)
+    const outcome = host.outcomeOf(compiled, { compiled: before, info: info! })
     const keepsState = outcome.action !== 'replaced'
     const statement = this.statement(keepsState ? wanted : undefined)
     const holders = liveHolders(keeper.placement)

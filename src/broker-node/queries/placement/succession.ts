@@ -37,6 +37,9 @@ export class Succession {
     if (this.placements.isLeaf) return this.offer(this.placements.hubName(), offer, askers)
     const { id, running } = offer.placement
     if (this.placements.keepers.has(id)) throw new CovercastError('again', `"${router.name}" is still handing it over.`)
+    if (this.placements.host.hasWhole(running.name) || this.placements.owned(running.name, [])) {
+      throw new CovercastError('refused', `"${router.name}" has another ${queryClaim(running.name)}.`)
+    }
     if (offer.needsDisk && !store.durable) throw new CovercastError('refused', `"${router.name}" has no disk.`)
     const placement = askers.every(isUnrestricted) ? offer.placement : this.confined(offer.placement, askers)
     await log.append(Block.empty, [jsonChange(offeredKey(running.name), placement)])
