@@ -66,7 +66,8 @@ async function fileLayer(path: string): Promise<Layer> {
   try {
     layer = parse(text) ?? {}
   } catch (error) {
-    throw new UsageError(`${path}: ${messageOf(error).trimEnd()}`, { cause: error })
+    // The rest of the message quotes the file, which may hold a password.
+    throw new UsageError(`${path}: ${messageOf(error).replace(/:?\n.*/s, '')}`)
   }
   if (!isLayer(layer)) throw new UsageError(`${path} must hold settings, one to a line, such as "name: plant1".`)
   const resolved = (value: unknown): unknown =>
