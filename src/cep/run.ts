@@ -70,7 +70,7 @@ function fieldsNamed(plans: readonly Plan[]): string[] {
 }
 
 async function* restarting(plan: Plan, inputs: RunInputs, listener: RunListener): AsyncGenerator<unknown[]> {
-  for await (const batch of runOverFiles(plan, inputs, listener.onReject)) {
+  for await (const batch of runOverFiles(plan, inputs, listener)) {
     if (batch === RESTART) listener.onRestart?.()
     else yield batch
   }

@@ -1,6 +1,6 @@
 import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
 import type { Block } from '../../protocol/block.js'
-import { sharedParserFor } from '../../protocol/block-data.js'
+import { parserFor } from '../../protocol/block-data.js'
 import { FlatReader } from '../../protocol/flat-json.js'
 import type { Gap, Place, Span } from '../../protocol/position.js'
 import type { Attributes, Cause } from '../../protocol/record.js'
@@ -68,8 +68,7 @@ export class PickedEvents implements Delivery {
 function rowOf(block: Block, at: number, source: string): Row {
   const type = block.types[at]!
   const data =
-    flatReaderOf(type).read(block.payload, block.dataStart(at), block.ends[at]!) ??
-    sharedParserFor(block)(block.json(at))
+    flatReaderOf(type).read(block.payload, block.dataStart(at), block.ends[at]!) ?? parserFor(block)(block.json(at))
   return eventRow(data, block.attributes(at), type, source, block.positions[at]!, block.stamps[at]!)
 }
 

@@ -18,11 +18,11 @@ export const RESTART = Symbol('restart')
 export async function* runOverFiles(
   plan: Plan,
   inputs: RunInputs,
-  onReject: RunListener['onReject'],
+  listener: RunListener,
 ): AsyncGenerator<unknown[] | typeof RESTART> {
   const sorting = new Set<number>()
   for (;;) {
-    const pass = new Pass(plan, sorting, onReject)
+    const pass = new Pass(plan, sorting, listener)
     try {
       return yield* pass.run(inputs)
     } catch (error) {
@@ -55,7 +55,7 @@ class Pass {
   constructor(
     private readonly plan: Plan,
     sorting: ReadonlySet<number>,
-    onReject: RunListener['onReject'],
+    { onReject, shelve }: RunListener,
   ) {
     const reject = (inHand: Row, thrown: unknown) => {
       for (const [row, problem] of faultsIn(inHand, thrown)) {
@@ -77,7 +77,7 @@ class Pass {
     this.entries = wiring.entries
     this.stages = wiring.stages
     for (const stage of this.stages) stage.awaitSlowResults(this.stages)
-    for (const at of sorting) this.stages[at]!.sortAll()
+    for (const at of sorting) this.stages[at]!.sortAll(shelve)
   }
 
   async *run(inputs: RunInputs): AsyncGenerator<unknown[]> {
@@ -91,15 +91,20 @@ class Pass {
         const { done, value } = await reader.batches.next()
         if (done) {
           ended.add(readers.pop()!.type)
-          for (const stage of this.stages) stage.typesEnded(ended)
+          for (const stage of this.stages) while (stage.typesEnded(ended)) yield* this.takeResults()
         } else this.push(reader, value)
-        if (this.results.length > 0) yield this.results
-        this.results = []
+        yield* this.takeResults()
       }
       if (this.table.size > 0) yield [...this.table.values()].map(resultData)
     } finally {
       for (const { batches } of readers) await batches.return?.()
     }
+  }
+
+  private takeResults(): unknown[][] {
+    const { results } = this
+    this.results = []
+    return results.length > 0 ? [results] : []
   }
 
   /** Prefers the type that a join has awaited longest, so that its other side does not pile up. Moves it to the end. */

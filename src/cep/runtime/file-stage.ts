@@ -7,6 +7,7 @@ import { encode, savedForm } from './encoding.js'
 import { newQueue, peek, type Queue, take } from './queue.js'
 import { Reordering, type TimedRow } from './reordering.js'
 import { type Timer, Timers } from './timers.js'
+import { type Shelve, WholeSort } from './whole-sort.js'
 import { keyReader, type Reject, type Stage, unreadableTime } from './wiring.js'
 
 const KEYS_SAMPLED = 32
@@ -32,6 +33,9 @@ interface Lane {
   readonly queue: Queue<TimedRow>
   /** Comes before the queue, unless rows are expected in time order. */
   reordering: Reordering | undefined
+  /** Takes its place if all rows are to be sorted, and then gives them back. */
+  sort: WholeSort | undefined
+  sorted: Iterator<TimedRow[], undefined> | undefined
   lastMs: number
   ended: boolean
 }
@@ -69,6 +73,8 @@ export class FileStage implements Stage {
       keyOf: keyReader(keyed),
       queue: newQueue(),
       reordering,
+      sort: undefined,
+      sorted: undefined,
       lastMs: -Infinity,
       ended: false,
     }
@@ -102,8 +108,8 @@ export class FileStage implements Stage {
   }
 
   /** From now on, holds every row until its input ends, and then sorts. */
-  sortAll(): void {
-    for (const lane of this.lanes) lane.reordering = new Reordering(Infinity)
+  sortAll(shelve: Shelve | undefined): void {
+    for (const lane of this.lanes) lane.sort = new WholeSort(shelve)
   }
 
   /** The types without whose next rows this stage cannot go on. */
@@ -112,15 +118,29 @@ export class FileStage implements Stage {
     return this.lanes.flatMap((lane) => (lane.ended || peek(lane.queue) ? [] : lane.types))
   }
 
-  /** To be called on each stage in turn, whenever one more type has been read to its end. */
-  typesEnded(ended: ReadonlySet<string>): void {
-    if (this.lanes.every((lane) => lane.ended)) return
-    for (const lane of this.lanes) {
-      lane.ended = lane.types.every((type) => ended.has(type))
+  /** To be called on each stage in turn, whenever one more type has been read to its end, and again while it returns true. */
+  typesEnded(ended: ReadonlySet<string>): boolean {
+    const { lanes } = this
+    const isRead = (lane: Lane) => lane.types.every((type) => ended.has(type))
+    const sorts = lanes[0]!.sort !== undefined
+    if (lanes.every((lane) => lane.ended) || (sorts && !lanes.every(isRead))) return false
+    for (const lane of lanes) {
+      if (lane.sort) this.refill(lane, lane.sort)
+      else lane.ended = isRead(lane)
       if (lane.ended && lane.reordering) this.enqueue(lane, lane.reordering.rest())
     }
     this.merge()
-    if (this.lanes.every((lane) => lane.ended)) this.finish()
+    if (!lanes.every((lane) => lane.ended)) return sorts
+    this.finish()
+    return false
+  }
+
+  private refill(lane: Lane, sort: WholeSort): void {
+    if (peek(lane.queue)) return
+    lane.sorted ??= sort.sorted()
+    const rows = lane.sorted.next().value
+    if (rows) this.enqueue(lane, rows)
+    else lane.ended = true
   }
 
   get keyCount(): number {
@@ -140,6 +160,10 @@ export class FileStage implements Stage {
 
   private accept(lane: Lane, row: Row, timeMs: number): void {
     if (timeMs < lane.lastMs) throw new OutOfOrder(this)
+    if (lane.sort) {
+      lane.sort.add({ row, timeMs })
+      return
+    }
     if (!lane.reordering && this.lanes.length === 1) {
       lane.lastMs = timeMs
       this.process(lane, row, timeMs)

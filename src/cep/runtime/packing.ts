@@ -1,20 +1,27 @@
 import type { KeyedOperator } from '../operator.js'
+import type { Row } from '../row.js'
 import { runningForm, savedForm } from './encoding.js'
 import type { Queue } from './queue.js'
 import type { Arrival, Happening, Timeline } from './timeline.js'
 
 // Stored as lists, since the names of the fields would be most of a small key's record.
 
-function packArrival({ row, input, timeMs, stamp, latenessMs }: Arrival) {
-  const { data, marks, type, subject, source, id } = row
-  return [input, timeMs, stamp, latenessMs, data, marks, row.timeMs, type, subject, source, id] as const
+export const packRow = ({ data, marks, timeMs, type, subject, source, id }: Row) =>
+  [data, marks, timeMs, type, subject, source, id] as const
+
+export type PackedRow = ReturnType<typeof packRow>
+
+export function unpackRow([data, marks, timeMs, type, subject, source, id]: PackedRow): Row {
+  return { data, marks, timeMs, type, subject, source, id }
 }
+
+const packArrival = ({ row, input, timeMs, stamp, latenessMs }: Arrival) =>
+  [packRow(row), input, timeMs, stamp, latenessMs] as const
 
 type PackedArrival = ReturnType<typeof packArrival>
 
-function unpackArrival(packed: PackedArrival): Arrival {
-  const [input, timeMs, stamp, latenessMs, data, marks, ownTimeMs, type, subject, source, id] = packed
-  return { row: { data, marks, timeMs: ownTimeMs, type, subject, source, id }, input, timeMs, stamp, latenessMs }
+function unpackArrival([row, input, timeMs, stamp, latenessMs]: PackedArrival): Arrival {
+  return { row: unpackRow(row), input, timeMs, stamp, latenessMs }
 }
 
 const packQueue = ({ items, head }: Queue<Arrival>) => items.slice(head).map((arrival) => packArrival(arrival!))

@@ -22,7 +22,7 @@ export class Reordering {
   /** Now and then returns the rows that no later one should come before. */
   add(row: TimedRow): TimedRow[] | undefined {
     const { rows } = this
-    if (rows.push(row) < this.sortAtRows || this.slackMs === Infinity) return undefined
+    if (rows.push(row) < this.sortAtRows) return undefined
     this.sort()
     const sureMs = Math.min(rows.at(-1)!.timeMs - this.slackMs, this.owedMs())
     const sure = rows.splice(

@@ -1,4 +1,5 @@
 import type { Row } from '../row.js'
+import type { Shelve } from './whole-sort.js'
 
 export type Batches = AsyncIterable<readonly unknown[]> | Iterable<readonly unknown[]>
 
@@ -18,6 +19,8 @@ export interface RunListener {
   onReject?(type: string | undefined, index: number | undefined, reason: string, row: unknown): void
   /** The results and rejections so far no longer count. Without this, both are held back until they are sure. */
   onRestart?(): void
+  /** Where rows that have to be sorted wait. Without this, they all stay in memory. */
+  readonly shelve?: Shelve
 }
 
 /** `$id` is the row's place in its input, as an event's is its position in the log. */

@@ -7,6 +7,7 @@ import { ParsedInput } from '../files/parsed-input.js'
 import type { ReadOptions } from '../files/row.js'
 import { commaList } from '../options.js'
 import { type OutputOptions, printers } from '../output/printer.js'
+import { fileShelf } from '../shelf.js'
 import { Spool } from '../spool.js'
 import { clearProgress, counted, harmless, say, write } from '../terminal.js'
 import { UsageError } from '../usage-error.js'
@@ -38,6 +39,7 @@ export async function run(sql: string, options: RunOptions): Promise<void> {
       if (held) held.rejects.add(`${harmless(message)}\n`)
       else say(message)
     },
+    shelve: fileShelf(),
     onRestart() {
       held?.results.clear()
       held?.rejects.clear()

@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises'
 import { getSystemErrorMap } from 'node:util'
 import { messageOf } from '../../protocol/errors.js'
+import type { FlatReader } from '../../protocol/flat-json.js'
 import { formatOf, showsFormat } from './format.js'
 import { jsonLines, jsonValues } from './json-rows.js'
 import { FileError, type Note, type ReadOptions, type Row } from './row.js'
@@ -13,7 +14,8 @@ export interface InputFile {
   readonly live: boolean
   /** How far the latest reading has come, from 0 to 1. */
   progress(): number
-  rows(): AsyncGenerator<Row[]>
+  /** Rows may come with the value that `flat` reads. */
+  rows(flat?: FlatReader): AsyncGenerator<Row[]>
 }
 
 const MANGLED = 'the row has bytes that are not UTF-8: name the encoding, as in --encoding windows-1252'
@@ -34,16 +36,17 @@ export async function openInput(path: string, options: ReadOptions, note: Note):
     if (!live) await opened.return()
 
     const format = formatOf(path, sample, options)
-    let read: (text: Text) => AsyncGenerator<Row[]> = format === 'jsonl' ? jsonLines : jsonValues
+    let read: (text: Text, flat?: FlatReader) => AsyncGenerator<Row[]> = format === 'jsonl' ? jsonLines : jsonValues
     if (format === 'csv') {
       const { csvReader } = await import('./csv-rows.js')
       const start = ended ? sample : sample.replace(/(?<=[\r\n])[^\r\n]*$/, '')
       const surveyed = live ? { text: [start], whole: ended } : { text: open(), whole: true }
       read = await csvReader(start, surveyed, options, (message) => note(`${name}: ${message}`))
     }
-    async function* rows(): AsyncGenerator<Row[]> {
+    async function* rows(flat?: FlatReader): AsyncGenerator<Row[]> {
       try {
-        for await (const batch of read(live ? text : open())) yield options.encoding ? batch : batch.map(unmangled)
+        for await (const batch of read(live ? text : open(), flat))
+          yield options.encoding ? batch : batch.map(unmangled)
       } catch (error) {
         throw named(name, error)
       }
@@ -56,7 +59,9 @@ export async function openInput(path: string, options: ReadOptions, note: Note):
 
 /** The decoder leaves U+FFFD for bytes that it cannot read, and passing that on would lose them. */
 const unmangled = (row: Row): Row =>
-  row.fault === undefined && row.json.includes('\ufffd') ? { line: row.line, fault: MANGLED } : row
+  row.fault === undefined && row.value === undefined && row.json.includes('\ufffd')
+    ? { line: row.line, fault: MANGLED }
+    : row
 
 function named(name: string, error: unknown): FileError {
   const { errno, syscall, code } = error as NodeJS.ErrnoException

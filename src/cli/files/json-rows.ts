@@ -1,18 +1,32 @@
 import { createScanner } from 'jsonc-parser'
-import { linesOf } from './lines.js'
+import type { FlatReader } from '../../protocol/flat-json.js'
+import { wholeLinesOf } from './lines.js'
 import { FileError, MAX_ROW_CHARACTERS, type Row, TOO_LONG } from './row.js'
 
-/** Each line that is not blank, unchanged. */
-export async function* jsonLines(text: AsyncIterable<string>): AsyncGenerator<Row[]> {
-  for await (const { first, lines } of linesOf(text)) {
+/** Each line that is not blank, unchanged, and with its value if `flat` can read it. */
+export async function* jsonLines(text: AsyncIterable<string>, flat?: FlatReader): AsyncGenerator<Row[]> {
+  let line = 0
+  for await (const run of wholeLinesOf(text)) {
     const rows: Row[] = []
-    for (let at = 0; at < lines.length; at++) {
-      const json = lines[at]!
-      if (json.length > MAX_ROW_CHARACTERS) rows.push({ line: first + at, fault: TOO_LONG })
-      else if (json[0] === '{' || json.trim()) rows.push({ line: first + at, json })
-    }
+    line = addLines(rows, run, line, flat)
     yield rows
   }
+}
+
+/** Returns the number of the last line. */
+function addLines(rows: Row[], run: string, after: number, flat: FlatReader | undefined): number {
+  const bytes = flat && Buffer.from(run)
+  const isAscii = bytes?.length === run.length
+  let line = after
+  for (let start = 0, end = 0; start < run.length; start = end + 1) {
+    end = run.indexOf('\n', start)
+    line++
+    const json = run.slice(start, end)
+    const value = isAscii ? flat!.read(bytes, start, end) : undefined
+    if (json.length > MAX_ROW_CHARACTERS) rows.push({ line, fault: TOO_LONG })
+    else if (value !== undefined || json[0] === '{' || json.trim()) rows.push({ line, json, value })
+  }
+  return line
 }
 
 /** The items of a JSON array, or values one after another, however they are laid out in lines. */

@@ -8,21 +8,30 @@ export interface Lines {
 
 export const splitLines = (text: string): string[] => (text.includes('\r') ? text.split(/\r\n?|\n/) : text.split('\n'))
 
-/** Lines with any kind of line end. One that is past the limit comes cut short, but still past it. */
-export async function* linesOf(
-  text: AsyncIterable<string> | Iterable<string>,
-  limit = MAX_ROW_CHARACTERS,
-): AsyncGenerator<Lines> {
-  let first = 1
+type Chunks = AsyncIterable<string> | Iterable<string>
+
+/** Runs of whole lines, each ending in a line feed whatever it had. One that is past the limit comes cut short, but still past it. */
+export async function* wholeLinesOf(text: Chunks, limit = MAX_ROW_CHARACTERS): AsyncGenerator<string> {
   let unfinished = ''
   let afterReturn = false
   for await (const chunk of text) {
-    const lines = splitLines(afterReturn && chunk.startsWith('\n') ? chunk.slice(1) : chunk)
+    let piece = afterReturn && chunk.startsWith('\n') ? chunk.slice(1) : chunk
+    if (piece.includes('\r')) piece = piece.replace(/\r\n?/g, '\n')
     afterReturn = chunk.endsWith('\r')
-    lines[0] = unfinished.length > limit ? unfinished : unfinished + lines[0]
-    unfinished = lines.pop()!
-    if (lines.length > 0) yield { first, lines }
+    const end = piece.lastIndexOf('\n') + 1
+    if (end > 0) {
+      yield unfinished + piece.slice(0, end)
+      unfinished = piece.slice(end)
+    } else if (unfinished.length <= limit) unfinished += piece
+  }
+  if (unfinished) yield `${unfinished}\n`
+}
+
+export async function* linesOf(text: Chunks, limit?: number): AsyncGenerator<Lines> {
+  let first = 1
+  for await (const run of wholeLinesOf(text, limit)) {
+    const lines = run.split('\n').slice(0, -1)
+    yield { first, lines }
     first += lines.length
   }
-  if (unfinished) yield { first, lines: [unfinished] }
 }

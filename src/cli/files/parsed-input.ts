@@ -1,5 +1,6 @@
 import type { RunInput } from '../../cep/runtime/run-input.js'
 import { messageOf } from '../../protocol/errors.js'
+import { FlatReader } from '../../protocol/flat-json.js'
 import { type Json, parseJson } from '../../protocol/json.js'
 import { type FieldReader, fieldReader } from '../../protocol/json-fields.js'
 import { counted, say, showProgress } from '../terminal.js'
@@ -19,6 +20,7 @@ export class ParsedInput {
   /** Each place where a good row's line stops following from its index. Most files have one. */
   private shifts: { index: number; line: number }[] = []
 
+  private readonly flat: FlatReader
   private readonly parse: FieldReader
 
   /** The first row, with every field, from which to suggest names. */
@@ -31,6 +33,7 @@ export class ParsedInput {
     private readonly onRows: (rows: Json[]) => void,
     private readonly readEnvelope?: (data: Json) => EnvelopeFields,
   ) {
+    this.flat = new FlatReader(fields && new Set(fields))
     this.parse = fieldReader(fields)
     this.envelopeOf = readEnvelope as RunInput['envelopeOf']
     this.live = file.live
@@ -40,11 +43,11 @@ export class ParsedInput {
     let seen = 0
     let index = 0
     let nextLine = 0
-    for await (const rows of this.file.rows()) {
+    for await (const rows of this.file.rows(this.flat)) {
       const values: Json[] = []
       for (const row of rows) {
         const isNew = ++seen > this.rowsSeen
-        const fault = row.fault ?? this.parseInto(values, row.json)
+        const fault = row.fault ?? this.parseInto(values, row)
         if (fault === undefined) {
           if (isNew && row.line !== nextLine) this.shifts.push({ index, line: row.line })
           this.whole ??= parseJson((row as GoodRow).json)
@@ -75,9 +78,9 @@ export class ParsedInput {
   }
 
   /** Returns the reason if the text is not JSON, or lacks a field that the envelope is taken from. */
-  private parseInto(values: Json[], json: string): string | undefined {
+  private parseInto(values: Json[], row: GoodRow): string | undefined {
     try {
-      const value = this.parse(json)
+      const value = row.value ?? this.parse(row.json)
       this.readEnvelope?.(value)
       values.push(value)
     } catch (error) {

@@ -1,4 +1,5 @@
 import { CovercastError } from '../../protocol/errors.js'
+import type { Json } from '../../protocol/json.js'
 import { EVENT_LIMIT_BYTES } from '../../protocol/record.js'
 
 /** One event's data as JSON text, which its reader has still to check, or the reason why a line gave none. */
@@ -7,6 +8,8 @@ export type Row = GoodRow | { readonly line: number; readonly fault: string }
 export interface GoodRow {
   readonly line: number
   readonly json: string
+  /** Set if the text has been read already. */
+  readonly value?: Json
   readonly fault?: undefined
 }
 

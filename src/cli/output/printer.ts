@@ -1,4 +1,6 @@
-import { stringifyJson } from '../../protocol/json.js'
+import { JsonWriter } from '../../protocol/json-writer.js'
+
+const LINE_FEED = 0x0a
 
 export interface OutputOptions {
   readonly format?: 'jsonl' | 'csv' | 'table'
@@ -15,10 +17,13 @@ export async function printers(options: OutputOptions): Promise<() => Printer> {
   }
   const { fields } = options
   const shown = (row: unknown) => (fields ? Object.fromEntries(fields.map((name) => [name, fieldOf(row, name)])) : row)
+  const writer = new JsonWriter()
   return () => (rows) => {
-    let text = ''
-    for (const row of rows) text += `${stringifyJson(shown(row))}\n`
-    return text
+    for (const row of rows) {
+      writer.value(shown(row))
+      writer.byte(LINE_FEED)
+    }
+    return writer.take().toString()
   }
 }
 
