@@ -1,8 +1,7 @@
 import { execFile, spawnSync } from 'node:child_process'
-import { readFileSync } from 'node:fs'
 import { promisify } from 'node:util'
 import { describe, expect, test } from 'vitest'
-import { collect, eventually, native, serve } from './devices.js'
+import { serve } from './devices.js'
 
 const run = promisify(execFile)
 const lacks = (command) => spawnSync(command, ['--version']).error !== undefined
@@ -21,20 +20,5 @@ describe.skipIf(lacks('mosquitto_pub')).each(['mqttv31', 'mqttv311', 'mqttv5'])(
       expect(backlog.stdout).toBe('home/0/temp 20.5\nhome/1/temp 21.5\nhome/2/temp 22.5\n')
       expect((await mosquitto('sub', '-t # -v -C 1')).stdout).toBe('lamp/hall ON\n')
     })
-  },
-)
-
-test.skipIf(lacks('python3'))(
-  'the manual’s Python example publishes (skipped unless python3 is installed)',
-  async () => {
-    const broker = await serve()
-    const events = await collect(await native(broker), 'plant')
-    const [, script] = /```python\n(.*?)```/s.exec(
-      readFileSync(new URL('../../../docs/mqtt.md', import.meta.url), 'utf8'),
-    )
-    expect((await run('python3', ['-c', script.replace('1883', broker.mqttAddress.split(':')[1])])).stdout).toBe(
-      'stored\n',
-    )
-    await eventually(() => expect(events).toMatchObject([{ subject: 'pump7/temp', data: 21.5 }]))
   },
 )

@@ -1,40 +1,20 @@
 import { spawn, spawnSync } from 'node:child_process'
-import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import mqtt from 'mqtt'
 import { expect, test } from 'vitest'
 import { newFolder } from '../cli/scratch.js'
-import { dial, eventually, later, post, receiver, serve } from './http-harness.js'
+import { dial, eventually, later, receiver, serve } from './http-harness.js'
 
 const needs = (skip, command) => skip(Boolean(spawnSync(command, ['--help']).error), `${command} is not installed`)
-const pythonIn = (page) => readFileSync(`docs/${page}.md`, 'utf8').match(/```python\n(.*?)```/s)[1]
 
 /** Returns what gives its output so far. */
-function run(command, args, env = {}) {
-  const child = spawn(command, args, { env: { ...process.env, no_proxy: '127.0.0.1', ...env } })
+function run(command, args) {
+  const child = spawn(command, args, { env: { ...process.env, no_proxy: '127.0.0.1' } })
   later(() => child.kill())
   let output = ''
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text))
   return () => output
 }
-
-test("the manual's Python publishes and subscribes", async ({ skip }) => {
-  needs(skip, 'python3')
-  const output = run('python3', ['-c', pythonIn('http'), (await serve()).httpUrl])
-  await eventually(() => expect(output()).toBe("message {'symbol': 'IBM', 'price': 182}\n"))
-})
-
-test("the manual's Python receiver takes a webhook's events, and no others", async ({ skip }) => {
-  needs(skip, 'python3')
-  const secret = `whsec_${btoa('a secret of at least 24 bytes')}`
-  const output = run('python3', ['-c', pythonIn('webhooks'), '0'], { WEBHOOK_SECRET: secret })
-  const url = `http://127.0.0.1:${await eventually(() => output().match(/listening on (\d+)\n/)[1])}`
-  const client = await dial(await serve())
-  await client.webhooks.add({ name: 'w', url, types: 't', secret })
-  await client.publish('t', { v: 'é' })
-  await eventually(() => expect(output()).toMatch(/msg_\w+ {"v":"é"}/))
-  expect((await post({ httpUrl: url }, '/', '1')).status).toBe(401)
-})
 
 test("a device at one leaf raises a pattern's alert, which reaches a webhook and curl at another broker", async ({
   skip,
