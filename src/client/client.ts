@@ -116,6 +116,19 @@ export class Client {
     }
   }
 
+  /**
+   * For a gateway that has itself checked the event as the broker will. Such events share a promise, which is quicker.
+   * @internal
+   */
+  publishSound(type: string, json: string, options: PublishOptions): Promise<void> {
+    try {
+      this.checkUsable()
+      return this.publisher.publish(type, recordFor(type, this.sealed(type, json), options), true)
+    } catch (error) {
+      return Promise.reject(error)
+    }
+  }
+
   /** Resolves when there is room for more. A program that does not await each publish should await this. */
   ready(): Promise<void> {
     return this.publisher.ready()

@@ -3,7 +3,7 @@ import { parserFor } from '../protocol/block-data.js'
 import { CovercastError } from '../protocol/errors.js'
 import { stringifyJson } from '../protocol/json.js'
 import type { Gap } from '../protocol/position.js'
-import { type Attributes, EVENT_LIMIT_BYTES, FENCE, recordOf } from '../protocol/record.js'
+import { type Attributes, EVENT_LIMIT_BYTES, FENCE, recordAbout, recordOf } from '../protocol/record.js'
 import { formatTime, readTime } from '../protocol/time.js'
 import { refusal } from './publisher.js'
 
@@ -96,20 +96,22 @@ export function recordFor(type: string, json: string, options: PublishOptions | 
   const { subject, id, deleted, replyTo, encoding, qos, mqtt, copyOf, cloudEvent } = options
   const time = options.time ?? undefined
   const timeMs = time === undefined ? options.timeMs : timeMsOf(time)
-  if ((subject ?? id ?? timeMs ?? replyTo ?? encoding ?? qos ?? mqtt ?? copyOf ?? cloudEvent) === undefined && !deleted)
-    return json
-  const record = recordOf(json, {
-    subject,
-    id,
-    timeMs,
-    deleted: deleted || undefined,
-    replyTo,
-    encoding,
-    qos,
-    mqtt,
-    copyOf,
-    cloudEvent,
-  })
+  const isPlain = (id ?? timeMs ?? replyTo ?? encoding ?? mqtt ?? copyOf ?? cloudEvent) === undefined && !deleted
+  if (isPlain && (subject ?? qos) === undefined) return json
+  const record = isPlain
+    ? recordAbout(json, subject, qos)
+    : recordOf(json, {
+        subject,
+        id,
+        timeMs,
+        deleted: deleted || undefined,
+        replyTo,
+        encoding,
+        qos,
+        mqtt,
+        copyOf,
+        cloudEvent,
+      })
   if (record.length > EVENT_LIMIT_BYTES) throw refusal(`it is larger than the limit of ${EVENT_LIMIT_BYTES} bytes`)
   return record
 }

@@ -32,3 +32,16 @@ export function splitText(text: string, separator: string): string[] {
   parts.push(text.slice(from))
   return parts
 }
+
+/** One of the parts that `splitText` gives, counted from 1, without making the others. */
+export function partOf(text: string, separator: string, part: number): string | null {
+  if (separator === '' || !Number.isInteger(part) || part < 1) return splitText(text, separator)[part - 1] ?? null
+  let from = 0
+  for (let skipped = 1; skipped < part; skipped++) {
+    const at = findText(text, separator, from)
+    if (at < 0) return null
+    from = at + separator.length
+  }
+  const end = findText(text, separator, from)
+  return end < 0 ? text.slice(from) : text.slice(from, end)
+}

@@ -49,16 +49,30 @@ export function recordOf(json: string, attributes?: Attributes): string {
   return attributes ? FENCE + JSON.stringify(attributes) + FENCE + json : json
 }
 
-const PLAIN_ATTRIBUTES = /^\{"subject":"([ !#-[\]-~]*)"(?:,"qos":([012]))?\}$/
+/** Text that JSON spells as it is. */
+const PLAIN = String.raw`[ !#-[\]-~]*`
+const PLAIN_TEXT = new RegExp(`^${PLAIN}$`)
+const PLAIN_ATTRIBUTES = new RegExp(String.raw`^\{"subject":"${PLAIN}"(?:,"qos":[012])?\}$`)
+const SUBJECT_START = '{"subject":"'.length
+const ENDINGS = [0, 1, 2].map((qos) => `","qos":${qos}}${FENCE}`)
 
-/** Most are only a subject and perhaps a QoS. They are read several times on an event's way, and so without the parser. */
-export function parseAttributes(text: string): Attributes {
-  const plain = PLAIN_ATTRIBUTES.exec(text)
-  if (!plain) return JSON.parse(text)
-  // A copy, since a subject may be kept as a key, and a slice would keep its whole block in memory.
-  const subject = ` ${plain[1]}`.slice(1)
-  return plain[2] === undefined ? { subject } : { subject, qos: Number(plain[2]) as 0 | 1 | 2 }
+/** Most attributes are only a subject and perhaps a QoS, so those are written and read without the JSON library. */
+export function recordAbout(json: string, subject: string | undefined, qos: Attributes['qos']): string {
+  const ending = qos === undefined ? `"}${FENCE}` : typeof qos === 'number' && ENDINGS[qos]
+  if (!ending || typeof subject !== 'string' || !PLAIN_TEXT.test(subject)) return recordOf(json, { subject, qos })
+  return `${FENCE}{"subject":"${subject}${ending}${json}`
 }
+
+export function parseAttributes(text: string): Attributes {
+  if (!PLAIN_ATTRIBUTES.test(text)) return JSON.parse(text)
+  const hasQos = text[text.length - 2] !== '"'
+  // A copy, since a subject may be kept as a key, and a slice would keep its whole block in memory.
+  const subject = detached(text.slice(SUBJECT_START, hasQos ? -'","qos":0}'.length : -'"}'.length))
+  return hasQos ? { subject, qos: (text.charCodeAt(text.length - 2) - 0x30) as 0 | 1 | 2 } : { subject }
+}
+
+/** V8 copies a shorter slice by itself. */
+const detached = (text: string): string => (text.length < 13 ? text : ` ${text}`.slice(1))
 
 export const EVENT_LIMIT_BYTES = 8 * 1024 * 1024
 export const JSON_DEPTH_LIMIT = 256

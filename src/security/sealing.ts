@@ -11,6 +11,8 @@ const CIPHER = 'aes-256-gcm'
 const NONCE_BYTES = 12
 const TAG_BYTES = 16
 const MARK = '$sealed'
+/** Each call for random bytes costs a third as much as sealing a value, however few it asks for. */
+const NONCES_AT_ONCE = 256
 
 interface Openable {
   readonly type: string
@@ -34,6 +36,7 @@ export class Sealing {
   private readonly keys: Map<string, KeyObject>
   private readonly currentId: string
   private readonly tokenKey: KeyObject
+  private nonces = Buffer.alloc(0)
 
   constructor({ fields, keys, tokenSecret }: Keyring) {
     for (const [type, modes] of Object.entries(fields)) {
@@ -113,8 +116,14 @@ export class Sealing {
     return digest.toString('base64url', 0, 18)
   }
 
+  private nextNonce(): Buffer {
+    const nonces = this.nonces.length > 0 ? this.nonces : randomBytes(NONCES_AT_ONCE * NONCE_BYTES)
+    this.nonces = nonces.subarray(NONCE_BYTES)
+    return nonces.subarray(0, NONCE_BYTES)
+  }
+
   private sealValue(type: string, field: Field, value: Json): Json {
-    const nonce = randomBytes(NONCE_BYTES)
+    const nonce = this.nextNonce()
     const label = [type, field.path]
     const cipher = createCipheriv(CIPHER, this.keys.get(this.currentId)!, nonce).setAAD(
       Buffer.from(JSON.stringify(label)),
@@ -150,8 +159,10 @@ export class Sealing {
       if (opened === undefined) unopened.push(path)
       return opened ?? value
     }
-    for (const name of Object.keys(holder))
-      holder[name] = this.openWithin(holder[name]!, path ? `${path}.${name}` : name, unopened)
+    for (const name of Object.keys(holder)) {
+      if (isHolder(holder[name]))
+        holder[name] = this.openWithin(holder[name], path ? `${path}.${name}` : name, unopened)
+    }
     return value
   }
 }
@@ -159,6 +170,7 @@ export class Sealing {
 /** Each object that holds the field with a value, and the field's name. An array on the way stands for all its elements. */
 function placesOf(value: Json, steps: readonly string[]): [Holder, string][] {
   if (Array.isArray(value)) return value.flatMap((element) => placesOf(element, steps))
+  if (steps.length === 1) return readStep(value, steps[0]!) === null ? [] : [[value as Holder, steps[0]!]]
   // A name may hold dots itself, as a CSV header may.
   return steps.flatMap((_, at): [Holder, string][] => {
     const name = steps.slice(0, at + 1).join('.')

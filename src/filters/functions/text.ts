@@ -1,5 +1,5 @@
 import { spell } from '../casts.js'
-import { findText, splitText } from '../text-search.js'
+import { findText, partOf, splitText } from '../text-search.js'
 import { isWritable, type Value } from '../values.js'
 import { wordsOf } from '../words.js'
 import { define, defineRepeating, type FunctionTable, joinWithinLimit, MAX_TEXT_LENGTH } from './definition.js'
@@ -106,11 +106,7 @@ export const TEXT_FUNCTIONS: FunctionTable = {
   starts_with: define('boolean', ['text', 'text'], (text: string, prefix: string) => text.startsWith(prefix)),
   ends_with: define('boolean', ['text', 'text'], (text: string, suffix: string) => text.endsWith(suffix)),
   split: define('array', ['text', 'text'], splitText),
-  split_part: define(
-    'text',
-    ['text', 'text', 'number'],
-    (text: string, separator: string, part: number) => splitText(text, separator)[part - 1] ?? null,
-  ),
+  split_part: define('text', ['text', 'text', 'number'], partOf),
   concat: defineRepeating('text', 'value', (values: Value[]) => joinPresent(values, '')),
   concat_ws: defineRepeating('text', 'nullable', concatWithSeparator, 2),
   contains_words: define('boolean', ['text', wordsOf], containsWords),

@@ -37,6 +37,8 @@ export class Inbound {
   private lastType: string | undefined
   private latest: Promise<unknown> = Promise.resolve()
   private lastAnswered: Promise<unknown> = this.latest
+  /** Messages of one batch share a promise. */
+  private lastUnanswered: Promise<unknown> | undefined
   private pendingBytes = 0
   private halfway = this.latest
 
@@ -54,7 +56,9 @@ export class Inbound {
     if (qos > 0 && id === 0) throw violation('a packet id is 0')
     this.pendingBytes += packet.payload.length + packet.topic.length + MESSAGE_COST_BYTES
     if (qos === 0) {
-      this.latest = this.store(packet).catch(this.dropped)
+      const stored = this.store(packet)
+      if (stored !== this.lastUnanswered) this.latest = stored.catch(this.dropped)
+      this.lastUnanswered = stored
     } else if (qos === 1) {
       const stored = this.store(packet)
       const answer = this.reserve()
@@ -98,12 +102,11 @@ export class Inbound {
     const { client, session, clock } = this.device
     const { type, subject } = placeOf(checkedTopic(topic), this.lastType)
     this.lastType = type
-    const { json, encoding } = contentOf(payload as Buffer)
+    const { json, encoding } = contentOf(payload)
     const options: PublishOptions = { subject, id, encoding, qos, mqtt: undefined }
-    if (properties || retain || this.signs) {
-      const from = this.signs ? session.head.id : undefined
-      options.mqtt = { ...attributesOf(properties ?? {}, clock.now()), retain: retain || undefined, from }
-    }
+    if (!properties && !retain && !this.signs) return client.publishSound(type, json, options)
+    const from = this.signs ? session.head.id : undefined
+    options.mqtt = { ...attributesOf(properties ?? {}, clock.now()), retain: retain || undefined, from }
     const stored = client.publishJson(type, json, options)
     if (!retain) return stored
     const copy = { ...options, copyOf: type, deleted: payload.length === 0 }

@@ -23,15 +23,15 @@ export interface Message extends Content, Pick<Attributes, 'mqtt'> {
 }
 
 /** JSON is kept byte for byte. Other text, and bytes in base64, become a JSON string. */
-export function contentOf(payload: Buffer): Content {
-  const text = payload.toString()
-  if (!text.includes('\uFFFD') || isUtf8(payload)) {
+export function contentOf(payload: string | Buffer): Content {
+  if (typeof payload === 'string' || isUtf8(payload)) {
+    const text = payload.toString()
     if (JSON_START.test(text) && jsonFault(text) === undefined) return { json: text, encoding: undefined }
     const json = JSON.stringify(text)
     // Bytes that are mostly control characters could grow sixfold, and so past the limit on an event.
-    if (json.length - text.length <= Math.max(payload.length / 2, 65_536)) return { json, encoding: 'text' }
+    if (json.length - text.length <= Math.max(Buffer.byteLength(payload) / 2, 65_536)) return { json, encoding: 'text' }
   }
-  return { json: `"${payload.toString('base64')}"`, encoding: 'base64' }
+  return { json: `"${Buffer.from(payload).toString('base64')}"`, encoding: 'base64' }
 }
 
 export function payloadOf({ json, encoding }: Content): string | Buffer {

@@ -9,6 +9,7 @@ writeToStream.cacheNumbers = false
 const PUBLISH = 3
 const PUBACK = 0x40
 const TOPIC_LIMIT_BYTES = 65_535
+const SMALL_BYTES = 1024
 
 /** Bytes as a string of one character each. Joining many small packets is much cheaper so than with Buffers. */
 export type Bytes = string
@@ -69,10 +70,12 @@ export class Codec {
     const topic = bytes.toString('utf8', body + 2, topicEnd)
     if (topic.includes('\uFFFD') && !isUtf8(bytes.subarray(body + 2, topicEnd))) throw malformed('a topic is not UTF-8')
     if (this.version === 5 && bytes[payloadStart - 1] !== 0) return undefined
+    // To cut out a small payload costs more than to decode it.
+    const text = end - payloadStart < SMALL_BYTES ? bytes.toString('utf8', payloadStart, end) : undefined
     return {
       cmd: 'publish',
       topic,
-      payload: bytes.subarray(payloadStart, end),
+      payload: text === undefined || text.includes('\uFFFD') ? bytes.subarray(payloadStart, end) : text,
       qos: qos as QoS,
       dup: (first & 8) !== 0,
       retain: (first & 1) !== 0,
