@@ -69,6 +69,7 @@ async function play(block, stage) {
   if (block.file) terminal.save(block.file, block.text)
   if (block.language === 'sql') return
   if (block.scene.newUser) terminal.home = newFolder()
+  for (const name of block.scene.invited ?? []) await terminal.invite('client', name)
   for (const line of before) await terminal.run(line)
   expect(ways, 'the fence must name a language that the tests can try').toHaveProperty([block.language])
   await ways[block.language](block, stage)

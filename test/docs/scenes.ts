@@ -5,6 +5,7 @@ import { eventually } from '../cli/command.js'
 
 const SECRET = `whsec_${btoa('a secret of at least 24 bytes')}`
 const GRAMMAR = { notRun: 'it is a grammar' }
+const UNTIL_LINKED = `until curl -s 127.0.0.1:7421/v1/status | grep -q '"up":true'; do sleep 0.05; done`
 const TRADE = '{"symbol":"IBM","price":182}'
 
 /**
@@ -15,6 +16,7 @@ const TRADE = '{"symbol":"IBM","price":182}'
  *   the first, unless it `stays` for a later example.
  * - `newUser`: it starts with no network or grant, whatever the page has made.
  * - `database`: SQL to run first, by database. Such a block, or one with a `postgres://` URL, runs in test/services.
+ * - `invited`: the names of grants to make first.
  * - `check`: any further test, given the stage.
  * - `given`, `feed`, `flags`: for TypeScript, the names that it leaves undeclared, what to publish meanwhile, and Node's flags.
  * - `args`, `env`, `ready`: for Python, its arguments and variables, and what it prints once it serves.
@@ -145,10 +147,22 @@ export const scenes = {
       shows: ['dear: 182'],
     },
   },
+  'docs/scaling.md': {
+    'Runs in 4 parts': {
+      outputOf: `covercast explain "CREATE TABLE models KEY (model) AS SELECT * FROM catalogue;
+        CREATE QUERY worst WITH (parallelism = 4) AS SELECT machine, max(value) AS high
+        FROM TUMBLE((SELECT t.machine, t.value FROM temps t JOIN models m ON t.model = m.model), 1 MINUTE)
+        GROUP BY machine, window_start"`,
+    },
+    'covercast drain b': {
+      newUser: true,
+      before: ['covercast serve --name b --memory --listen 127.0.0.1:7430 --peer 127.0.0.1:7420', UNTIL_LINKED],
+    },
+  },
   'docs/sealed-fields.md': { 'keys init': { shows: ['{"name":"Ada","patient":"P-1815","pulse":130}'] } },
   'docs/security.md': {
     'covercast renew': {
-      before: ['a', 'b', 'north', 'dashboard'].map((name) => `covercast invite client ${name} --subscribe readings`),
+      invited: ['a', 'b', 'north', 'dashboard'],
     },
   },
   'docs/webhooks.md': {

@@ -5,6 +5,7 @@ import { gzipSync } from 'node:zlib'
 import { expect } from 'vitest'
 import { eventually } from '../cli/command.js'
 import { newFolder } from '../cli/scratch.js'
+import { makeInvitation, makeNetwork } from './authority.js'
 import { root } from './pages.js'
 
 /** The last two are made to say when they are ready, and to end. */
@@ -89,7 +90,7 @@ export class Terminal {
   /** Makes the files that the text names. */
   async provide(text) {
     const lacks = (name) => !existsSync(join(this.folder, name))
-    if (text.includes('covercast invite') && !this.has('networks')) await this.run('covercast network init')
+    if (text.includes('covercast invite') && !this.has('networks')) await makeNetwork(this.home)
     if (text.includes('cert.pem') && lacks('cert.pem')) {
       execFileSync('openssl', CERTIFICATE.split(' '), { cwd: this.folder, stdio: 'ignore' })
     }
@@ -99,7 +100,12 @@ export class Terminal {
     const [file, name] = text.match(/(\w+)\.invitation/) ?? []
     if (!file || !lacks(file)) return
     if (this.issuer) cpSync(join(this.issuer.folder, file), join(this.folder, file))
-    else await this.run(`covercast invite ${text.includes('--hub') ? `leaf ${name} --publish t` : `broker ${name}`}`)
+    else await this.invite(text.includes('--hub') ? 'leaf' : 'broker', name)
+  }
+
+  async invite(kind, name) {
+    if (!this.has('networks')) await makeNetwork(this.home)
+    await makeInvitation(this.home, kind, name, join(this.folder, `${name}.invitation`))
   }
 
   has(folder) {
