@@ -1,4 +1,4 @@
-// What the broker's, the publisher's and the subscriber's processes do in the Replay row.
+// What the broker's, the publisher's and the subscriber's processes do in the Replay and Postgres rows.
 import { type Client, connect, type Event, type Subscription, startBroker } from 'covercast'
 import { trades } from '../harness/data.js'
 
@@ -30,6 +30,10 @@ export async function publish(count: number): Promise<void> {
     if (sent % 1000 === 0) await client.ready()
   }
   await last
+}
+
+export async function publishEach(count: number): Promise<void> {
+  for (let sent = 0; sent < count; sent++) await client.publish('trades', sample[sent % sample.length])
 }
 
 export async function subscribe(since?: string): Promise<void> {

@@ -120,14 +120,13 @@ export class Publisher implements ConnectionListener {
   }
 
   offline(error: CovercastError): void {
-    this.abandonInFlight()
+    this.abandonInFlight(error)
     for (const number of this.inFlight.keys()) this.settle(this.land(number), error)
     this.seal()
     while (this.waiting.length > 0) this.settle(this.waiting.shift()!, error)
   }
 
   refused(error: CovercastError): void {
-    this.abandonInFlight(error)
     this.offline(error)
   }
 

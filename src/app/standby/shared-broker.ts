@@ -17,7 +17,6 @@ import { openPost, type Post } from './post.js'
 import { type StandbyHttp, serveStandbyHttp } from './standby-http.js'
 import { REPLICATION_NEWS, reportStore } from './store-news.js'
 
-const RELOADABLE = ['peers', 'hub', 'tls', 'queries'] as const
 const POLL_MS = 200
 /** A stop waits this long for the database to take its last commits. */
 const STOP_LIMIT_MS = 10_000
@@ -32,6 +31,7 @@ export class SharedBroker implements Broker {
   private http: StandbyHttp | undefined
   private lease: PostgresLease | undefined
   private endTurn: (() => void) | undefined
+  private takingOver: Promise<Broker> | undefined
   private lastNews = ''
   private readonly roleKnown = deferred()
   private hasStarted = false
@@ -80,10 +80,10 @@ export class SharedBroker implements Broker {
   /** What is reloaded lasts from one role to the next. */
   async reload(options: BrokerOptions | Promise<BrokerOptions>): Promise<string[]> {
     const pinning = Promise.resolve(options).then((next) => ({ ...next, ...this.pinned }))
+    await Promise.allSettled([pinning, this.takingOver])
     const waiting = await (this.active?.reload(pinning) ?? this.reloadStandby(pinning))
-    const next = checkedSettings(await options)
-    const taken = RELOADABLE.filter((key) => !waiting.includes(key)).map((key) => [key, next[key]])
-    this.settings = { ...this.settings, ...Object.fromEntries(taken) }
+    const kept = waiting.map((key) => [key, this.settings[key as keyof Settings]])
+    this.settings = { ...checkedSettings(await options), ...Object.fromEntries(kept) }
     return waiting
   }
 
@@ -146,16 +146,18 @@ export class SharedBroker implements Broker {
       over.resolve()
     })
     const settings = { ...this.settings, ...this.pinned }
-    const broker = await runBroker(
+    this.takingOver = runBroker(
       settings,
       () => this.assemble(lease, settings),
       () => this.stopHttp(),
     )
+    const broker = await this.takingOver
     this.active = broker
     if (broker.mqttAddress && parseAddress(settings.mqtt!).port === 0) this.pinned.mqtt = broker.mqttAddress
     this.roleKnown.resolve()
     if (!this.stopping.signal.aborted && !lease.ending) await over.promise
-    this.active = undefined
+    this.active = this.takingOver = undefined
+    if (!lease.ending) this.tell('info', `The broker "${this.name}" is stopping`, '')
     await broker.stop()
   }
 
@@ -189,7 +191,7 @@ export class SharedBroker implements Broker {
     try {
       const next = checkedSettings(await options)
       const [tls] = await Promise.all([readTls(next.tls), readQueryFiles(next.queries)])
-      const taken = new Set<keyof Settings>(['queries'])
+      const taken = new Set<keyof Settings>(['queries', 'captures', 'sinks'])
       const isLeaf = (this.post.joined?.linked(this.settings) ?? this.settings).hub.length > 0
       const keepsRole = isLeaf ? next.peers.length === 0 && (next.hub.length > 0 || this.post.joined) : !next.hub.length
       if (keepsRole) taken.add('peers').add('hub')

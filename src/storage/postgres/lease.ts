@@ -94,13 +94,13 @@ export class PostgresLease extends EventEmitter<LeaseEvents> implements Lease {
     }
   }
 
-  /** Stops renewing. Returns the error for whatever was under way. */
-  end(reason: string): CovercastError {
+  /** Stops renewing. Returns the error for whatever was under way. Only the log is told the `cause`, which names hosts. */
+  end(reason: string, cause?: unknown): CovercastError {
     if (this.ending) return this.ending
     const message = `The broker has given up its log, so what it was storing may or may not be there. ${reason}`
     this.ending = new CovercastError('uncertain', message)
     this.stopWatching()
-    this.emit('ended', reason)
+    this.emit('ended', cause ? `${reason} ${messageOf(cause)}` : reason)
     this.news.resolve()
     return this.ending
   }
@@ -150,6 +150,6 @@ export class PostgresLease extends EventEmitter<LeaseEvents> implements Lease {
 
   private watch(): void {
     this.lapsedTicks = this.isCurrent ? 0 : this.lapsedTicks + 1
-    if (this.lapsedTicks > GRACE.ticks) this.end(`The database is away. ${messageOf(this.failure ?? '')}`.trim())
+    if (this.lapsedTicks > GRACE.ticks) this.end('The database is away.', this.failure)
   }
 }

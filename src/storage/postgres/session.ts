@@ -58,7 +58,7 @@ export class Session {
       } catch (error) {
         if (client && (await isRefusal(client, error))) throw explained(error)
         this.drop()
-        if (tries >= TRIES_LIMIT) this.lease.end(`The database cannot be used. ${messageOf(error)}`)
+        if (tries >= TRIES_LIMIT) this.lease.end('The database cannot be used.', error)
         if (tries > 1 && !this.lease.ending) await sleep(RETRY_MS)
       }
     }
