@@ -1,5 +1,6 @@
 import type { EntryUpdate } from '../protocol/link-messages.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
+import { claimedQuery } from '../protocol/queries.js'
 import { type ClaimChanges, ClaimList } from './claim-list.js'
 import type { Role } from './links.js'
 import type { Neighbour } from './neighbour.js'
@@ -180,8 +181,8 @@ export class Directory {
     const attachment = neighbour.role === 'hub' ? Math.max(entry.attachment, this.own.attachment) : entry.attachment
     const types = entry.types.slice(told?.typeCount)
     const changed = told ? claims.changes.slice(told.claimChangeCount) : claims
-    // A leaf asks its hub where a name lives.
-    const newClaims = neighbour.role === 'leaf' ? [] : [...changed]
+    // A leaf asks its hub where a name lives, but its queries must hear that a type which they read is a query's results.
+    const newClaims = [...changed].filter(([claim]) => neighbour.role !== 'leaf' || claimedQuery(claim) !== undefined)
     const counts = { typeCount: entry.types.length, claimChangeCount: claims.changes.length }
     neighbour.told.set(name, { entry, attachment, reachable, claimChanges: claims.changes, ...counts })
     if (told?.reachable === reachable && told.attachment === attachment && types.length + newClaims.length === 0) return

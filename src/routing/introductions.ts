@@ -57,6 +57,13 @@ export class Introductions {
     return waits.size > 0 ? Promise.all(waits) : undefined
   }
 
+  /** Offers a type that has no events yet. Whoever reads a query's results must follow its time from the start. */
+  advertise(type: string): Promise<unknown> | undefined {
+    const introduced = this.before([type])
+    if (this.context.directory.own.advertise([type]).length > 0) this.context.ownChanged()
+    return introduced
+  }
+
   readonly service: Service = answering(z.string(), async (log) => {
     await this.spread(log)
     await this.followed(log)

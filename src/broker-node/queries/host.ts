@@ -247,7 +247,10 @@ export class QueryHost {
     this.queries.set(name, query)
     this.count(definition, 1)
     if (definition.part) void announcePart(name, this.context.router)
-    else this.context.router.claims.hold(queryClaim(name), claimedAt)
+    else {
+      this.context.router.claims.hold(queryClaim(name), claimedAt)
+      void this.context.router.introductions.advertise(name)
+    }
   }
 
   compiledIfAble({ sql, tables }: Pick<Definition, 'sql' | 'tables'>): Compiled | undefined {
@@ -308,7 +311,7 @@ export class QueryHost {
     const query = new HostedQuery(definition, compiled, newStanding(), this.context)
     try {
       this.types.reserve(resultTypesOf(compiled.name), asked.owners.at(-1))
-      await router.introductions.before([compiled.name])
+      await router.introductions.advertise(compiled.name)
       await query.define(definition)
     } catch (error) {
       this.types.giveBack(resultTypesOf(compiled.name))

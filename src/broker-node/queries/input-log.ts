@@ -35,7 +35,7 @@ export class InputLog {
   isAwaited = true
   /** What the merge needs of it, and since when. */
   wait: { readonly forStamp: number; sinceMs: number } | undefined
-  /** Its stamp when the merge gave up waiting. */
+  /** Once the merge has given up waiting, it must pass this stamp to be waited for again. */
   givenUpAt = -1
   ahead: ReadAhead | undefined
   /** The query whose results these are no longer runs at its broker. */

@@ -117,7 +117,8 @@ export class Intake extends Subscriber {
     const known = this.known(name)
     if (this.types.some((type) => route?.offers(type))) this.logOf(name).isInDoubt = this.source.results !== undefined
     else if (!known) return
-    else if (!route && !known.place) this.forget(name)
+    // A leaf loses its routes for a moment whenever it greets its hub, and what has been delivered does not come again.
+    else if (!route && !known.place && known.deliveries.length === 0) this.forget(name)
     this.listener.wake()
   }
 

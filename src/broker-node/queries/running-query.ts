@@ -11,7 +11,7 @@ import type { Gatekeeper } from '../gatekeeper.js'
 import type { SystemEvents } from '../system-events.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
-import { horizonOf, SHARED, sharedStampOf } from './horizon.js'
+import { horizonOf, SHARED } from './horizon.js'
 import type { InputLog } from './input-log.js'
 import { type Intake, intakesOf } from './intake.js'
 import { Merge, type Stop } from './merge.js'
@@ -225,7 +225,8 @@ export class RunningQuery {
     if (nowMs < this.context.graceUntilMs && log.place && log.givenUpAt < 0) return
     if (!this.isReachable(log.name) || (log.isAwaited && hasTimedOut)) {
       log.isAwaited = false
-      log.givenUpAt = log.progress
+      // Logs whose clocks are behind another's would otherwise take turns to hold its events up.
+      log.givenUpAt = Math.max(log.progress, log.givenUpAt, hasTimedOut ? log.wait!.forStamp - REJOIN_MS : 0)
       log.wait = undefined
     } else if (log.progress > log.givenUpAt && log.progress >= this.query.now - REJOIN_MS) log.isAwaited = true
   }
@@ -234,13 +235,18 @@ export class RunningQuery {
   private waitFor(logs: readonly InputLog[]): void {
     const { query, context } = this
     const nowMs = context.router.clock.monotonic()
+    const localStamp = context.log.now()
     const awaited = logs.filter(({ isAwaited }) => isAwaited)
+    // A log's clock may have been stepped since it was read, and a query's time is ahead of its host's if its inputs are.
+    for (const log of awaited) log.offsetMs = Math.max(log.offsetMs, log.stamp - localStamp)
     const offsetMs = awaited.reduce((most, log) => Math.max(most, log.offsetMs), awaited.length > 0 ? -Infinity : 0)
-    const dueInMs = query.nextDue - (context.log.now() + offsetMs)
+    const dueInMs = query.nextDue - (localStamp + offsetMs)
     let needed = logs.reduce((least, log) => Math.min(least, log.nextStamp ?? Infinity), Infinity)
     if (dueInMs <= 0) needed = Math.min(needed, query.nextDue)
-    if (this.wantedStamp > sharedStampOf(this.horizon))
-      needed = Math.min(needed, this.wantedStamp + Math.min(offsetMs, 0))
+    // What is wanted is the present, which the logs' clocks may all put later, or all earlier, than this broker's.
+    const leadMs = awaited.reduce((least, log) => Math.min(least, log.offsetMs), offsetMs)
+    const wanted = this.wantedStamp + (leadMs > 0 ? leadMs : Math.min(offsetMs, 0))
+    if (this.wantedStamp > 0 && wanted > query.now) needed = Math.min(needed, wanted)
     let alarmInMs = dueInMs > 0 ? dueInMs : Infinity
     for (const intake of this.intakes) {
       for (const log of intake.logs.values()) {

@@ -283,9 +283,13 @@ export class LiveStage implements Stage {
     return stamp
   }
 
-  /** Rows that are timed by their arrival cannot come late, unless their log is behind. */
+  /**
+   * Rows that are timed by their arrival cannot come late, unless their log is behind. A log that is not known yet may be
+   * behind too, and where several types meet, a row of it that found its key forgotten would miss its partners unnoticed.
+   */
   private mayGetOlderRows({ timeline }: LiveKey): boolean {
-    return this.isTimed && (timeline.baseMs !== timeline.movedStamp || this.moment.lagging.size > 0)
+    if (!this.isTimed) return false
+    return this.hasSeveralTypes || timeline.baseMs !== timeline.movedStamp || this.moment.lagging.size > 0
   }
 
   private mayGoBack(key: LiveKey, stamp: number): boolean {

@@ -209,8 +209,7 @@ export class Parts {
 
 /** Queries that read the results must wait for this log before it has any, or the other parts would move their time on. */
 export async function announcePart(name: string, router: QueryHost['context']['router']): Promise<void> {
-  const introduced = router.introductions.before([name])
-  router.directory.own.advertise([name])
+  const introduced = router.introductions.advertise(name)
   router.claims.share(partClaim(name))
   await introduced
 }

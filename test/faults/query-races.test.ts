@@ -1,0 +1,103 @@
+import { expect, test } from 'vitest'
+import { simulate } from '../simulator/simulation.js'
+
+const COPY = 'CREATE QUERY copy AS SELECT n FROM t'
+const OTHER = 'CREATE QUERY other AS SELECT n FROM t'
+const PAIRS = `CREATE QUERY pairs AS SELECT a.n FROM copy a JOIN other b
+  ON a.n = b.n AND b.$time BETWEEN a.$time AND a.$time`
+const COUNTS = 'CREATE QUERY counts AS SELECT count(*) AS events FROM TUMBLE(copy, 1 SECOND) GROUP BY window_start'
+
+async function apply(net, host, sql) {
+  await net.run((await net[host].application()).client.queries.apply(sql))
+}
+
+test('a query at a leaf keeps a log’s first events, which wait for another log, when its hub is dialled again', async () => {
+  const net = await simulate('q > hub, a > hub, slow > hub')
+  await apply(net, 'q', COPY)
+  const results = await net.q.subscribe('copy')
+  await net.slow.publish('t', { n: 1 })
+  await net.advance(100)
+  net.slow.freeze()
+  await net.a.publish('t', { n: 2 })
+  await net.advance(100)
+  net.link('q', 'hub').cut()
+  await net.advance(500)
+  net.heal()
+  await net.advance(1000)
+  net.slow.thaw()
+  await net.settle()
+  expect(results.data).toEqual([{ n: 1 }, { n: 2 }])
+})
+
+test.each([
+  ['after', [COPY, OTHER, PAIRS]],
+  ['before', [PAIRS, COPY, OTHER]],
+])(
+  'a join at a leaf, applied %s the queries that it reads, waits for the slower one’s first result',
+  async (_, order) => {
+    const net = await simulate('q > a, a - far')
+    for (const sql of order) await apply(net, { [COPY]: 'a', [OTHER]: 'far', [PAIRS]: 'q' }[sql], sql)
+    const results = await net.q.subscribe(['pairs', 'pairs.rejected'])
+    net.link('a', 'far').shape({ latencyMs: 700 })
+    await net.a.publish('t', { n: 1 })
+    await net.settle()
+    expect(results.data).toEqual([{ n: 1 }])
+  },
+)
+
+test('a join pairs the backlog of a log that it had not heard of', async () => {
+  const net = await simulate('a - b')
+  await apply(
+    net,
+    'a',
+    'CREATE QUERY pairs AS SELECT t.n FROM t JOIN u ON t.n = u.n AND u.$time BETWEEN t.$time AND t.$time + 1 SECOND',
+  )
+  const results = await net.a.subscribe('pairs')
+  net.partition(['b'])
+  await net.a.publish('t', { n: 1 })
+  await net.b.publish('u', { n: 1 })
+  await net.advance(5000)
+  net.heal()
+  await net.settle()
+  expect(results.data).toEqual([{ n: 1 }])
+})
+
+test('several logs do not take turns to hold up one whose clock is ahead', async () => {
+  const net = await simulate('ahead - q, a - q, b - q, c - q')
+  await apply(net, 'q', COPY)
+  const results = await net.q.subscribe('copy', 'n = 2')
+  for (const site of ['ahead', 'a', 'b', 'c']) await net[site].publish('t', { n: 1 })
+  await net.advance(6000)
+  net.link('b', 'q').cut()
+  net.ahead.skewMs = 3_600_000
+  await net.ahead.publish('t', { n: 2 })
+  await net.advance(1000)
+  net.heal()
+  await net.settle()
+  expect(results.data).toEqual([{ n: 2 }])
+})
+
+test('a window over a query’s results closes on time, though the site’s clock is ahead', async () => {
+  const net = await simulate('site - a - b')
+  await apply(net, 'a', COPY)
+  await apply(net, 'b', COUNTS)
+  const results = await net.b.subscribe('counts')
+  net.site.skewMs = 300_000
+  await net.site.publish('t', { n: 1 })
+  await net.settle()
+  expect(results.data).toEqual([{ events: 1 }])
+})
+
+test('a question from a later query does not keep an earlier one from asking for what its own events need', async () => {
+  const net = await simulate('a - q - b')
+  await apply(net, 'q', `${COPY}; ${COUNTS}`)
+  const results = await net.q.subscribe('copy')
+  net.a.skewMs = net.b.skewMs = -200
+  for (const site of ['a', 'b']) await net[site].publish('t', { n: 0 })
+  for (let n = 1; n <= 20; n++) {
+    await net.advance(1000 + 37 * n)
+    await net[n % 2 ? 'a' : 'b'].publish('t', { n })
+    await net.until(() => results.data.at(-1)?.n === n, 3000)
+  }
+  expect(results.events).toHaveLength(22)
+})
