@@ -43,6 +43,12 @@ test('a malformed frame closes its own connection, with the reason, and no other
   expect((await subscription[Symbol.asyncIterator]().next()).value.data).toBe(1)
 })
 
+test('a caller that speaks another version of the wire format is refused by name', async () => {
+  const { broker } = await start()
+  const { closed } = await caller(broker.address, [encodeFrame({ wire: 99, role: 'client' })])
+  expect(await closed).toContain(`wire format version 99, and the other version ${WIRE_VERSION}`)
+})
+
 test('a broker that stops hangs up on callers that have said nothing', async () => {
   const { broker } = await start()
   const silent = await caller(broker.address, [])
