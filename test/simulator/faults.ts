@@ -1,5 +1,5 @@
 import type { MemoryStore } from '../../src/storage/memory-store.js'
-import type { Model } from './model.js'
+import type { Backup, Model } from './model.js'
 import type { Simulation } from './simulation.js'
 import type { Site } from './site.js'
 import type { Note } from './users.js'
@@ -9,14 +9,14 @@ type Harm<Victim> = (victim: Victim) => (() => void) | undefined
 
 /** Breaks links, brokers, clocks and disks at random. Each fault mends itself after a while. */
 export class Faults {
-  /** Brokers that keep a durable subscription. Its promises end with their disks, so those are spared. */
+  /** Brokers that keep a durable subscription or a query. Its promises end with their disks, so those are spared. */
   readonly keepers = new Set<string>()
   private readonly simulation: Simulation
   private readonly model: Model
   private readonly note: Note
   private readonly pairs: [string, string][]
   private readonly busy = new Set<string>()
-  private readonly backups = new Map<Site, { contents: MemoryStore; order: number }>()
+  private readonly backups = new Map<Site, Backup & { contents: MemoryStore }>()
   /** Each run has only some kinds of fault, which reaches states that all kinds together would keep it from. */
   private readonly kinds: (() => void)[]
 
@@ -86,6 +86,7 @@ export class Faults {
         return () => site.thaw()
       },
       'has its clock stepped': (site) => {
+        this.model.skewed = true
         site.skewMs += dice.pick([-1, 1]) * dice.pick([200, 5000, 3_600_000])
       },
       'has a slow disk': ({ disk }) => {
@@ -98,7 +99,7 @@ export class Faults {
         return () => Object.assign(disk, { full: false })
       },
       'is backed up, or restored': (site) => this.backUpOrRestore(site),
-      'is wiped, unless it keeps a durable': (site) =>
+      'is wiped, unless it keeps a durable or a query': (site) =>
         this.takeDown(site, () => site.kill(), !this.keepers.has(site.name)),
     }
     return Object.entries(harms).map(([what, harm]) => () => {
@@ -112,7 +113,7 @@ export class Faults {
     if (wipe) {
       site.disk.wipe()
       this.backups.delete(site)
-      this.model.erased(site.name, 0)
+      this.model.erased(site.name)
     }
     return () => site.beginStart()
   }
@@ -121,13 +122,13 @@ export class Faults {
     if (site.options.memory || this.keepers.has(site.name)) return
     const backup = this.backups.get(site)
     if (!backup) {
-      this.backups.set(site, { contents: site.disk.backup(), order: this.model.stored.length })
+      this.backups.set(site, { contents: site.disk.backup(), ...this.model.backUp() })
       return
     }
     this.note(`${site.name} goes back to when ${backup.order} events had been stored in all`)
     const start = this.takeDown(site, () => site.kill())
     site.disk.restore(backup.contents)
-    this.model.erased(site.name, backup.order)
+    this.model.erased(site.name, backup)
     return start
   }
 

@@ -1,16 +1,19 @@
 import assert from 'node:assert/strict'
+import type { Block } from '../../src/protocol/block.js'
+import type { Gap } from '../../src/protocol/position.js'
 import { decodeBatch } from '../../src/storage/batch.js'
 import type { Commit } from '../../src/storage/store.js'
 import type { Event, Reader } from './reader.js'
 import type { Data, Selection } from './workload.js'
 
-/** One call of `publish`. Its index travels as the event's subject, so that the data need not be unique. */
+/** One call of `publish`, whose index travels as the subject so that the data need not be unique, or a query's result. */
 export interface Publication {
   index: number
   publisher: string
   type: string
   data: Data
   json: string
+  subject?: string
   outcome?: 'acknowledged' | 'refused' | 'uncertain'
   copies: Stored[]
 }
@@ -24,12 +27,15 @@ export interface Stored {
   /** Counts up through all logs. */
   order: number
   trimmed: boolean
+  /** A backup has brought it back since it was trimmed. This many accounts had been opened by then. */
+  trimmedFor: number
   /** Its disk was wiped, or restored from before it. */
   erased: boolean
 }
 
 /** One subscription, and what it is owed. */
 export interface Account {
+  number: number
   name: string
   selection: Selection
   /** A durable subscription has many over its life. */
@@ -44,6 +50,12 @@ export interface Account {
   latest: Map<string, Stored>
 }
 
+/** What a log held when it was backed up: the first `order` events of all logs, less those that were trimmed. */
+export interface Backup {
+  order: number
+  trimmed: ReadonlySet<Stored>
+}
+
 /** What one central broker that never fails would know: all that was published and stored, and who is owed what. */
 export class Model {
   readonly publications: Publication[] = []
@@ -52,7 +64,11 @@ export class Model {
   /** The first broken promise. It is kept, since a throw inside a client's callback could be swallowed. */
   failure: unknown
   /** Logs that were ever wiped or restored. */
-  private readonly disturbed = new Set<string>()
+  readonly disturbed = new Set<string>()
+  /** Whether any broker's clock was ever stepped. */
+  skewed = false
+  /** The types that queries publish. */
+  readonly resultTypes = new Set<string>()
   private readonly batches = new Map<string, Stored[]>()
   private readonly lastOfPublisher = new Map<string, number>()
 
@@ -86,8 +102,8 @@ export class Model {
       for (const stored of before) stored.trimmed = !block.positions.includes(stored.position)
       if (before.length > 0 || block.types[0]!.startsWith('$')) continue
       const events = block.positions.map((position, at) => {
-        const publication = this.publications[Number(block.attributes(at)!.subject)]!
-        return { publication, source, position, stamp: batch.stamp, order: 0, trimmed: false, erased: false }
+        const state = { order: 0, trimmed: false, trimmedFor: 0, erased: false }
+        return { publication: this.publicationAt(block, at), source, position, stamp: batch.stamp, ...state }
       })
       this.batches.set(keyOf(batch), events)
       fresh.push(...events)
@@ -95,34 +111,45 @@ export class Model {
     for (const stored of fresh.sort((a, b) => a.position - b.position)) this.store(stored)
   }
 
-  /** The log has lost all that was stored after the first `order` events of all logs. */
-  erased(source: string, order: number): void {
+  resultsOf(type: string): Publication[] {
+    return this.publications.filter((publication) => publication.type === type)
+  }
+
+  backUp(): Backup {
+    return { order: this.stored.length, trimmed: new Set(this.stored.filter(({ trimmed }) => trimmed)) }
+  }
+
+  /** The log has gone back to a backup, or to nothing. */
+  erased(source: string, backup?: Backup): void {
     this.disturbed.add(source)
-    for (const stored of this.stored.slice(order)) if (stored.source === source) stored.erased = true
+    for (const stored of this.stored) {
+      if (stored.source !== source) continue
+      if (!backup || stored.order >= backup.order) stored.erased = true
+      else if (stored.trimmed && !stored.erased && !backup.trimmed.has(stored)) {
+        Object.assign(stored, { trimmed: false, trimmedFor: this.accounts.length })
+      }
+    }
     for (const key of this.lastOfPublisher.keys()) if (key.endsWith(` ${source}`)) this.lastOfPublisher.delete(key)
   }
 
+  /** An account that `verify` checks. */
   open(name: string, selection: Selection, since: number | undefined): Account {
-    const progress = { storedBefore: this.stored.length, owedFrom: undefined, closed: false }
-    const account: Account = {
-      name,
-      selection,
-      since,
-      ...progress,
-      readers: [],
-      received: new Set(),
-      latest: new Map(),
-    }
-    this.accounts.push(account)
-    return account
+    this.accounts.push(this.account(name, selection, since))
+    return this.accounts.at(-1)!
+  }
+
+  account(name: string, selection: Selection, since?: number): Account {
+    const progress = { number: this.accounts.length, storedBefore: this.stored.length, owedFrom: undefined }
+    return { name, selection, since, ...progress, closed: false, readers: [], received: new Set(), latest: new Map() }
   }
 
   /** The stored event that this is. After a restore two may share a position, and `seen` tells them apart. */
   identify({ name, selection }: Account, event: Event, seen: ReadonlySet<Stored>): Stored {
-    const { type, data, json, copies } = this.publications[Number(event.subject)]!
+    const copies = this.resultTypes.has(event.type) ? this.stored : this.publications[Number(event.subject)]!.copies
     const twins = copies.filter(({ source, position }) => source === event.source && position === event.position)
     const stored = twins.findLast((twin) => !seen.has(twin)) ?? twins.at(-1)
     assert(stored, `Promise 1: ${name} got #${event.subject}, which is on no disk at ${event.source}:${event.position}`)
+    const { type, data, json } = stored.publication
     assert(event.json === json && event.type === type, `Promise 7: ${name} got ${describe(stored)} changed`)
     assert(selection.takes(type, data), `${name} got ${describe(stored)}, which it does not match`)
     return stored
@@ -149,13 +176,26 @@ export class Model {
       assert(account.closed || account.owedFrom !== undefined, `${account.name} never became live`)
       const { ended } = account.readers.at(-1)!
       assert(account.closed || !ended, `${account.name} ended: ${ended?.error}`)
-      for (const stored of this.stored) verifyDelivery(account, stored, exact)
-      for (const gap of gapsOf(account)) {
-        const trimmed = this.stored.some(({ source, trimmed }) => source === gap.source && trimmed)
-        const founded = gap.reason === 'retention' ? trimmed : this.disturbed.has(gap.source)
-        assert(founded, `${account.name} was told of a false gap, ${JSON.stringify(gap)}`)
-      }
+      const gaps = account.readers.flatMap((reader) => reader.gaps)
+      for (const stored of this.stored) verifyDelivery(account, stored, gaps, exact)
+      for (const gap of gaps) this.verifyGap(account, gap)
     }
+  }
+
+  verifyGap(account: Account, gap: Gap): void {
+    const trimmed = this.stored.some((stored) => stored.source === gap.source && wasTrimmedFor(account, stored))
+    const founded = gap.reason === 'retention' ? trimmed : this.disturbed.has(gap.source)
+    assert(founded, `${account.name} was told of a false gap, ${JSON.stringify(gap)}`)
+  }
+
+  private publicationAt(block: Block, at: number): Publication {
+    const [type, subject] = [block.types[at]!, block.attributes(at)?.subject]
+    if (!this.resultTypes.has(type)) return this.publications[Number(subject)]!
+    const json = block.json(at)
+    return Object.assign(this.publish(type, type, { data: JSON.parse(json), json }), {
+      subject,
+      outcome: 'acknowledged',
+    })
   }
 
   private store(stored: Stored): void {
@@ -170,7 +210,7 @@ export class Model {
   }
 }
 
-function verifyDelivery(account: Account, stored: Stored, exact: boolean): void {
+export function verifyDelivery(account: Account, stored: Stored, gaps: Gap[], exact: boolean): void {
   const { name, selection, since, received, owedFrom = Number.POSITIVE_INFINITY } = account
   const { publication, source, position } = stored
   const replayed = since !== undefined && stored.stamp >= since
@@ -180,10 +220,11 @@ function verifyDelivery(account: Account, stored: Stored, exact: boolean): void 
     return
   }
   // What was trimmed before a replay reached it was never promised.
-  const owed = publication.index >= owedFrom || (replayed && !stored.trimmed)
+  const trimmed = wasTrimmedFor(account, stored)
+  const owed = publication.index >= owedFrom || (replayed && !trimmed)
   const passed = !account.closed || stored.order < (account.latest.get(source)?.order ?? -1)
   if (!owed || !passed || stored.erased || !selection.takes(publication.type, publication.data)) return
-  const told = gapsOf(account).some(
+  const told = gaps.some(
     (gap) =>
       gap.reason === 'retention' &&
       gap.source === source &&
@@ -191,11 +232,12 @@ function verifyDelivery(account: Account, stored: Stored, exact: boolean): void 
       gap.from <= position &&
       position <= gap.to,
   )
-  assert(told && stored.trimmed, `Promises 2 and 3: ${name} never got ${describe(stored)}`)
+  assert(told && trimmed, `Promises 2 and 3: ${name} never got ${describe(stored)}`)
 }
 
-function gapsOf({ readers }: Account): Reader['gaps'] {
-  return readers.flatMap(({ gaps }) => gaps)
+/** A restore that brings an event back comes too late for those who found it gone. */
+function wasTrimmedFor({ number }: Account, { trimmed, trimmedFor }: Stored): boolean {
+  return trimmed || number < trimmedFor
 }
 
 export function describe({ publication, source, position, trimmed }: Stored): string {

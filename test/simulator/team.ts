@@ -9,7 +9,7 @@ import { addressOf } from './site.js'
 import type { Note } from './users.js'
 import { randomSelection } from './workload.js'
 
-interface Context {
+export interface Context {
   simulation: Simulation
   model: Model
   note: Note
@@ -92,6 +92,8 @@ export class Team {
   async disband(): Promise<void> {
     const { simulation } = this.context
     this.account.closed = true
+    for (const { name, done, reader } of this.members)
+      assert(done || !reader.ended, `${name} ended: ${reader.ended?.error}`)
     for (const member of this.members) if (!member.done) this.dismiss(member, false)
     await simulation.advance(500)
     await simulation.run(this.members.at(-1)!.application.client.durables.remove(Object.values(this.options)[0]!))

@@ -1,3 +1,4 @@
+import { Analyst } from './analyst.js'
 import { noteFrames } from './crossings.js'
 import { Dice } from './dice.js'
 import { Faults } from './faults.js'
@@ -12,7 +13,7 @@ import { randomTopology } from './workload.js'
 
 /**
  * One random run, which throws if a promise is broken. One seed in five has no faults and waits between its actions,
- * and there deliveries must be exactly those of one central broker.
+ * and there deliveries must be exactly those of one central broker. One in three has queries.
  */
 export async function runTrial(seed: number, print: Note = () => {}, withFrames = false): Promise<void> {
   const calm = seed % 5 === 0
@@ -20,15 +21,21 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
   const simulation = await randomNetwork(seed, calm, model, print)
   const { dice, timeline } = simulation
   const note: Note = (line) => print(`${timeline.nowMs.toFixed(1).padStart(9)} ${line}`)
-  for (const { name, disk } of simulation.sites.values()) {
-    disk.watch = (commit) => model.guard(() => model.committed(name, commit))
-  }
+  const context = { simulation, model, note, calm }
   const users = new Users(simulation, model, note)
+  const analyst = new Analyst(context, users)
+  for (const { name, disk } of simulation.sites.values()) {
+    disk.watch = (commit) => {
+      model.guard(() => model.committed(name, commit))
+      model.guard(() => analyst.committed(commit))
+    }
+  }
   const pairs = await connectAll(simulation, users, note)
   const faults = new Faults(simulation, model, note, await pairs)
   if (withFrames) noteFrames(simulation, note)
-  const teams = await formTeams({ simulation, model, note, calm }, users.applications)
-  for (const { host } of teams) faults.keepers.add(host)
+  const teams = await formTeams(context, users.applications)
+  if (seed % 3 === 0) await analyst.applyAll()
+  for (const host of [...teams.map((team) => team.host), ...analyst.hosts]) faults.keepers.add(host)
 
   // A long way keeps more in flight when a fault comes.
   const latenciesMs = [0.1, 1, 20, calm ? 1 : dice.pick([1, 150])]
@@ -43,6 +50,7 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
       await simulation.advance(dice.random() * 5)
       faults.strike()
     } else if (teams.length > 0 && dice.chance(0.1)) dice.pick(teams).act()
+    else if (!calm && analyst.names.length > 0 && dice.chance(0.04)) analyst.act()
     else users.act()
     await simulation.advance(calm ? 600 : dice.random() ** 3 * longestPauseMs)
   }
@@ -50,10 +58,13 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
   await simulation.until(() => faults.mended || model.failure)
   for (const pair of pairs) simulation.link(...pair).shape({ latencyMs: 1 })
   await simulation.until(() => model.failure || model.publications.every(({ outcome }) => outcome)).catch(() => {})
+  await analyst.finish()
   for (const team of teams) await team.staff()
   await simulation.settle()
   note('all is mended')
   model.verify(calm)
+  analyst.verify()
+  await analyst.removeAll()
   for (const team of teams) await team.disband()
   await verifyEconomy(simulation, users, model)
   await verifyCovering(simulation, users)

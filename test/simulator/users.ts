@@ -70,7 +70,7 @@ export class Users {
     return publication
   }
 
-  private async subscribe(application: Application, selection: Selection, since?: number): Promise<void> {
+  async subscribe(application: Application, selection: Selection, since?: number): Promise<void> {
     const { model } = this
     const name = `s${model.accounts.length} of ${application.name}`
     const account = model.open(name, selection, since)

@@ -16,7 +16,7 @@ export interface Selection {
 }
 
 /** Few enough values that filters often cover and adjoin each other, and that events often have equal bytes. */
-export function randomSelection(dice: Dice): Selection {
+export function randomSelection(dice: Dice, types = randomTypes(dice)): Selection {
   const [low, high, key] = [dice.between(0, 9), dice.between(3, 9), dice.pick(KEYS)]
   const [filter, test] = dice.pick<[string, (data: Data) => boolean]>([
     ['', () => true],
@@ -28,8 +28,17 @@ export function randomSelection(dice: Dice): Selection {
     [`key <> '${key}' OR x = ${high}`, (data) => data.key !== key || data.x === high],
     [`x * x > ${high * 7}`, ({ x }) => x * x > high * 7],
   ])
-  const types = dice.chance(0.1) ? ['*'] : [...new Set([dice.pick(TYPES), ...TYPES.filter(() => dice.chance(0.15))])]
-  return { types, filter, takes: (type, data) => (types[0] === '*' || types.includes(type)) && test(data) }
+  const { takes } = everythingOf(types)
+  // Some results of queries have neither field.
+  return { types, filter, takes: (type, data) => takes(type, data) && (filter === '' || 'x' in data) && test(data) }
+}
+
+export function everythingOf(types: string[]): Selection {
+  return { types, filter: '', takes: (type) => types[0] === '*' || types.includes(type) }
+}
+
+function randomTypes(dice: Dice): string[] {
+  return dice.chance(0.1) ? ['*'] : [...new Set([dice.pick(TYPES), ...TYPES.filter(() => dice.chance(0.15))])]
 }
 
 /** The text is spelt in ways that parsing and printing it again would not keep. */
