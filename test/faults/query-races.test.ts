@@ -101,3 +101,22 @@ test('a question from a later query does not keep an earlier one from asking for
   }
   expect(results.events).toHaveLength(22)
 })
+
+test('a window over a query’s results waits for a site that is cut off, though that query’s broker crashes', async () => {
+  const net = await simulate('site - a - b')
+  await apply(net, 'a', COPY)
+  await apply(net, 'b', COUNTS)
+  const results = await net.b.subscribe(['counts', 'counts.rejected'])
+  await net.site.publish('t', { n: 0 })
+  await net.advance(6000 - (net.now % 1000))
+  await net.site.publish('t', { n: 1 })
+  await net.advance(100)
+  net.link('site', 'a').cut()
+  await net.site.publish('t', { n: 2 })
+  await net.advance(2000)
+  await net.a.restart()
+  await net.advance(2000)
+  net.heal()
+  await net.settle()
+  expect(results.data).toEqual([{ events: 1 }, { events: 2 }])
+})

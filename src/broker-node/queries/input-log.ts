@@ -112,10 +112,15 @@ export class InputLog {
     // A whole block stays in memory while one of its events waits, and copies are a bounded share of theirs.
     this.queuedBytes += block.payload.length
     if (picks.length === 0) this.dropRead()
-    else {
-      this.stamp = Math.max(this.stamp, lastCause?.stamp ?? block.stamps[picks[picks.length - 1]!]!)
-      this.lagging = lastCause?.lagging
-    }
+    else this.reach(lastCause, block.stamps[picks[picks.length - 1]!]!)
+  }
+
+  /** Takes a query's horizon, or else the log's own stamp. */
+  reach(horizon: Horizon | undefined, stamp: number): void {
+    // After a crash a query's time may start further back, where the logs that it had given up on are not behind yet.
+    if (horizon && horizon.stamp < this.stamp) return
+    this.stamp = Math.max(this.stamp, horizon?.stamp ?? stamp)
+    this.lagging = horizon?.lagging
   }
 
   /** Moves `place` past what has been read. */

@@ -158,8 +158,7 @@ export class Intake extends Subscriber {
     const delivered = this.deliveredTo(log)
     if (delivered?.epoch !== place.epoch || delivered.position < place.position) return
     const horizon = horizonSchema.safeParse(held.find(([type]) => type === this.source.results)?.[1]).data
-    log.stamp = Math.max(log.stamp, horizon?.stamp ?? watermark)
-    log.lagging = horizon?.lagging
+    log.reach(horizon, watermark)
     log.isSpent = this.source.results !== undefined && !horizon
     log.isInDoubt = false
   }
