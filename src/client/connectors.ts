@@ -16,7 +16,7 @@ import { checked } from '../protocol/frame.js'
 import type { BrokerConnection } from './broker-connection.js'
 
 /** The network's captures, or its sinks. They are for administrators. */
-export interface Connectors<Options, Info> {
+interface Connectors<Options, Info> {
   /**
    * The broker that the client is connected to keeps it. Adding one again as it is changes only its URL.
    *

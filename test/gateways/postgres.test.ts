@@ -3,7 +3,7 @@ import { ask, dial, eventually, freePorts, newNetwork, post, serve } from './htt
 
 // What needs a database is in test/services.
 async function absentDatabase() {
-  const [port] = await freePorts(1)
+  const port = await freePorts(1)
   return `postgres://ann:s3cret@127.0.0.1:${port}/shop`
 }
 

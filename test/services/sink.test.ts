@@ -90,6 +90,17 @@ test("a table's rows are kept by its key, from the start, with its deletions", a
   await hasRows('SELECT * FROM t', [{ item: 'a', n: '3' }])
 })
 
+test("a window's revision replaces its row", async () => {
+  await given.client.queries.apply(`CREATE QUERY sums WITH (lateness = '10ms') AS
+    SELECT k, window_start, sum(v) AS total FROM TUMBLE(e, ts, 100 MILLISECONDS) GROUP BY k, window_start`)
+  await sink({ types: 'sums', key: ['k', 'window_start'] })
+  const window_start = new Date('2024-03-01T10:00:00Z')
+  await publish({ k: 'a', ts: window_start, v: 1 })
+  await hasRows('SELECT * FROM t', [{ k: 'a', window_start, total: '1' }])
+  await publish({ k: 'a', ts: window_start, v: 2 })
+  await hasRows('SELECT * FROM t', [{ k: 'a', window_start, total: '3', _revision: true }])
+})
+
 test('a captured table is copied exactly', async () => {
   await sql(`CREATE TABLE source (id bigint PRIMARY KEY, p numeric, at timestamp, z timestamptz, b bytea, j jsonb, a float8[], i interval);
     CREATE TABLE t (LIKE source INCLUDING ALL);

@@ -61,8 +61,8 @@ export class Follower {
         if (mirror.isFull) await mirror.commit()
       }
       const isDue = this.lsn > this.committedLsn && performance.now() > this.committedAtMs + IDLE_COMMIT_MS
-      if (mirror.hasChanges || isDue) await mirror.commit()
-      else if (messages.length === 0) await mirror.flush()
+      // With nothing to store, it finds out whether the last commit failed.
+      await (mirror.hasChanges || isDue ? mirror.commit() : mirror.flush())
       if (await isDone()) return
     }
   }

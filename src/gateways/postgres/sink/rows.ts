@@ -1,7 +1,7 @@
 import type { Event } from '../../../client/event.js'
 import { type Json, parseJson } from '../../../protocol/json.js'
 
-export type Fields = Record<string, Json>
+type Fields = Record<string, Json>
 
 /** An event on its way to the table. */
 export interface SinkRow {
@@ -17,7 +17,7 @@ export interface SinkRow {
 const ESCAPE = /\\\\|\\ud[89ab]..\\ud[c-f]..|(\\u0000|\\ud[89a-f]..)/gi
 
 /** PostgreSQL's text cannot hold NUL or half of a surrogate pair. Each becomes U+FFFD. */
-export function storable(json: string): string {
+function storable(json: string): string {
   return json.includes('\\u') ? json.replace(ESCAPE, (whole, unfit) => (unfit ? '\ufffd' : whole)) : json
 }
 
