@@ -3,6 +3,7 @@ import { failureOf } from '../protocol/circuits.js'
 import { CovercastError } from '../protocol/errors.js'
 import { ANY_TYPE } from '../protocol/names.js'
 import type { Askers } from '../protocol/principal.js'
+import { REQUESTS_PER_CHECK } from '../protocol/session-messages.js'
 import { matchBlock } from '../routing/matcher.js'
 import type { Router } from '../routing/router.js'
 import { Subscriber } from '../routing/sink.js'
@@ -10,11 +11,14 @@ import { Access } from '../security/access.js'
 import { recordFault, typeFault } from './publishing-checks.js'
 import { vetoOf } from './rights/publish-rights.js'
 
-/** Offers to say whether anyone would get an event, so that a request which nobody would is never published. */
+/**
+ * Offers to say, for each event of a block, whether anyone would get it, or else as text why it would be refused. A
+ * request that nobody would get is then never published.
+ */
 export function offerListening(router: Router): void {
   router.services.offer('listening', (_args, caller, askers) => ({
     data(_value, block) {
-      isListenedTo(router, block!, askers).then(
+      verdictsOn(router, block!, askers).then(
         (value) => caller.close({ value }),
         (error) => caller.close({ failure: failureOf(error) }),
       )
@@ -23,22 +27,29 @@ export function offerListening(router: Router): void {
   }))
 }
 
-async function isListenedTo(router: Router, block: Block, askers: Askers): Promise<boolean> {
-  const [type = ''] = block.types
-  const fault =
-    typeFault(type) ??
-    recordFault(block, 0) ??
-    vetoOf(
-      askers.map((asker) => new Access(asker)),
-      block,
-      router.name,
-    )?.(0)
-  if (fault !== undefined) throw new CovercastError('refused', `The event was refused: ${fault}`)
+async function verdictsOn(router: Router, block: Block, askers: Askers): Promise<(boolean | string)[]> {
+  if (block.count > REQUESTS_PER_CHECK)
+    throw new CovercastError('limit', `Ask about at most ${REQUESTS_PER_CHECK} events at once.`)
+  const veto = vetoOf(
+    askers.map((asker) => new Access(asker)),
+    block,
+    router.name,
+  )
+  const faults = block.types.map((type, at) => typeFault(type) ?? recordFault(block, at) ?? veto?.(at))
+  const picks = [...faults.keys()].filter((at) => faults[at] === undefined)
+  const heard = await listenedTo(router, block.select(picks))
+  let sound = 0
+  return faults.map((fault) => fault ?? heard[sound++]!)
+}
+
+async function listenedTo(router: Router, block: Block): Promise<boolean[]> {
   // Other brokers send their filters only for the types that this one has advertised.
-  await router.introductions.before([type])
-  for (const { wishes } of router.neighbours())
-    if (wishes.unfilled.has(type) || wishes.unfilled.has(ANY_TYPE)) return true
-  block.stamps[0] = router.log.reading().stamp
-  const sinks = matchBlock(router.interest, router.name, block).map(([sink]) => sink)
-  return sinks.some((sink) => !(sink instanceof Subscriber) || sink.state !== 'closed')
+  await router.introductions.before(block.types)
+  const unfilled = [...router.neighbours()].map(({ wishes }) => wishes.unfilled)
+  const heard = block.types.map((type) => unfilled.some((types) => types.has(type) || types.has(ANY_TYPE)))
+  block.stamps.fill(router.log.reading().stamp)
+  for (const [sink, picks] of matchBlock(router.interest, router.name, block)) {
+    if (!(sink instanceof Subscriber) || sink.state !== 'closed') for (const at of picks) heard[at] = true
+  }
+  return heard
 }

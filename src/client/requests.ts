@@ -1,10 +1,9 @@
-import { Block } from '../protocol/block.js'
-import { errorOf, type Outcome } from '../protocol/circuits.js'
 import { CovercastError } from '../protocol/errors.js'
 import type { BrokerHello } from '../protocol/line.js'
 import { REPLY_TYPE } from '../protocol/names.js'
 import { type BrokerConnection, closedError } from './broker-connection.js'
 import { type Event, type PublishOptions, recordFor } from './event.js'
+import { ListenerCheck } from './listener-check.js'
 import type { LiveSubscription } from './live-subscription.js'
 import type { LiveSubscriptions } from './live-subscriptions.js'
 import type { Publisher } from './publisher.js'
@@ -29,6 +28,7 @@ export class Requests {
   private readonly connection: BrokerConnection
   private readonly publisher: Publisher
   private readonly live: LiveSubscriptions
+  private readonly listeners: ListenerCheck
   private readonly waiting = new Map<string, Waiting>()
   private inbox: LiveSubscription | undefined
   private prefix = ''
@@ -37,6 +37,7 @@ export class Requests {
     this.connection = connection
     this.publisher = publisher
     this.live = live
+    this.listeners = new ListenerCheck(connection)
     connection.listeners.add(this)
   }
 
@@ -83,18 +84,9 @@ export class Requests {
   }
 
   private async send(type: string, record: string, replyTo: string): Promise<void> {
-    const [listening] = await Promise.all([this.isListenedTo(type, record), this.openInbox()])
+    const [listening] = await Promise.all([this.listeners.isListenedTo(type, record), this.openInbox()])
     if (!listening) throw new CovercastError('no_listener', `No subscription matches this request of type "${type}".`)
     if (this.waiting.has(replyTo)) await this.publisher.publish(type, record)
-  }
-
-  /** Doubt answers yes. */
-  private async isListenedTo(type: string, record: string): Promise<boolean> {
-    const { value, failure } = await new Promise<Outcome>((close) => {
-      this.connection.open({ service: 'listening' }, { data() {}, close }).data(undefined, Block.of([type], [record]))
-    })
-    if (failure && failure.code !== 'unreachable') throw errorOf(failure)
-    return value !== false
   }
 
   private openInbox(): Promise<void> | undefined {

@@ -15,6 +15,17 @@ const MAX_SCALAR_COPIES = 160
 /** With more fields to build, parsing it all is as quick. */
 const MAX_TAKEN = 6
 
+const MAX_KEPT_PATTERNS = 64
+const patterns = new Map<string, RegExp>()
+
+/** Thousands of types may have one shape, and each would otherwise compile it and keep the machine code. */
+function compiled(source: string): RegExp {
+  const pattern = patterns.get(source) ?? new RegExp(source)
+  if (patterns.size === MAX_KEPT_PATTERNS) patterns.clear()
+  patterns.set(source, pattern)
+  return pattern
+}
+
 function valuePattern(depth: number): string {
   if (depth === 0) return `(?:${SCALAR})`
   const inner = valuePattern(depth - 1)
@@ -64,7 +75,7 @@ export class JsonShape {
     const members = taken.map(
       ([name], at) => `(?:${keyPattern(name)}: ?(${valuePattern(depths[at]!)})${AFTER_MEMBER}${others})?`,
     )
-    const pattern = new RegExp(String.raw`^\{${others}${members.join('')}\}[\t\n\r ]*$`)
+    const pattern = compiled(String.raw`^\{${others}${members.join('')}\}[\t\n\r ]*$`)
     return new JsonShape(
       pattern,
       taken.map(([name]) => name),

@@ -64,3 +64,6 @@ export const brokerMessageSchema = z.discriminatedUnion('kind', [
   ...circuitMessageSchemas,
 ])
 export type BrokerMessage = z.infer<typeof brokerMessageSchema>
+
+/** How many requests a client may ask about at once, to learn whether anyone listens for them. */
+export const REQUESTS_PER_CHECK = 1000

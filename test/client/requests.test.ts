@@ -20,6 +20,25 @@ test('a request goes to whoever matches, and each caller gets its own reply', as
   expect(replies.map(({ data: [name, { n }] }) => name + n)).toEqual(['b1', 'b2', 'y3', 'y4'])
 })
 
+test('of many requests made together, each is answered, unheard or refused by itself', async () => {
+  const net = await simulate('a')
+  await serve(net, 'a', 'n % 2 = 0')
+  const { client } = await net.connect('a')
+  const numbers = [...Array(1003).keys()]
+  const asking = numbers.map((n) => client.request(n % 5 === 1 ? '$sys.quote' : 'quote', { n }))
+  const outcomes = await net.run(
+    Promise.all(
+      asking.map((each) =>
+        each.then(
+          ({ data }) => data[1].n,
+          ({ code }) => code,
+        ),
+      ),
+    ),
+  )
+  expect(outcomes).toEqual(numbers.map((n) => (n % 5 === 1 ? 'refused' : n % 2 ? 'no_listener' : n)))
+})
+
 test('all the replies are gathered until the time is up, or there are enough', async () => {
   const net = await simulate('a - b - c')
   for (const name of ['a', 'b', 'c']) await serve(net, name)

@@ -189,7 +189,7 @@ export class Group {
 
   private fail(entry: Entry, delayMs: number): void {
     entry.retryAtMs = this.clock.monotonic() + delayMs
-    if (entry.gap || ++entry.tries < (this.spec.maxTries ?? Number.POSITIVE_INFINITY)) {
+    if (entry.gap || this.ledger.countTry(entry) < (this.spec.maxTries ?? Number.POSITIVE_INFINITY)) {
       this.takeBack(entry)
     } else {
       this.release(entry)

@@ -40,6 +40,8 @@ class Account {
   readonly entries = new Set<Entry>()
   readTo: Place | undefined
   through = 0
+  /** Entries after this id have never been tried, and are in order of position. */
+  untouchedAfter = 0
   stamp = 0
   /** Open events from before a restart that have not been read again yet. */
   unread = new Map<number, number>()
@@ -83,7 +85,7 @@ export class Ledger {
     const { epoch, gaps = [] } = span
     const before = account.readTo ?? { epoch, position: span.after }
     if (logIdOf(before.epoch) !== logIdOf(epoch) || gaps.some(({ reason }) => reason === 'restored')) {
-      Object.assign(account, { through: 0, stamp: 0, unread: new Map() })
+      Object.assign(account, { through: 0, stamp: 0, unread: new Map(), untouchedAfter: this.lastId })
     }
     const entries = gaps.map((gap) => this.open(account, log, before, Block.empty, 0, gap))
     // A copy, lest a few events keep a large frame in memory.
@@ -97,6 +99,7 @@ export class Ledger {
       }
       const entry = this.open(account, log, { epoch, position: position - 1 }, block, at, undefined)
       entry.tries = account.unread.get(position) ?? 0
+      if (entry.tries > 0) account.untouchedAfter = entry.id
       entries.push(entry)
     }
     for (const positions of [account.unread, account.ahead]) {
@@ -104,6 +107,13 @@ export class Ledger {
     }
     account.readTo = { epoch, position: span.to }
     return entries
+  }
+
+  /** Counts a failed try, and returns how many there have been. */
+  countTry(entry: Entry): number {
+    const account = this.accounts.get(entry.log)
+    if (account) account.untouchedAfter = Math.max(account.untouchedAfter, entry.id)
+    return ++entry.tries
   }
 
   close(entry: Entry): void {
@@ -152,6 +162,8 @@ export class Ledger {
         if (closing.has(entry)) continue
         const { before, gap, tries } = entry
         floor ??= before
+        // A reader that acknowledges one at a time must not pay each time for all that waits.
+        if (!gap && before.position >= through && entry.id > account.untouchedAfter) break
         if (!gap && (before.position < through || tries > 0)) open.push([before.position + 1, tries])
       }
       floor ??= readTo

@@ -46,7 +46,8 @@ export async function post(
   stop: AbortSignal,
 ): Promise<FailedTry | undefined> {
   const url = new URL(spec.url)
-  const { request } = await (url.protocol === 'https:' ? import('node:https') : import('node:http'))
+  const { request } =
+    url.protocol === 'https:' ? process.getBuiltinModule('node:https') : process.getBuiltinModule('node:http')
   const body = spec.envelope ? enveloped(event) : event.json
   let timer: NodeJS.Timeout | undefined
   try {
