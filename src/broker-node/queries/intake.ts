@@ -6,6 +6,7 @@ import type { Block } from '../../protocol/block.js'
 import type { Progress } from '../../protocol/link-messages.js'
 import type { Cursor, Gap, Place, Span } from '../../protocol/position.js'
 import { horizonSchema } from '../../protocol/queries.js'
+import type { Horizon } from '../../protocol/record.js'
 import type { Router } from '../../routing/router.js'
 import { type Maker, Subscriber } from '../../routing/sink.js'
 import { both, narrowedFor } from '../../security/access.js'
@@ -50,11 +51,19 @@ export function intakesOf(
   return sources.map(([types, source]) => new Intake(types, source, plan, definition, router, listener))
 }
 
+/** Results have a cause, but for the deletions with which a table starts afresh. */
+function isPublished(block: Block, at: number): boolean {
+  const { cause, deleted } = block.attributes(at) ?? {}
+  return !cause && !deleted
+}
+
 /** One of a query's subscriptions. A table is always read from its beginning. */
 export class Intake extends Subscriber {
   readonly logs = new Map<string, InputLog>()
   /** Resolves when it gets every event from now on, or has been closed. */
   readonly live: Promise<void>
+  /** Among a query's results have come events that were published. */
+  private isMixed = false
   private isLive!: () => void
   /** Saves a look in `logs`, which in a crowd of queries is a wait for memory. */
   private lastLog: InputLog | undefined
@@ -139,6 +148,7 @@ export class Intake extends Subscriber {
     const log = this.logOf(name)
     const picks = log.ahead?.unread(span.epoch, block, matched) ?? matched
     if (picks.length > 0 && log.isSpent) Object.assign(log, { isSpent: false, isInDoubt: true })
+    if (this.source.results !== undefined && picks.length > 0) this.isMixed ||= isPublished(block, picks[0]!)
     const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))
     const isFirst = log.deliveries.length === 0
     log.add(gaps ? { ...span, gaps: gaps.length > 0 ? gaps : undefined } : span, block, picks)
@@ -157,7 +167,7 @@ export class Intake extends Subscriber {
     log.offsetMs = reading.stamp - this.listener.localStamp()
     const delivered = this.deliveredTo(log)
     if (delivered?.epoch !== place.epoch || delivered.position < place.position) return
-    const horizon = horizonSchema.safeParse(held.find(([type]) => type === this.source.results)?.[1]).data
+    const horizon = this.horizonIn(held)
     log.reach(horizon, watermark)
     log.isSpent = this.source.results !== undefined && !horizon
     log.isInDoubt = false
@@ -173,6 +183,14 @@ export class Intake extends Subscriber {
         ? [{ log: name, results: this.source.results, place, stamp: progress, lagging: upstreamLagging, ...rare }]
         : []
     })
+  }
+
+  /** Another grant's query sets the pace only of a type that is its alone, or it could stall others' events by pausing. */
+  private horizonIn(held: Progress['held']): Horizon | undefined {
+    const horizon = horizonSchema.safeParse(held.find(([type]) => type === this.source.results)?.[1]).data
+    const owner = horizon?.owner
+    if (!owner || this.definition.owners.some(({ id }) => id === owner.grant)) return horizon
+    return owner.sharesType || this.isMixed ? undefined : horizon
   }
 
   private deliveredTo(log: InputLog): Place | undefined {

@@ -6,6 +6,7 @@ import { checkOwns } from '../../../security/access.js'
 import { jsonChange, scanJson } from '../../../storage/stored-json.js'
 import { conflictReason, type QueryHost } from '../host.js'
 import type { HostedQuery } from '../hosted-query.js'
+import { checkMayName } from '../naming.js'
 import { Brokers } from './brokers.js'
 import { Keeper, type KeeperContext } from './keeper.js'
 import { announcePart, Parts } from './parts.js'
@@ -69,6 +70,7 @@ export class Placements {
 
   /** Undefined if no placed query of that name is kept here. Throws if it is another's. */
   owned(name: string, askers: Askers): Keeper | undefined {
+    checkMayName(name, askers)
     const keeper = this.byName.get(name)
     if (keeper) checkOwns(askers, keeper.placement.wanted.owners, `the ${queryClaim(name)}`)
     return keeper
