@@ -156,7 +156,9 @@ export class BrokerLinks {
   status(): LinkStatus[] {
     const { switchboard } = this.options.router
     const arrears = this.arrears()
-    const unanswered = this.targets.filter(({ name }) => name === undefined)
+    // A peer's standby may be listed beside it, and is not a link that is down.
+    const isStandby = (address: string): boolean => this.targets.some(({ standbys }) => standbys.has(address))
+    const unanswered = this.targets.filter(({ name, addresses }) => name === undefined && !addresses.every(isStandby))
     const all = [
       ...switchboard.adjacencies,
       ...unanswered.map(({ role, addresses }) => [addresses.join(', '), new Adjacency(role)] as const),

@@ -18,6 +18,10 @@ export class Standbys {
     this.logId = logIdOf(epoch)
   }
 
+  has(address: string): boolean {
+    return this.addresses.includes(address)
+  }
+
   beside(given: readonly string[]): string[] {
     return [...new Set([...given, ...this.addresses])]
   }

@@ -26,6 +26,7 @@ test.each([
   ['postgresql://ann:s3@c:ret@[::1]/db', 'postgres://ann:***@[::1]/db'],
   ['postgres:///db?password=s3cret&host=/run', 'postgres:///db?password=***&host=/run'],
   ['postgres://ann:12/34@a/db', '***'],
+  ['postgres://ann:12?34@a/db', '***'],
   ['host=a password=s3cret', '***'],
 ])('%s is shown as %s', (url, shown) => {
   expect(withoutPassword(url)).toBe(shown)

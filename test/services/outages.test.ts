@@ -1,5 +1,7 @@
 import { expect, test, vi } from 'vitest'
 import { connect } from '../../src/index.js'
+import { LEASE_EXPIRED } from '../../src/storage/postgres/lease.js'
+import { BrokerProcess } from '../faults/broker-process.js'
 import { gathered, serveOn } from './brokers.js'
 import { Cluster } from './cluster.js'
 
@@ -96,4 +98,25 @@ test.concurrent('a primary that freezes is left for its promoted replica', async
   await waiting
   await client.publish('t', 3)
   await eventually(() => expect(got).toEqual([1, 2, 3]))
+})
+
+test.concurrent('with no standby, a broker carries on after a freeze that outlasts its lease', async ({
+  onTestFinished,
+}) => {
+  const cluster = await Cluster.create()
+  const broker = new BrokerProcess('a', cluster.url())
+  onTestFinished(() => broker.kill().then(() => cluster.remove()))
+  await broker.start()
+  const client = await connect(broker.address)
+  const got = gathered(await client.subscribe('t'))
+  broker.freeze()
+  const waiting = client.publish('t', 1)
+  await eventually(async () =>
+    expect(await cluster.query(`SELECT FROM covercast.leases WHERE ${LEASE_EXPIRED}`)).toHaveLength(1),
+  )
+  broker.thaw()
+  await waiting
+  await eventually(() => expect(got).toEqual([1]))
+  await client.close()
+  expect(broker.printed).not.toMatch('given up')
 })

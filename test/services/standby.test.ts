@@ -78,6 +78,19 @@ test('what is reloaded into a standby holds when it takes over', async () => {
   await eventually(async () => expect((await client.status()).brokers).toEqual(['a', 'peer']))
 })
 
+test('brokers that all list the same peers show no link to a standby', async () => {
+  const store = await newStore()
+  const [first, second] = [await serveOn(store), await serveOn(store)]
+  const peers = [first.address, second.address]
+  await first.reload({ store, listen: '127.0.0.1:0', name: 'a', peers })
+  const other = await serveOn(store, { name: 'b', peers })
+  for (const [client, name] of [
+    [await dial(first), 'b'],
+    [await dial(other), 'a'],
+  ])
+    await eventually(async () => expect((await client.status()).links).toMatchObject([{ name, up: true }]))
+})
+
 test('in a network, a standby on another machine takes the same invitation, and knows what is revoked', async () => {
   const store = await newStore()
   const network = await newNetwork()

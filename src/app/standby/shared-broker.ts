@@ -139,8 +139,9 @@ export class SharedBroker implements Broker {
     const over = deferred()
     this.lease = lease
     this.endTurn = over.resolve
-    this.tell('info', `The broker "${this.name}" is taking its log`, '')
-    if (lease.status.replication === 'waiting') this.post.logger?.warn({}, REPLICATION_NEWS.waiting)
+    const taking = `The broker "${this.name}" is taking its log`
+    if (lease.status.replication === 'waiting') this.tell('warn', `${taking}. ${REPLICATION_NEWS.waiting}`)
+    else this.tell('info', taking)
     lease.on('ended', (reason) => {
       if (this.active) this.tell('warn', `The broker "${this.name}" has given up its log`, `. ${reason}`)
       over.resolve()
@@ -157,7 +158,7 @@ export class SharedBroker implements Broker {
     this.roleKnown.resolve()
     if (!this.stopping.signal.aborted && !lease.ending) await over.promise
     this.active = this.takingOver = undefined
-    if (!lease.ending) this.tell('info', `The broker "${this.name}" is stopping`, '')
+    if (!lease.ending) this.tell('info', `The broker "${this.name}" is stopping`)
     await broker.stop()
   }
 
@@ -207,7 +208,7 @@ export class SharedBroker implements Broker {
   }
 
   /** Logs a change of state, which callers are told too. Strangers to a network are not told the `detail`. */
-  private tell(level: 'info' | 'warn', state: string, detail: string): void {
+  private tell(level: 'info' | 'warn', state: string, detail = ''): void {
     const { doorway, logger, joined } = this.post
     const sentence = (text: string): string => text.replace(/\.?$/, '.')
     doorway.excuse = sentence(joined ? state : state + detail)

@@ -7,6 +7,7 @@ import { readTextFile } from '../../app/text-file.js'
 import { explainQuery } from '../../cep/explain.js'
 import type { Functions } from '../../cep/functions.js'
 import { messageOf } from '../../protocol/errors.js'
+import { isPostgresUrl, withoutPassword } from '../../storage/postgres/url.js'
 import { brokerOptionsOf, layeredSettings, type ServeFlags } from '../config/layers.js'
 import { harmless, say, write } from '../terminal.js'
 import { UsageError } from '../usage-error.js'
@@ -23,12 +24,14 @@ export async function check(file: string | undefined, flags: ServeFlags): Promis
     throw new UsageError(`The TLS certificate expired at ${validTo.toISOString()}.`)
   if (settings.join) await readTextFile(settings.join)
   for (const queryFile of await readQueryFiles(settings.queries)) checkPlans(queryFile, settings.functions)
-  await write(harmless(withoutPasswords(stringify(layered))))
+  await write(harmless(stringify(layered, (_key, value) => shown(value))))
   say(`${config} is sound.`)
 }
 
-const withoutPasswords = (text: string): string =>
-  text.replace(/(:\/\/[^\s:/@]*:)\S*@/g, '$1***@').replace(/(password=)[^\s&]*/gi, '$1***')
+function shown(value: unknown): unknown {
+  if (typeof value !== 'string') return value
+  return isPostgresUrl(value) ? withoutPassword(value) : value.replace(/(:\/\/[^:/@]*:).*@/s, '$1***@')
+}
 
 function checkPlans({ path, sql }: QueryFile, functions: Functions | undefined): void {
   try {

@@ -12,8 +12,8 @@ export const URL_ADVICE =
 
 function partsOf(url: string): { account: string; hosts: string[]; rest: string } | undefined {
   const { account = '', hosts, rest = '' } = PARTS.exec(url)?.groups ?? {}
-  // An "@" before the options is the end of a password with a bare "/" in it.
-  if (hosts === undefined || /^[^?]*@/.test(rest)) return undefined
+  // An "@" before any option's value is the end of a password with a bare "/" or "?" in it.
+  if (hosts === undefined || /^[^?]*(\?[^=]*)?@/.test(rest)) return undefined
   return hosts.split(',').every((host) => HOST.test(host)) ? { account, hosts: hosts.split(','), rest } : undefined
 }
 
