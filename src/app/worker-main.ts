@@ -17,7 +17,7 @@ const EMPTY_CHECK_MS = 2000
 const tell = (news: WorkerNews) => process.connected && process.send!(news, () => {})
 
 async function isEmpty({ router, log }: BrokerNode): Promise<boolean> {
-  const { value } = await call(router.services.open, { service: 'drain', args: {} }, drainageSchema)
+  const { value } = await call(router.services.open, { service: 'drainage' }, drainageSchema)
   if (value.moving.length + value.staying.length > 0) return false
   const types = [...log.types].filter((type) => !isReservedType(type))
   const { block, more } = await log.read({ stamp: 0 }, types, 1)

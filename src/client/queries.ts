@@ -33,9 +33,11 @@ export interface Queries {
   remove(name: string): Promise<void>
   /**
    * Has a broker give its queries to the others, and take no more until that is undone. It resolves at once, with what
-   * is yet to move. Ask again to see how far it has got.
+   * is yet to move.
    */
   drain(broker: string, options?: { undo?: boolean }): Promise<Drainage>
+  /** How far draining the broker has got. */
+  drainage(broker: string): Promise<Drainage>
 }
 
 export function queriesOver(connection: BrokerConnection): Queries {
@@ -53,6 +55,7 @@ export function queriesOver(connection: BrokerConnection): Queries {
     resume: order('resume'),
     remove: order('remove'),
     drain: async (to, { undo } = {}) =>
-      (await connection.call({ service: 'drain', to, args: { isOn: !undo } }, drainageSchema)).value,
+      (await connection.call({ service: 'drain', to, args: { name: to, isOn: !undo } }, drainageSchema)).value,
+    drainage: async (to) => (await connection.call({ service: 'drainage', to }, drainageSchema)).value,
   }
 }

@@ -87,8 +87,7 @@ export const putRequestSchema = z.object({
 })
 export type PutRequest = z.infer<typeof putRequestSchema>
 
-/** With no `isOn`, it only asks. */
-export const drainRequestSchema = z.object({ isOn: z.boolean().optional() })
+export const drainRequestSchema = z.object({ name: z.string(), isOn: z.boolean() })
 
 const remainingSchema = z.array(z.object({ name: z.string(), reason: z.string().optional() }))
 

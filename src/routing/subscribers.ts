@@ -63,6 +63,11 @@ export class Subscribers {
 
   add(subscriber: Subscriber, { cursor, ageMs, startedAt }: Resumption): void {
     const { interest, nowMs } = this.context
+    if (ageMs !== undefined && subscriber.isLocal) {
+      // This broker's own stamps say exactly where it began.
+      subscriber.since ??= startedAt
+      ageMs = undefined
+    }
     if (ageMs !== undefined && startedAt !== undefined) ageMs = this.ageOfStored(subscriber, startedAt) ?? ageMs
     // Durables and queries have limits of their own, and must be able to start again whenever they need to.
     if (startedAt === undefined) this.checkRoomFor(subscriber, subscriber.maker.owners)

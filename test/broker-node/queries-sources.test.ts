@@ -58,6 +58,7 @@ test('a site that is offline when the query is applied, changed or removed follo
   await offline(async () => {
     await at.h.apply(hot())
     await net.x.publish('t', { k: 1, v: 60 })
+    await net.x.restart()
   })
   await offline(() => at.h.apply(hot(10)))
   await net.x.publish('t', { k: 2, v: 20 })
@@ -69,6 +70,20 @@ test('a site that is offline when the query is applied, changed or removed follo
   await net.advance(1000)
   expect(results.data.map(({ k }) => k)).toEqual([1, 2])
   for (const name of ['x', 'h']) expect(await storedUnder(net, name)).toEqual([])
+})
+
+test('a query placed at a leaf that is switched off starts from the time of the apply', async () => {
+  const { net, at } = await network('x > h')
+  const results = await net.h.subscribe('q')
+  await net.h.publish('t', { v: 'before' })
+  net.x.kill()
+  await net.advance(1000)
+  expect(await at.h.apply(create('q', "at = 'x'", 'SELECT v FROM t'))).toMatchObject([{ host: 'x' }])
+  await net.h.publish('t', { v: 'after' })
+  await net.advance(1000)
+  await net.x.start()
+  await net.advance(5000)
+  expect(results.data).toEqual([{ v: 'after' }])
 })
 
 test('a copy joins a table that is kept elsewhere, and feeds a query at the centre', async () => {

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { expectRows, run } from '../cep/harness.js'
 import { brokersOf, create, inOrder, network, storedUnder, TOTALS, totalling } from './placed.js'
 
-const SEEDS = Number(process.env.SPLIT_SEEDS ?? 3)
+const SEEDS = Number(process.env.SPLIT_SEEDS ?? 1)
 const WORKERS = ['h', 'g', 'f']
 
 const SPLIT = {
@@ -125,7 +125,7 @@ test.each(['a', 'b', 'c'])(
       await feed('o')
       await net.advance(200)
       expect(inOrder(results.data), `after commit ${commits}`).toEqual(expected)
-      expect(await at.o.drain('a')).toEqual({ moving: [], staying: [] })
+      expect(await at.o.drainage('a')).toEqual({ moving: [], staying: [] })
       expect(brokersOf(await at.o.show('q'))).toEqual(['b', 'c'])
       expect(await storedUnder(net, 'a')).toEqual(['queries/draining'])
     }

@@ -192,7 +192,7 @@ test('a drained broker gives up its parts and its names, and can be stopped with
   await feed('b')
   await at.c.drain('a')
   await net.advance(3000)
-  expect(await at.c.drain('a')).toEqual({
+  expect(await at.c.drainage('a')).toEqual({
     moving: [],
     staying: [{ name: 'pinned', reason: "it is placed here by at = 'a'" }],
   })
@@ -208,6 +208,26 @@ test('a drained broker gives up its parts and its names, and can be stopped with
   await at.c.drain('a', { undo: true })
   await net.advance(3000)
   expect(brokersOf(await at.c.show('q'))).toEqual(['a', 'b', 'c'])
+})
+
+test('a query that reads the results waits for a part that it has never heard from', async () => {
+  const { net, at } = await network('r - a - b')
+  const { feed } = totalling(net)
+  await at.a.apply(totals(''))
+  await at.r.apply(create('counts', '', 'SELECT count(*) AS n FROM TUMBLE(q, 1 SECOND) GROUP BY window_start'))
+  const counts = await net.a.subscribe(['counts', 'counts.rejected'])
+  await feed('a')
+  await net.advance(5000)
+  net.r.kill()
+  await net.advance(1000)
+  await at.a.apply(totals('parallelism = 2'))
+  await feed('a')
+  net.b.kill()
+  await net.r.start()
+  await net.advance(20_000)
+  await net.b.start()
+  await net.advance(20_000)
+  expect(counts.data).toEqual([{ n: 30 }, { n: 30 }])
 })
 
 test.each(['wiped', 'forgotten'])('a part whose broker is %s pauses the query, which can then go on', async (fate) => {

@@ -171,7 +171,7 @@ export class HostedQuery implements Task {
       const now = running.horizon.stamp
       if (now >= stamp) return
       if (now > reached) [reached, reachedAtMs] = [now, clock.monotonic()]
-      running.want(stamp)
+      running.want(Math.max(stamp, this.context.log.now()))
       await new Promise<void>((resolve) => clock.after(LOOK_MS, resolve))
     }
   }

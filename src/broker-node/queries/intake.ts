@@ -12,6 +12,7 @@ import { type Maker, Subscriber } from '../../routing/sink.js'
 import { both, narrowedFor } from '../../security/access.js'
 import type { Compiled } from './compile.js'
 import { InputLog, type Source } from './input-log.js'
+import { PartFinder } from './placement/part-finder.js'
 import { ReadAhead } from './placement/read-ahead.js'
 import { shareOf } from './placement/shares.js'
 import type { Bookmark, Definition } from './stored.js'
@@ -64,6 +65,7 @@ export class Intake extends Subscriber {
   readonly live: Promise<void>
   /** Among a query's results have come events that were published. */
   private isMixed = false
+  readonly partFinder: PartFinder | undefined
   private isLive!: () => void
   /** Saves a look in `logs`, which in a crowd of queries is a wait for memory. */
   private lastLog: InputLog | undefined
@@ -86,6 +88,12 @@ export class Intake extends Subscriber {
       since: source.isTable ? 0 : definition.since,
     })
     this.isLocal = definition.part?.isLocal === true && !source.isTable
+    if (source.results !== undefined && !source.isTable && !this.isLocal) {
+      this.partFinder = new PartFinder(source.results, router, (brokers) => {
+        for (const name of brokers) Object.assign(this.logOf(name), { isSpent: false, isInDoubt: true })
+        listener.wake()
+      })
+    }
     this.live = new Promise((resolve) => {
       this.isLive = resolve
     })
@@ -124,8 +132,10 @@ export class Intake extends Subscriber {
     if (this.isLocal && name !== this.router.name) return
     const route = this.router.directory.routes.get(name)
     const known = this.known(name)
-    if (this.types.some((type) => route?.offers(type))) this.logOf(name).isInDoubt = this.source.results !== undefined
-    else if (!known) return
+    if (this.types.some((type) => route?.offers(type))) {
+      this.logOf(name).isInDoubt = this.source.results !== undefined
+      this.partFinder?.routeChanged(name)
+    } else if (!known) return
     // A leaf loses its routes for a moment whenever it greets its hub, and what has been delivered does not come again.
     else if (!route && !known.place && known.deliveries.length === 0) this.forget(name)
     this.listener.wake()

@@ -155,7 +155,7 @@ export class RunningQuery {
 
   /** Works until there is nothing to do, or until `untilMs`. */
   work(untilMs: number): Stop {
-    if (this.intakes.some(({ state }) => state !== 'active')) return 'waiting'
+    if (this.intakes.some(({ state, partFinder }) => state !== 'active' || partFinder?.isAsking)) return 'waiting'
     const { router, log } = this.context
     const logs = this.logs()
     const full = logs.filter((input) => !input.hasRoomForBacklog)

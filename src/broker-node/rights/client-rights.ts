@@ -153,7 +153,7 @@ const SUBSCRIBING = new Set(['thinned', 'durables.join'])
 
 const ACTS = new Set([
   ...['webhooks', 'captures', 'sinks'].flatMap((kind) => [`${kind}.add`, `${kind}.remove`]),
-  ...['forget', 'backup', 'durables.seek', 'durables.remove'],
+  ...['forget', 'drain', 'backup', 'durables.seek', 'durables.remove'],
   ...['apply', 'pause', 'resume', 'remove'].map((verb) => `queries.${verb}`),
 ])
 

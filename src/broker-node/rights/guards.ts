@@ -79,6 +79,7 @@ const LEAF_GUARDS = new Map<string, Guard>([
   ...['put', 'alerts', ...VERBS].map((verb) => [`query.${verb}`, queries] as const),
   // It names everyone's queries, as a survey does.
   ['query.list', (args, access) => network(queries(args, access), access)],
+  ['query.parts', someOf],
   ['placement.offer', queries],
   ['placement.accept', queries],
   ['trace.step', network],

@@ -87,8 +87,8 @@ function progressOf(query: QueryInfo | PartInfo): Record<string, unknown> {
 /** Waits until all that can move has. Interrupting it leaves the broker draining. */
 export function drain(broker: string, options: BrokerOptions & { undo?: boolean }): Promise<void> {
   return withClient(options, async (client) => {
-    const ask = () => client.queries.drain(broker, { undo: options.undo })
-    let found = await ask()
+    const ask = () => client.queries.drainage(broker)
+    let found = await client.queries.drain(broker, { undo: options.undo })
     if (options.undo) return say(`${broker} takes queries again.`)
     for (let said = ''; found.moving.length > 0; found = await sleep(DRAIN_LOOK_MS).then(ask)) {
       const [{ name, reason } = found.moving[0]!] = found.moving.filter((query) => query.reason)

@@ -21,12 +21,17 @@ export class Evacuation {
     if (isLeaving || (await getJson(store, DRAINING_KEY))) router.claims.share(DRAINING_CLAIM)
   }
 
-  /** It lasts through restarts, and takes in the broker's workers. Asking again tells how far it has got. */
-  async drain(isOn: boolean | undefined): Promise<Drainage> {
+  /** It lasts through restarts, and takes in the broker's workers. */
+  async drain(isOn: boolean): Promise<Drainage> {
+    const { brokers } = this.placements
+    await Promise.all(brokers.workers().map((name) => brokers.tell(name, 'drain', { name, isOn })))
+    if (isOn !== this.isOn && !this.isLeaving) await this.turn(isOn)
+    return this.drainage()
+  }
+
+  async drainage(): Promise<Drainage> {
     const { host, brokers } = this.placements
-    const workers = brokers.workers().map((name) => brokers.ask(name, 'drain', { isOn }, drainageSchema))
-    const all = await Promise.all(workers)
-    if (isOn !== undefined && isOn !== this.isOn && !this.isLeaving) await this.turn(isOn)
+    const all = await Promise.all(brokers.workers().map((name) => brokers.ask(name, 'drainage', {}, drainageSchema)))
     await this.dislodge([...host.queries.keys()])
     if (this.isOn) all.push(this.remaining())
     const distinct = (list: keyof Drainage) => [

@@ -23,7 +23,9 @@ export interface Staged {
 
 export const stagedKey = (name: string): string => `queries/staged/${name}`
 
-type Start = Pick<Definition, 'queries' | 'skipped' | 'startedAt' | 'paused'> & { readonly standing?: Standing }
+type Start = Pick<Definition, 'queries' | 'skipped' | 'startedAt' | 'since' | 'paused'> & {
+  readonly standing?: Standing
+}
 
 /** The parts that this broker runs of queries that are placed. They do as their keepers say, and run on without them. */
 export class Parts {
@@ -52,7 +54,7 @@ export class Parts {
       const start = await this.startOf(order, known, compiled)
       if (!start) return undefined
       const query = await this.define(order, known, compiled, start)
-      return { query, ...(await query.start(!known && order.ifAbsent === 'begin')) }
+      return { query, ...(await query.start(!known)) }
     })
     await outcome?.live
     await outcome?.query?.commit()
@@ -132,7 +134,7 @@ export class Parts {
     const latest = log.now() - order.ageMs
     const startedAt = Math.min(Math.max(statement.startedAt, latest - SKEW_MS), latest)
     const fresh = { standing: newStanding(), queries: statement.queries, startedAt }
-    if (!known) return order.ifAbsent === 'report' ? undefined : fresh
+    if (!known) return { begin: fresh, 'catch up': { ...fresh, since: startedAt }, report: undefined }[order.ifAbsent]
     if (known.definition.part!.generation === role.generation) return goingOn(known.definition, order)
     if (role.isLocal) {
       await known.stop()
@@ -149,7 +151,7 @@ export class Parts {
     start: Start,
   ): Promise<HostedQuery> {
     const { context } = this.host
-    const { name, sql, tables, owners, since } = order.statement
+    const { name, sql, tables, owners, since = start.since } = order.statement
     const { standing, queries, skipped, startedAt } = start
     const asked = order.pausedFor === undefined ? undefined : { reason: order.pausedFor, onRequest: true }
     const paused = start.paused ?? asked

@@ -50,6 +50,7 @@ export class Placements {
       for (const keeper of this.keepers.values()) void keeper.settle()
     })
     router.onForget.add((name) => {
+      for (const query of this.host.queries.values()) query.routeChanged(name)
       const changes = [...this.keepers.values()].map((keeper) => keeper.forget(name))
       Promise.all([...changes, this.parts.dropThoseOf(name)]).catch(fault)
     })

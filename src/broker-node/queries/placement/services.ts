@@ -3,6 +3,7 @@ import type { Askers } from '../../../protocol/principal.js'
 import { drainRequestSchema } from '../../../protocol/queries.js'
 import type { Evacuation } from './evacuation.js'
 import { addressSchema, fitnessSchema, freezeSchema, giveSchema, orderSchema, takeSchema } from './orders.js'
+import { brokersWithParts } from './part-finder.js'
 import type { Placements } from './placements.js'
 import { summaryOf } from './report.js'
 import { StateTransfer } from './state-transfer.js'
@@ -34,4 +35,6 @@ export function offerPlacementServices(placements: Placements, evacuation: Evacu
     ...placements.kept.map((keeper) => summaryOf(keeper, placements)),
   ])
   offer('drain', drainRequestSchema, ({ isOn }) => evacuation.drain(isOn))
+  offer('drainage', z.unknown(), () => evacuation.drainage())
+  offer('query.parts', z.tuple([z.string()]), ([name]) => brokersWithParts(name, host))
 }
