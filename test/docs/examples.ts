@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process'
 import { expect, test } from 'vitest'
 import { eventually } from '../cli/command.js'
 import { newFolder } from '../cli/scratch.js'
@@ -8,6 +9,8 @@ import { compile } from './programs.js'
 import { scenes } from './scenes.js'
 import { checkSql } from './sql.js'
 import { Terminal } from './terminal.js'
+
+const MISSING_TOOLS = ['curl', 'mosquitto_pub', 'python3'].filter((tool) => spawnSync(tool, ['--help']).error)
 
 /** A command goes on over the lines that are indented. */
 const linesOf = (text) => text.split(/\n(?! )/).filter(Boolean)
@@ -70,7 +73,7 @@ async function play(block, stage) {
   if (block.language === 'sql') return
   if (block.scene.newUser) terminal.home = newFolder()
   for (const name of block.scene.invited ?? []) await terminal.invite('client', name)
-  for (const line of before) await terminal.run(line)
+  for (const step of before) await (typeof step === 'function' ? step(terminal) : terminal.run(step))
   expect(ways, 'the fence must name a language that the tests can try').toHaveProperty([block.language])
   await ways[block.language](block, stage)
   for (const line of after) await terminal.run(line)
@@ -138,6 +141,8 @@ function testPages(chosen, prepare = undefined) {
     if (blocks.every(({ language }) => language === 'sql')) continue
     test.concurrent(`the examples of ${page.path} work`, async ({ skip }) => {
       skip(!hasNamespaces, 'network namespaces cannot be made here')
+      const missing = MISSING_TOOLS.find((tool) => page.text.includes(tool.replace(/3$/, '')))
+      skip(missing !== undefined, `${missing} is not installed`)
       // Pages that only use a broker share one.
       const isOwn = prepare || blocks.some(({ text }) => /covercast (serve|renew)/.test(text))
       commonHost ??= newHost()

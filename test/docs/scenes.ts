@@ -11,7 +11,7 @@ const TRADE = '{"symbol":"IBM","price":182}'
 /**
  * What an example needs beyond the files in ./files, and what it must bring about: by page, and by an excerpt of the block.
  *
- * - `before`, `after`: commands to run around it.
+ * - `before`, `after`: commands to run around it. One before it may be a function of the terminal.
  * - `shows`: text that the page's commands must then have printed. A program that never ends is run until
  *   the first, unless it `stays` for a later example.
  * - `newUser`: it starts with no network or grant, whatever the page has made.
@@ -125,6 +125,15 @@ export const scenes = {
     },
   },
   'docs/queries.md': { 'table load': { shows: ['{"machine":"m2","high":90}'] } },
+  'docs/replication.md': {
+    '# standby': { shows: [/listening on 127.0.0.1:7420\n/, 'listening on 127.0.0.1:7430 as a standby'] },
+    'covercast restore': {
+      before: [
+        'covercast serve --name old --data covercast-data/a --listen 127.0.0.1:7440',
+        ({ commands }) => commands.at(-1).stop('SIGTERM'),
+      ],
+    },
+  },
   'docs/requests.md': {
     'server.reply': {
       given: `const priceOf = (_question: unknown) => 182
