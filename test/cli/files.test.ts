@@ -186,6 +186,7 @@ describe('dates', () => {
 
   test("a spreadsheet's day numbers are pointed out, and read on request", async () => {
     expect((await read('date,v\n45322.5,45322\n')).notes).toMatch(/--dates serial/)
+    await expect(read('date,v\n45322.5,45322\n', { time: 'date' })).rejects.toThrow(/--dates serial/)
     expect((await read('date,v\n45322.5,45322\n', { dates: 'serial' })).data).toEqual([
       { date: '2024-01-31 12:00:00', v: 45322 },
     ])

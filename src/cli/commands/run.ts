@@ -13,7 +13,7 @@ import { clearProgress, counted, harmless, say, write } from '../terminal.js'
 import { UsageError } from '../usage-error.js'
 import { loadFunctions, sqlIn } from '../user-code.js'
 
-interface RunOptions extends Omit<ReadOptions, 'columns'>, OutputOptions {
+interface RunOptions extends Omit<ReadOptions, 'columns' | 'time'>, OutputOptions {
   readonly input?: string[]
   readonly columns?: string[]
   readonly time?: string[]
@@ -82,7 +82,7 @@ async function openInputs(
   const files = new Map<string, ParsedInput>()
   for (const type of types) {
     const names = columns.get(type)
-    const reading = { ...options, columns: names ? commaList(names) : undefined }
+    const reading = { ...options, time: times.get(type), columns: names ? commaList(names) : undefined }
     const file = await openInput(paths.get(type)!, reading, say)
     const readEnvelope = envelopeReader({ time: times.get(type), subjectField: subjects.get(type), timeZone })
     const needed = readEnvelope ? undefined : fields

@@ -83,6 +83,10 @@ export function writersFor(columns: Column[], options: ReadOptions, note: Note):
       if (options.dates === 'serial')
         return (cell) => JSON.stringify(number(cell) ? dateOfSerial(+number(cell)!) : cell)
       if (/date|day/i.test(column.name) || column.only.point) {
+        if (column.name === options.time && options.dates === undefined) {
+          const choice = "pass --dates serial if they are a spreadsheet's dates, or --dates text for milliseconds"
+          throw new FileError(`the times in column "${column.name}" are small numbers; ${choice}`)
+        }
         note(`column "${column.name}" was read as numbers; if they are a spreadsheet's dates, pass --dates serial`)
       }
     }

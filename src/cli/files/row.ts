@@ -22,6 +22,8 @@ export interface ReadOptions {
   readonly headerLine?: number
   readonly decimal?: 'point' | 'comma'
   readonly dates?: 'dmy' | 'mdy' | 'serial' | 'text'
+  /** The field that events take their time from, where a doubt about its dates must stop the reading. */
+  readonly time?: string
   readonly null?: readonly string[]
 }
 
