@@ -55,13 +55,18 @@ export class Tables {
   async load(name: string, rows: Iterable<unknown> | AsyncIterable<unknown>): Promise<void> {
     const type = await this.inputOf(name)
     const failures: unknown[] = []
-    let last: Promise<unknown> | undefined
+    // Rows of one batch share a promise.
+    const unsettled = new Set<Promise<void>>()
     for await (const row of rows) {
+      const stored = this.client.publish(type, row)
+      if (!unsettled.has(stored)) {
+        unsettled.add(stored)
+        void stored.catch((error) => failures.push(error)).then(() => unsettled.delete(stored))
+      }
       await this.client.ready()
-      last = Promise.all([last, this.client.publish(type, row).catch((error) => failures.push(error))]).then(() => {})
       if (failures.length > 0) break
     }
-    await last
+    await Promise.allSettled(unsettled)
     if (failures.length > 0) throw failures[0]
   }
 

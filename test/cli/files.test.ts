@@ -253,6 +253,7 @@ describe('JSON', () => {
     for (let cut = 1; cut < text.length; cut++) {
       expect(await all(jsonValues([text.slice(0, cut), text.slice(cut)]))).toEqual(rows)
     }
+    expect(await all(jsonValues([...text]))).toEqual(rows)
   })
 
   test('an array that is cut short says so', async () => {

@@ -45,8 +45,19 @@ function readTogether({ first, lines }: Lines, delimiter: string): Progress | un
 function readOneByOne({ first, lines }: Lines, delimiter: string, ended: boolean): Progress {
   const records: CsvRecord[] = []
   let used = 0
+  let triedTo = 0
   while (used < lines.length) {
     const line = first + used
+    if (used >= triedTo) {
+      // The lines between cells of several lines can still be read together.
+      for (triedTo = used; triedTo < lines.length && hasPairedQuotes(lines[triedTo]!); ) triedTo++
+      const run = triedTo > used + 1 && readTogether({ first: line, lines: lines.slice(used, triedTo) }, delimiter)
+      if (run) {
+        for (const record of run.records) records.push(record)
+        used = triedTo
+        continue
+      }
+    }
     const text = lines[used]!
     let span = 1
     let rows = text.includes('"') ? parseLines([text], delimiter) : [text.split(delimiter)]
@@ -65,6 +76,12 @@ function readOneByOne({ first, lines }: Lines, delimiter: string, ended: boolean
     used += rows instanceof CsvError ? 1 : span
   }
   return { records, used }
+}
+
+function hasPairedQuotes(line: string): boolean {
+  let isPaired = true
+  for (let at = line.indexOf('"'); at >= 0; at = line.indexOf('"', at + 1)) isPaired = !isPaired
+  return isPaired
 }
 
 function parseLines(lines: string[], delimiter: string, relaxQuotes = false): string[][] | CsvError {

@@ -38,51 +38,64 @@ export async function* jsonValues(text: AsyncIterable<string>): AsyncGenerator<R
 
 /** Finds where values start and end, so that a file of any size streams and a bad item costs only itself. */
 class ValueSplitter {
+  /** What follows the last whole token. Scanning resumes there with the next chunk. */
   private rest = ''
   private line = 1
   private inArray = false
+  private inString = false
+  /** The value that is under way: how deep it stands, its text as far as `rest`, and its first line. */
+  private depth = 0
+  private begun = ''
+  private startLine = 0
 
   take(chunk: string): Row[] {
-    const text = this.rest + chunk
-    const scanner = createScanner(text, true)
-    const rows: Row[] = []
-    let depth = 0
-    let start = 0
-    let startLine = 0
-    // The last place known to lie between values. Scanning resumes there with the next chunk.
-    let done = 0
-    let doneLine = 0
-    for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
-      const mark = text[scanner.getTokenOffset()]!
-      const end = scanner.getPosition()
-      if (depth === 0 && mark === (this.inArray ? ']' : '[')) this.inArray = !this.inArray
-      else if (depth > 0 || mark !== ',') {
-        if (depth === 0) [start, startLine] = [scanner.getTokenOffset(), scanner.getTokenStartLine()]
-        if (mark === '{' || mark === '[') depth++
-        else if (mark === '}' || mark === ']') depth = Math.max(0, depth - 1)
-        else if (end >= text.length - 1) break
-        if (depth > 0) continue
-        rows.push({ line: this.line + startLine, json: text.slice(start, end) })
-      }
-      done = end
-      doneLine = scanner.getTokenStartLine()
-    }
-    this.rest = text.slice(done)
-    this.line += doneLine
-    if (this.rest.length > MAX_ROW_CHARACTERS) {
-      throw new FileError(`line ${this.line}: ${TOO_LONG}. Save the events as an array, or one to a line.`)
+    this.rest += chunk
+    const rows = this.inString && !/["\r\n]/.test(chunk) ? [] : this.scan(this.rest)
+    if (this.begun.length + this.rest.length > MAX_ROW_CHARACTERS) {
+      const line = this.depth > 0 ? this.startLine : this.line
+      throw new FileError(`line ${line}: ${TOO_LONG}. Save the events as an array, or one to a line.`)
     }
     return rows
   }
 
   finish(): Row[] {
     const rows = this.take('\n\n')
-    const unfinished = createScanner(this.rest, true)
-    unfinished.scan()
-    const inValue = unfinished.getTokenOffset() < this.rest.length
-    const line = this.line + (inValue ? unfinished.getTokenStartLine() : 0)
-    if (inValue) rows.push({ line, fault: 'the value that starts here never ends' })
-    else if (this.inArray) rows.push({ line, fault: 'the array never ends: is the file cut short?' })
+    if (this.depth > 0) rows.push({ line: this.startLine, fault: 'the value that starts here never ends' })
+    else if (this.inArray) rows.push({ line: this.line, fault: 'the array never ends: is the file cut short?' })
+    return rows
+  }
+
+  private scan(text: string): Row[] {
+    const scanner = createScanner(text, true)
+    const rows: Row[] = []
+    let start = 0
+    let done = 0
+    let doneLine = 0
+    this.inString = false
+    for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+      const mark = text[scanner.getTokenOffset()]!
+      const end = scanner.getPosition()
+      if (this.depth === 0 && mark === (this.inArray ? ']' : '[')) this.inArray = !this.inArray
+      else if (this.depth > 0 || mark !== ',') {
+        if (this.depth === 0)
+          [start, this.startLine] = [scanner.getTokenOffset(), this.line + scanner.getTokenStartLine()]
+        if (mark === '{' || mark === '[') this.depth++
+        else if (mark === '}' || mark === ']') this.depth = Math.max(0, this.depth - 1)
+        else if (end >= text.length - 1) {
+          this.inString = mark === '"' && end === text.length && !text.endsWith('"')
+          break
+        }
+        if (this.depth === 0) {
+          rows.push({ line: this.startLine, json: this.begun + text.slice(start, end) })
+          this.begun = ''
+        }
+      }
+      done = end
+      doneLine = scanner.getTokenStartLine()
+    }
+    if (this.depth > 0) this.begun += text.slice(start, done)
+    this.rest = text.slice(done)
+    this.line += doneLine
     return rows
   }
 }
