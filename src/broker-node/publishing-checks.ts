@@ -42,6 +42,7 @@ export function recordFault(block: Block, at: number, gleaner?: Gleaner): string
   const end = block.ends[at]!
   if (end - start > EVENT_LIMIT_BYTES)
     return `the event has ${end - start} bytes, and the limit is ${EVENT_LIMIT_BYTES}`
+  if ((block.ascii === false || end - start > 2 * JSON_DEPTH_LIMIT) && gleaner?.skim(block, at)) return undefined
   if (block.ascii === false && !isUtf8(block.payload.subarray(start, end))) return 'the event is not valid UTF-8'
   return jsonFault(block.json(at), gleaner && ((json) => gleaner.read(block, at, json)))
 }

@@ -1,8 +1,9 @@
 // A broker reads every event to check its JSON. It gleans on the way the fields that rights and filters have been found
 // to want of that type, and leaves them with the block, so that nobody reads the event again.
+import { isUtf8 } from 'node:buffer'
 import type { Block } from './block.js'
-import type { Json } from './json.js'
-import { type FieldReader, fieldReader } from './json-fields.js'
+import { type Json, parseJson } from './json.js'
+import { type FieldReader, fieldReader, type ShapeLearner, shapeLearner } from './json-fields.js'
 import { TYPES_LIMIT } from './names.js'
 
 /** Top-level fields, or undefined for the whole of the data. */
@@ -12,13 +13,15 @@ type Names = ReadonlySet<string> | undefined
 export interface Gleaned {
   readonly by: (Gleaning | undefined)[]
   readonly values: (Json | undefined)[]
+  /** The payload with a character for each byte, or false if it is not all UTF-8. */
+  bytes?: string | false
 }
 
 /** How events of one type are read, until someone wants more of them. */
 interface Gleaning {
   readonly type: string
   readonly names: Names
-  readonly read: FieldReader
+  readonly learner: ShapeLearner | undefined
   readonly gleaner: Gleaner
 }
 
@@ -26,18 +29,24 @@ const NO_NAMES: Names = new Set()
 
 export class Gleaner {
   private readonly byType = new Map<string, Gleaning>()
-  private readonly check = fieldReader(NO_NAMES)
+  private readonly check = shapeLearner(NO_NAMES)
   private last: Gleaning | undefined
 
   /** Throws SyntaxError unless `json`, which is the event's data, is JSON. */
   read(block: Block, at: number, json: string): Json {
-    const type = block.types[at]!
-    if (this.last?.type !== type) this.last = this.byType.get(type) ?? this.add(type, NO_NAMES)
-    block.gleaned ??= { by: new Array(block.count), values: new Array(block.count) }
-    const value = this.last.read(json)
-    block.gleaned.by[at] = this.last
-    block.gleaned.values[at] = value
-    return value
+    const by = this.gleaningOf(block.types[at]!)
+    return note(block, at, by, by.learner ? by.learner.read(json) : parseJson(json))
+  }
+
+  /** Reads an event of a known shape without decoding it. True means that it is UTF-8, JSON, and not deeply nested. */
+  skim(block: Block, at: number): boolean {
+    const by = this.gleaningOf(block.types[at]!)
+    if (!by.learner) return false
+    const gleaned = gleanedOf(block)
+    gleaned.bytes ??= block.ascii || (isUtf8(block.payload) && block.payload.toString('latin1'))
+    const value = gleaned.bytes ? by.learner.skim(gleaned.bytes.slice(block.dataStart(at), block.ends[at])) : undefined
+    if (value !== undefined) note(block, at, by, value)
+    return value !== undefined
   }
 
   /** Those who still want a field will say so again. */
@@ -51,13 +60,30 @@ export class Gleaner {
     if (!includes(names, wanted)) this.add(type, names && wanted && new Set([...names, ...wanted]))
   }
 
+  private gleaningOf(type: string): Gleaning {
+    if (this.last?.type !== type) this.last = this.byType.get(type) ?? this.add(type, NO_NAMES)
+    return this.last
+  }
+
   private add(type: string, names: Names): Gleaning {
     if (this.byType.size >= TYPES_LIMIT) this.forget()
-    const gleaning = { type, names, read: names === NO_NAMES ? this.check : fieldReader(names), gleaner: this }
+    const gleaning = { type, names, learner: names === NO_NAMES ? this.check : shapeLearner(names), gleaner: this }
     this.byType.set(type, gleaning)
     this.last = undefined
     return gleaning
   }
+}
+
+function gleanedOf(block: Block): Gleaned {
+  block.gleaned ??= { by: new Array(block.count), values: new Array(block.count), bytes: undefined }
+  return block.gleaned
+}
+
+function note(block: Block, at: number, by: Gleaning, value: Json): Json {
+  const gleaned = gleanedOf(block)
+  gleaned.by[at] = by
+  gleaned.values[at] = value
+  return value
 }
 
 /** Gives some fields of events: those gleaned if they are there, or else by reading. Keep it, since it learns. */

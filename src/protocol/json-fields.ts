@@ -1,5 +1,5 @@
 import { type Json, parseJson } from './json.js'
-import { JsonShape } from './json-shape.js'
+import { isAsciiText, JsonShape } from './json-shape.js'
 
 /**
  * Checks that a text is JSON, throwing SyntaxError as `parseJson` does, and gives a value whose wanted fields are as
@@ -26,13 +26,19 @@ const EVENTS_TO_SIT_OUT = 31
  * shapes of the events that it reads, so keep one for each stream of similar events.
  */
 export function fieldReader(fields: Iterable<string> | undefined): FieldReader {
-  const wanted = new Set(fields)
-  if (fields === undefined || wanted.size > MAX_NAMES || wanted.has('__proto__')) return parseJson
-  const reader = new ShapeLearner(wanted)
-  return (json) => reader.read(json)
+  const learner = shapeLearner(fields)
+  return learner ? (json) => learner.read(json) : parseJson
 }
 
-class ShapeLearner {
+/** What a `fieldReader` works by. Undefined where it would just parse. */
+export function shapeLearner(fields: Iterable<string> | undefined): ShapeLearner | undefined {
+  const wanted = new Set(fields)
+  return fields === undefined || wanted.size > MAX_NAMES || wanted.has('__proto__')
+    ? undefined
+    : new ShapeLearner(wanted)
+}
+
+export class ShapeLearner {
   /** Those that hit move toward the front. */
   private shapes: JsonShape[] = []
   private credit = 0
@@ -40,7 +46,23 @@ class ShapeLearner {
   private misses = 0
   private wait = FIRST_WAIT
 
-  constructor(private readonly wanted: ReadonlySet<string>) {}
+  private readonly readsBytes: boolean
+
+  constructor(private readonly wanted: ReadonlySet<string>) {
+    this.readsBytes = [...wanted].every(isAsciiText)
+  }
+
+  /**
+   * As `read`, from valid UTF-8 with a character for each byte, and only if it has a shape that is known. So what this
+   * accepts is only a few levels deep.
+   */
+  skim(bytes: string): Json | undefined {
+    if (this.credit === 0 || !this.readsBytes || bytes.length > MAX_LENGTH) return undefined
+    const found = this.scan(bytes, true)
+    if (found === undefined) this.credit--
+    else if (this.credit < MAX_CREDIT) this.credit++
+    return found
+  }
 
   read(json: string): Json {
     if (json.length > MAX_LENGTH) return parseJson(json)
@@ -59,11 +81,11 @@ class ShapeLearner {
     return whole
   }
 
-  private scan(json: string): Json | undefined {
+  private scan(json: string, isBytes = false): Json | undefined {
     const { shapes } = this
     for (let at = 0; at < shapes.length; at++) {
       const shape = shapes[at]!
-      const found = shape.read(json)
+      const found = shape.read(json, isBytes)
       if (found === undefined) continue
       if (at > 0) {
         shapes[at] = shapes[at - 1]!

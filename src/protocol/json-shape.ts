@@ -26,6 +26,9 @@ function compiled(source: string): RegExp {
   return pattern
 }
 
+const NOT_ASCII = /[\x80-\uffff]/
+export const isAsciiText = (text: string): boolean => !NOT_ASCII.test(text)
+
 function valuePattern(depth: number): string {
   if (depth === 0) return `(?:${SCALAR})`
   const inner = valuePattern(depth - 1)
@@ -82,12 +85,18 @@ export class JsonShape {
     )
   }
 
-  /** The wanted fields, or undefined if `json` is of another shape or is not JSON. */
-  read(json: string): Json | undefined {
+  /**
+   * The wanted fields, or undefined if `json` is of another shape or is not JSON. If it `isBytes`, each of its characters
+   * is a byte of valid UTF-8, and the wanted names must be ASCII. Only the wanted values are then decoded.
+   */
+  read(json: string, isBytes = false): Json | undefined {
     const { pattern, names } = this
     if (names.length === 0) return pattern.test(json) ? {} : undefined
     const match = pattern.exec(json)
     if (match === null) return undefined
+    for (let at = 1; isBytes && at < match.length; at++) {
+      if (match[at] !== undefined && !isAsciiText(match[at]!)) match[at] = Buffer.from(match[at]!, 'latin1').toString()
+    }
     const found: Record<string, Json> = {}
     // V8 remembers one name for each assignment in the source, and is four times slower at one that sees several.
     if (match[1] !== undefined) found[names[0]!] = readValue(match[1])

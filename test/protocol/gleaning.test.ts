@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest'
+import { recordFault } from '../../src/broker-node/publishing-checks.js'
 import { Block } from '../../src/protocol/block.js'
 import { Gleaner, WantedFields } from '../../src/protocol/gleaning.js'
 import { joinBlocks } from '../../src/storage/batch.js'
@@ -56,3 +57,29 @@ test('blocks that were read in different ways keep their own fields when joined'
   const values = joined.starts.map((_, at) => ({ size: 2 * (at % COUNT) }))
   expect(readAll(sizes, joined)).toMatchObject({ values, reads: COUNT })
 })
+
+test.each(['town', 'città'])(
+  'text that is not ASCII is checked, and its field "%s" is read as it was written',
+  (name) => {
+    const gleaner = new Gleaner()
+    const wanted = new WantedFields([name])
+    const towns = Array.from({ length: COUNT }, (_, at) => ['Zürich', '東京'.repeat(at), ['é', at], 'Oslo'][at % 4])
+    const records = towns.map((town) => `\x01{"subject":"ü"}\x01${JSON.stringify({ note: '😀', [name]: town })}`)
+    const blockOf = (texts) => Block.of(Array(texts.length).fill('news'), texts)
+    const faultsIn = (block) => block.starts.flatMap((_, at) => (recordFault(block, at, gleaner) ? at : []))
+    for (let round = 0; round < 3; round++) {
+      const block = blockOf(records)
+      const decodes = vi.spyOn(block, 'json')
+      expect(faultsIn(block)).toEqual([])
+      // The lists are of a shape that it has not learnt.
+      if (round === 2) expect(decodes).toHaveBeenCalledTimes(name === 'town' ? COUNT / 4 : COUNT)
+      expect(readAll(wanted, block).values).toMatchObject(towns.map((town) => ({ [name]: town })))
+    }
+    expect(faultsIn(blockOf([records[0], '{"note":é}', `{"note":${'['.repeat(300)}"é"${']'.repeat(300)}}`]))).toEqual([
+      1, 2,
+    ])
+    const damaged = blockOf(records)
+    damaged.payload[damaged.payload.indexOf('😀')] = 0xff
+    expect(faultsIn(damaged)).toEqual([0])
+  },
+)
