@@ -67,6 +67,27 @@ describe('a live query', () => {
     expect(net.h.linkTo('b').eventsIn).toBe(0)
   })
 
+  test('asks a quiet site for progress about once a second while a steady stream gives no results', async () => {
+    const sql = 'CREATE QUERY q AS SELECT n FROM (SELECT n, lag(n) OVER () AS before FROM t) WHERE n < before'
+    const { net, results } = await withQuery('h - b', 'h', sql)
+    await net.b.publish('t', { n: 0 })
+    const stream = async (count) => {
+      const before = net.h.linkTo('b').bytesOut
+      for (let sent = 0; sent < count; sent++) {
+        await net.h.publish('t', { n: 1 })
+        await net.advance(50)
+      }
+      return net.h.linkTo('b').bytesOut - before
+    }
+    const atFirst = await stream(30)
+    await stream(10)
+    expect(await stream(30)).toBeLessThan(atFirst / 4)
+    await net.h.publish('t', { n: 0 })
+    expect(await net.until(() => results.data.length === 1)).toBeLessThan(1000)
+    await net.h.publish('t', { n: -1 })
+    expect(await net.until(() => results.data.length === 2)).toBeLessThan(20)
+  })
+
   test('merges logs by stamp, however slow the link of one', async () => {
     const { net, results } = await withQuery(
       'a - h - b',

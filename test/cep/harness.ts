@@ -77,7 +77,8 @@ export function live(sql, { start = 0, restoring = false, functions } = {}) {
     },
     restart() {
       handle.save()
-      query = new LiveQuery(plan, output, records)
+      query = new LiveQuery(plan, output)
+      Array.from(query.load(records))
       query.now = now
       query.setLagging(lagging)
       return handle

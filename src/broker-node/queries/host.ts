@@ -3,7 +3,7 @@ import { explainPlan } from '../../cep/explain.js'
 import { certainReads } from '../../cep/field-check.js'
 import { type Functions, type UserFunctions, userFunctions } from '../../cep/functions.js'
 import { Block } from '../../protocol/block.js'
-import { type Clock, every } from '../../protocol/clock.js'
+import { type Clock, every, within } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
 import { type Applied, claimedQuery, type PutRequest, queryClaim, rejectedType } from '../../protocol/queries.js'
@@ -25,6 +25,7 @@ import { Evacuation } from './placement/evacuation.js'
 import { announcePart } from './placement/parts.js'
 import { Placements } from './placement/placements.js'
 import { ProgressAsker } from './progress.js'
+import { RouteNews } from './route-news.js'
 import { Scheduler } from './scheduler.js'
 import { offerQueryServices } from './services.js'
 import { DEFINITIONS, type Definition, newStanding, type Standing, standingKey, stateRemovals } from './stored.js'
@@ -33,6 +34,8 @@ import { offerTableReads } from './table-reads.js'
 
 /** After a start, links get this long to come up before their logs count as cut off. */
 const GRACE_MS = 5000
+/** A start waits this long for queries to load their state. Then the broker routes while they go on. */
+const LOADING_MS = 1000
 const REFRESH_MS = 10_000
 const QUERIES_LIMIT = 10_000
 
@@ -70,7 +73,7 @@ export class QueryHost {
   static async open(options: QueryHostOptions): Promise<QueryHost> {
     const host = new QueryHost(options)
     for await (const [, definition] of scanJson<Definition>(options.store, DEFINITIONS)) await host.load(definition)
-    for (const query of host.queries.values()) await query.start()
+    await within(options.clock, LOADING_MS, host.startAll())
     await host.placements.open(options.joined)
     await host.evacuation.open(options.isLeaving)
     host.stopRefreshing = every(options.clock, REFRESH_MS, () => {
@@ -108,8 +111,9 @@ export class QueryHost {
     this.evacuation = new Evacuation(this.placements)
     router.heldBack = (types) =>
       types.flatMap((type) => (this.queries.has(type) ? [[type, this.horizonOf(this.queries.get(type)!)]] : []))
+    const news = new RouteNews(router)
     router.onRoute.add((name) => {
-      for (const query of this.queries.values()) query.routeChanged(name)
+      for (const query of news.concerned(name) ?? this.queries.keys()) this.queries.get(query)?.routeChanged(name)
     })
     router.claims.onConflict.add((claim, holder) => void this.yieldTo(holder, claimedQuery(claim)).catch(fault))
   }
@@ -217,6 +221,13 @@ export class QueryHost {
   private horizonOf(query: HostedQuery): object {
     const { name, owners } = query.definition
     return { ...query.horizon(), owner: ownerOfType(name, owners, this.types) }
+  }
+
+  private startAll(): Promise<void> {
+    const smallestFirst = [...this.queries.values()].sort((a, b) => a.standing.stateBytes - b.standing.stateBytes)
+    return this.inTurn(async () => {
+      for (const query of smallestFirst) if (!this.isClosed) await query.start()
+    })
   }
 
   private holdToGrants(): void {

@@ -115,17 +115,26 @@ export class HostedQuery implements Task {
       const ended = definition.owners.map((owner) => context.gatekeeper?.refusalOf(owner)).find(Boolean)
       if (ended) throw ended
       if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
-      const state = isNew ? new Map() : await readState(context.store, definition)
       const wake = () => context.scheduler.wake(this)
       const { fed } = context.scheduler
-      this.running = new RunningQuery(compiled, definition, this.standing, state, { ...context, wake, fed })
-      this.running.open(isNew ? undefined : Math.max(0, context.log.now() - definition.startedAt))
-      return { live: this.running.live }
+      const running = new RunningQuery(compiled, definition, this.standing, { ...context, wake, fed })
+      if (!isNew) await this.load(running)
+      this.running = running
+      running.open(isNew ? undefined : Math.max(0, context.log.now() - definition.startedAt))
+      for (const broker of context.router.directory.routes.keys()) this.noticeQueriesAt(broker)
+      return { live: running.live }
     } catch (error) {
       this.drop()
       await this.pause({ reason: messageOf(error) })
       return {}
     }
+  }
+
+  /** A large state takes seconds to load, and routing cannot wait so long. */
+  private async load({ query }: RunningQuery): Promise<void> {
+    const { store, router } = this.context
+    const giveWay = () => new Promise<void>((resolve) => router.clock.soon(resolve))
+    for (const _ of query.load(await readState(store, this.definition, giveWay))) await giveWay()
   }
 
   /** Stores what it has done, and leaves memory. */
@@ -182,7 +191,11 @@ export class HostedQuery implements Task {
 
   routeChanged(name: string): void {
     this.running?.routeChanged(name)
-    if (this.newQueriesAt(name).length > 0) this.later(() => this.followQueriesAt(name))
+    this.noticeQueriesAt(name)
+  }
+
+  private noticeQueriesAt(broker: string): void {
+    if (this.newQueriesAt(broker).length > 0) this.later(() => this.followQueriesAt(broker))
   }
 
   /** The inputs that have become the results of a query at that broker since this one was applied. */

@@ -17,6 +17,7 @@ import { type Intake, intakesOf } from './intake.js'
 import { Merge, type Stop } from './merge.js'
 import { resultCheck } from './owners.js'
 import type { ProgressAsker } from './progress.js'
+import { QuestionBudget } from './question-budget.js'
 import { Results } from './results.js'
 import { type Definition, type Standing, standingKey, statePrefix } from './stored.js'
 
@@ -56,6 +57,7 @@ export class RunningQuery {
   /** The stamp that a query which reads this one's results is waiting for. */
   private wantedStamp = 0
   private readonly alarm: Alarm
+  private readonly budget = new QuestionBudget()
   private readonly startedAt: number
   private readonly statePrefix: string
   /** Its keys may pass to other brokers. */
@@ -65,7 +67,6 @@ export class RunningQuery {
     readonly compiled: Compiled,
     definition: Definition,
     private readonly standing: Standing,
-    state: ReadonlyMap<string, Uint8Array>,
     private readonly context: RunningContext,
   ) {
     const { name, plan } = compiled
@@ -79,7 +80,7 @@ export class RunningQuery {
       context.system.meters.rejectedRows,
       resultCheck(name, definition.owners, context.gatekeeper),
     )
-    this.query = new LiveQuery(plan, this.results, state)
+    this.query = new LiveQuery(plan, this.results)
     this.query.now = standing.horizon.stamp
     const unsettled = new Map(standing.horizon.lagging?.filter(([feeder]) => feeder !== SHARED))
     this.merge = new Merge(this.query, unsettled, context.router.clock, () => this.results.isFull)
@@ -231,6 +232,11 @@ export class RunningQuery {
     } else if (log.progress > log.givenUpAt && log.progress >= this.query.now - REJOIN_MS) log.isAwaited = true
   }
 
+  /** Whether asking it would be a new question across a link. A wait that has begun is seen through, as patience is running. */
+  private isRoutine({ name, wait, isInDoubt, isBeingAsked }: InputLog): boolean {
+    return !wait && !isInDoubt && !isBeingAsked && name !== this.context.router.name && this.isReachable(name)
+  }
+
   /** Asks the logs that stand in the way for progress, and sets an alarm for the next deadline. */
   private waitFor(logs: readonly InputLog[]): void {
     const { query, context } = this
@@ -246,21 +252,35 @@ export class RunningQuery {
     // What is wanted is the present, which the logs' clocks may all put later, or all earlier, than this broker's.
     const leadMs = awaited.reduce((least, log) => Math.min(least, log.offsetMs), offsetMs)
     const wanted = this.wantedStamp + (leadMs > 0 ? leadMs : Math.min(offsetMs, 0))
-    if (this.wantedStamp > 0 && wanted > query.now) needed = Math.min(needed, wanted)
+    const isWanted = this.wantedStamp > 0 && wanted > query.now
+    if (isWanted) needed = Math.min(needed, wanted)
     let alarmInMs = dueInMs > 0 ? dueInMs : Infinity
+    const isUrgent = isWanted || logs.some((log) => !log.hasRoomForBacklog)
+    const budgetInMs = this.budget.nextAtMs(nowMs, this.results.rowsOut) - nowMs
+    let hasSpent = false
     for (const intake of this.intakes) {
       for (const log of intake.logs.values()) {
         const isNeeded = log.isAwaited && this.matters(log) && log.progress < needed && needed < Infinity
         const isBehind = this.merge.lagging.has(log.id) || log.upstreamLagging !== undefined
+        if (!(isNeeded || isBehind || log.isInDoubt)) continue
+        if (!isUrgent && this.isRoutine(log)) {
+          const heldInMs = isBehind ? query.heldDue - (localStamp + log.offsetMs) : Infinity
+          const askInMs = Math.min(budgetInMs, heldInMs > -REJOIN_MS ? heldInMs : Infinity)
+          if (askInMs > 0) {
+            alarmInMs = Math.min(alarmInMs, askInMs)
+            continue
+          }
+          hasSpent ||= budgetInMs === 0
+        }
         if (isNeeded) {
           log.wait ??= { forStamp: needed, sinceMs: nowMs }
           const patienceMs = Math.max(log.wait.sinceMs + PATIENCE_MS, context.graceUntilMs) - nowMs
           if (patienceMs > 0) alarmInMs = Math.min(alarmInMs, patienceMs)
         }
-        if ((isNeeded || isBehind || log.isInDoubt) && this.isReachable(log.name))
-          context.asker.ask(intake, log, this.wake)
+        if (this.isReachable(log.name)) context.asker.ask(intake, log, this.wake)
       }
     }
+    if (hasSpent) this.budget.spend()
     this.alarm.ringBy(nowMs + alarmInMs)
   }
 }

@@ -78,10 +78,19 @@ interface StateOwner {
 
 export const statePrefix = ({ name, part }: StateOwner): string => `${allStatePrefix(name)}${part?.generation ?? 0}/`
 
-export async function readState(store: Store, owner: StateOwner): Promise<Map<string, Uint8Array>> {
+const RECORDS_PER_STEP = 5000
+
+/** `giveWay` lets other work go on between steps. */
+export async function readState(
+  store: Store,
+  owner: StateOwner,
+  giveWay?: () => Promise<void>,
+): Promise<Map<string, Uint8Array>> {
   const prefix = statePrefix(owner)
   const records = new Map<string, Uint8Array>()
-  for await (const [key, bytes] of store.scan(prefix)) records.set(key.slice(prefix.length), bytes)
+  for await (const [key, bytes] of store.scan(prefix)) {
+    if (records.set(key.slice(prefix.length), bytes).size % RECORDS_PER_STEP === 0) await giveWay?.()
+  }
   return records
 }
 

@@ -1,5 +1,5 @@
 // biome-ignore lint/style/noRestrictedImports: structured clone to bytes does no I/O
-import { deserialize, Serializer } from 'node:v8'
+import { Deserializer, Serializer } from 'node:v8'
 import type { KeyedOperator } from '../operator.js'
 
 export function encode(value: unknown): Buffer {
@@ -10,7 +10,11 @@ export function encode(value: unknown): Buffer {
   return serializer.releaseBuffer()
 }
 
-export const decode = <T>(bytes: Uint8Array): T => deserialize(bytes)
+export function decode<T>(bytes: Uint8Array): T {
+  const deserializer = new Deserializer(bytes)
+  deserializer.readHeader()
+  return deserializer.readValue()
+}
 
 export const savedForm = (operator: KeyedOperator, state: unknown): unknown =>
   operator.save ? operator.save(state) : state

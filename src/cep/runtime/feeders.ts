@@ -19,6 +19,21 @@ export const feederOf = (results: string, feeder: string): string =>
 /** The broker behind a feeder; empty for the one that stands for all who share a key. */
 export const brokerOf = (feeder: string): string => feeder.slice(feeder.lastIndexOf(RELAY) + 1)
 
+export const NO_FEEDERS: Feeders = new Set()
+
+const unions = new WeakMap<Feeders, WeakMap<Feeders, Feeders>>()
+
+/** Keys with the same history share one set, which would otherwise be a fifth of a small key's memory. */
+export function unionOf(feeders: Feeders, more: Feeders): Feeders {
+  if (!unions.has(more)) unions.set(more, new WeakMap())
+  const known = unions.get(more)!
+  if (!known.has(feeders)) {
+    const all = new Set([...feeders, ...more])
+    known.set(feeders, all.size === feeders.size ? feeders : all)
+  }
+  return known.get(feeders)!
+}
+
 /** A key that one log feeds alone waits for it for ever; one that is shared waits `max_wait`. */
 export function isShared(feeders: Feeders): boolean {
   let origins = 0

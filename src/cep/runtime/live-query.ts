@@ -29,7 +29,7 @@ export class LiveQuery {
   private readonly moment: Moment = { stamp: 0, feeders: new Set(), lagging: new Map(), isEnding: false }
   private readonly maxStateBytes: number
 
-  constructor(plan: Plan, output: LiveOutput, records: ReadonlyMap<string, Uint8Array> = new Map()) {
+  constructor(plan: Plan, output: LiveOutput) {
     let lastRejected: Row | undefined
     const reject = (inHand: Row, thrown: unknown) => {
       for (const [row, problem] of faultsIn(inHand, thrown)) {
@@ -47,7 +47,11 @@ export class LiveQuery {
     this.stages = stages
     this.maxStateBytes = plan.options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES
     for (const stage of stages) stage.awaitSlowResults(stages)
-    for (const stage of stages) stage.load(records)
+  }
+
+  /** Restores the saved state, before any row is pushed. It yields after each small part of the work. */
+  *load(records: ReadonlyMap<string, Uint8Array>): Generator<void> {
+    for (const stage of this.stages) yield* stage.load(records)
   }
 
   /** The stamp at which something will next happen even if no row comes, or Infinity. */
@@ -55,6 +59,11 @@ export class LiveQuery {
     let due = Infinity
     for (const stage of this.stages) due = Math.min(due, stage.nextDue)
     return due
+  }
+
+  /** The stamp that a lagging log must reach for the first of the keys that it holds to go on, or Infinity. */
+  get heldDue(): number {
+    return Math.min(...this.stages.map((stage) => stage.heldDue))
   }
 
   /** As of the last save. */

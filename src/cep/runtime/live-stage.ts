@@ -6,7 +6,7 @@ import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
 import { DELETED, EARLY, makeRow, PARTIAL, REVISION, type Row } from '../row.js'
 import { AwaitedResults } from './awaited-results.js'
 import { decode, encode } from './encoding.js'
-import { type Feeders, isShared } from './feeders.js'
+import { type Feeders, isShared, unionOf } from './feeders.js'
 import { inTimeOrder } from './file-stage.js'
 import { peek } from './queue.js'
 import { type LiveKey, newKey, SavedKeys, type StateChange } from './saved-keys.js'
@@ -25,6 +25,7 @@ import { keyReader, type Reject, type Stage, typesOf, unreadableTime } from './w
 
 /** A shorter silence is not worth a copy of the state, unless a window is at stake. */
 const STALL_MS = 1000
+const KEYS_PER_LOADING_STEP = 2000
 const REVISION_IS_LATE = 'late: it revises a result that this query has already read'
 
 /** What the stages of a live query share: where the row or deadline in hand stands, and which logs are behind. */
@@ -46,6 +47,8 @@ export class LiveStage implements Stage {
   private readonly held = new Set<LiveKey>()
   /** Keys with nothing pending, oldest first, remembered so that a late row is known as late. */
   private readonly resting = new Set<LiveKey>()
+  /** No held key is freed before the logs that hold it reach this stamp. */
+  heldDue = Infinity
   private readonly timekeeper: Timekeeper
   readonly saved: SavedKeys
   private readonly isTimed: boolean
@@ -167,6 +170,7 @@ export class LiveStage implements Stage {
 
   /** A lagging log has moved on, caught up or been retired. */
   laggingChanged(): void {
+    this.heldDue = Infinity
     for (const key of this.held) this.schedule(key, true)
   }
 
@@ -190,11 +194,14 @@ export class LiveStage implements Stage {
     for (const change of this.saved.save()) changes.push(change)
   }
 
-  load(records: ReadonlyMap<string, Uint8Array>): void {
+  /** Yields after each small part of the work. */
+  *load(records: ReadonlyMap<string, Uint8Array>): Generator<void> {
     const clock = records.get(this.name)
     if (clock) this.clock = decode<Clock>(clock)
-    const keys = this.saved.load(records)
-    for (const key of keys) {
+    const keys: LiveKey[] = []
+    for (const key of this.saved.load(records)) if (keys.push(key) % KEYS_PER_LOADING_STEP === 0) yield
+    for (const key of keys.sort((a, b) => a.serial - b.serial)) {
+      if ((this.keys.size + 1) % KEYS_PER_LOADING_STEP === 0) yield
       this.keys.set(key.text, key)
       this.serial = key.serial + 1
       if (key.restingSince === undefined) this.schedule(key, true)
@@ -257,7 +264,7 @@ export class LiveStage implements Stage {
 
   private addFeeders(key: LiveKey, feeders: Feeders): void {
     const before = key.feeders.size
-    for (const log of feeders) key.feeders.add(log)
+    key.feeders = unionOf(key.feeders, feeders)
     if (key.feeders.size > before) this.saved.changed(key)
     key.lastFeeder = feeders
   }
@@ -309,7 +316,10 @@ export class LiveStage implements Stage {
     if (followsData !== key.followsData) this.timersOf(key).set(key, Infinity)
     key.followsData = followsData
     let due = followsData ? clockMs : Math.min(stampOf(clockMs, timeline, timeline.lastStamp), heldStamp(key))
-    if (due > heldAt) due += this.hasSeveralTypes || isShared(key.feeders) ? this.options.maxWaitMs : Infinity
+    if (due > heldAt) {
+      this.heldDue = Math.min(this.heldDue, due)
+      due += this.hasSeveralTypes || isShared(key.feeders) ? this.options.maxWaitMs : Infinity
+    }
     if (exactly || due < key.due) this.timersOf(key).set(key, due)
     if (clockMs === Infinity && !timeline.held && this.node.operator.isIdle(timeline.state)) this.rest(key)
   }

@@ -1,5 +1,6 @@
 import type { KeyedNode } from '../plan/node.js'
 import { decode, encode } from './encoding.js'
+import { type Feeders, NO_FEEDERS } from './feeders.js'
 import { type PackedTimeline, packHappening, packTimeline, unpackHappening, unpackTimeline } from './packing.js'
 import { type Happening, Timekeeper, type Timeline } from './timeline.js'
 import type { Timer } from './timers.js'
@@ -15,8 +16,8 @@ export interface LiveKey extends Timer {
   readonly text: string
   readonly timeline: Timeline
   /** The logs from which its rows have come. */
-  readonly feeders: Set<string>
-  lastFeeder: ReadonlySet<string> | undefined
+  feeders: Feeders
+  lastFeeder: Feeders | undefined
   followsData: boolean
   isDirty: boolean
   /** What has happened since the last commit; undefined if the next one is to write a snapshot. */
@@ -28,9 +29,9 @@ export interface LiveKey extends Timer {
   restingSince: number | undefined
 }
 
-type Snapshot = [text: string, timeline: PackedTimeline, feeders: Set<string>, restingSince: number | undefined]
+type Snapshot = [text: string, timeline: PackedTimeline, feeders: string[], restingSince: number | undefined]
 
-export function newKey(text: string, serial: number, timeline: Timeline, feeders = new Set<string>()): LiveKey {
+export function newKey(text: string, serial: number, timeline: Timeline, feeders = NO_FEEDERS): LiveKey {
   return {
     due: Infinity,
     slot: -1,
@@ -111,29 +112,30 @@ export class SavedKeys {
     return this.changes.splice(0)
   }
 
-  /** The keys in `records`, oldest first. */
-  load(records: ReadonlyMap<string, Uint8Array>): LiveKey[] {
+  /** The keys in `records`, in no order. */
+  *load(records: ReadonlyMap<string, Uint8Array>): Generator<LiveKey> {
     const ignore = () => {}
     const replay = new Timekeeper(this.node, ignore, ignore)
-    const keys: LiveKey[] = []
+    const feederSets = new Map<string, Feeders>()
     for (const [name, bytes] of records) {
       if (!name.startsWith(this.prefix) || name.includes('.')) continue
-      const key = this.loadSnapshot(Number(name.slice(this.prefix.length)), bytes)
+      const key = this.loadSnapshot(Number(name.slice(this.prefix.length)), bytes, feederSets)
       for (let part = records.get(`${name}.1`); part; part = records.get(`${name}.${key.journalParts + 1}`)) {
         for (const packed of decode<ReturnType<typeof packHappening>[]>(part))
           replay.apply(key.timeline, unpackHappening(packed))
         key.journalBytes += part.length
         key.journalParts++
       }
-      keys.push(key)
+      yield key
     }
-    return keys.sort((a, b) => a.serial - b.serial)
   }
 
-  private loadSnapshot(serial: number, bytes: Uint8Array): LiveKey {
+  private loadSnapshot(serial: number, bytes: Uint8Array, feederSets: Map<string, Feeders>): LiveKey {
     const [text, saved, feeders, restingSince] = decode<Snapshot>(bytes)
     const timeline = unpackTimeline(saved, this.node.operator)
-    const key = newKey(text, serial, timeline, feeders)
+    const listed = JSON.stringify(feeders)
+    if (!feederSets.has(listed)) feederSets.set(listed, new Set(feeders))
+    const key = newKey(text, serial, timeline, feederSets.get(listed))
     key.restingSince = restingSince
     key.snapshotBytes = bytes.length
     key.journal = bytes.length < JOURNAL_FROM_BYTES ? undefined : []
@@ -143,7 +145,7 @@ export class SavedKeys {
 
   private saveSnapshot(key: LiveKey): void {
     const timeline = packTimeline(key.timeline, this.node.operator)
-    const bytes = encode([key.text, timeline, key.feeders, key.restingSince] satisfies Snapshot)
+    const bytes = encode([key.text, timeline, [...key.feeders], key.restingSince] satisfies Snapshot)
     this.count(key, -1)
     key.snapshotBytes = bytes.length
     this.count(key, 1)

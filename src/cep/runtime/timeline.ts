@@ -147,7 +147,9 @@ export class Timekeeper {
     }
     moveClock(timeline, arrival)
     if (arrival.stamp > timeline.lastStamp) timeline.lastStamp = arrival.stamp
-    insert(timeline.pending, arrival, byTime)
+    const isNext = arrival.timeMs <= timeline.baseMs && !this.isStepped && arrival.timeMs < this.nextMs(timeline)
+    if (isNext) this.consume(timeline, arrival)
+    else insert(timeline.pending, arrival, byTime)
     if (!this.isStepped) this.runTo(timeline, timeline.baseMs, false)
   }
 
@@ -196,22 +198,22 @@ export class Timekeeper {
     for (;;) {
       const nextRowMs = peek(timeline.pending)?.timeMs ?? Infinity
       const deadline = this.operator.deadline(timeline.state)
-      this.hasEmitted = false
       if (deadline <= clockMs && deadline <= nextRowMs) this.fire(timeline, deadline, mayGoBack)
       else if (nextRowMs <= clockMs) this.consume(timeline, take(timeline.pending))
       else return
-      if (this.hasEmitted) timeline.isPartial = false
     }
   }
 
   private consume(timeline: Timeline, { row, timeMs, input }: Arrival): void {
     this.settle(timeline, timeMs)
     if (row.marks & PARTIAL) timeline.isPartial = true
+    this.hasEmitted = false
     try {
       this.operator.row(timeline.state, row, timeMs, input, this.marked)
     } catch (error) {
       this.reject(row, error)
     }
+    if (this.hasEmitted) timeline.isPartial = false
   }
 
   private fire(timeline: Timeline, deadline: number, mayGoBack: boolean): void {
@@ -220,6 +222,7 @@ export class Timekeeper {
       timeline.checkpoint ??= encode(savedForm(operator, timeline.state))
     }
     this.isPresuming = timeline.checkpoint !== undefined
+    this.hasEmitted = false
     try {
       operator.advance(timeline.state, deadline, this.marked)
     } catch (error) {
@@ -230,6 +233,7 @@ export class Timekeeper {
     if (operator.deadline(timeline.state) <= deadline) throw new QueryLimitError('the query cannot get past a deadline')
     if (timeline.checkpoint && (operator.revisable || !this.hasEmitted)) timeline.presumedMs = deadline
     else this.settle(timeline, Math.max(timeline.floorMs, deadline))
+    if (this.hasEmitted) timeline.isPartial = false
   }
 
   private readonly marked: Emit = (row) => {
