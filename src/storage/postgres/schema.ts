@@ -5,7 +5,7 @@ const FORMAT = 'covercast-postgres-1'
 
 /** The first key of this product's advisory locks. The second is a log's id, or 0 while tables or logs are made. */
 export const LOCK_CLASS = 0x636f7665
-export const LOCK_LOGS = `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, 0)`
+const LOCK_LOGS = `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, 0)`
 
 const OFTEN_CHANGED = 'fillfactor = 50, autovacuum_vacuum_scale_factor = 0.05'
 
