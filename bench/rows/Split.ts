@@ -8,7 +8,7 @@ import { startTickClient } from './live-query.js'
 import { awaitMesh } from './mesh.js'
 import { countVShapes, vShape } from './run-command.js'
 
-const events = size(2_000_000, 400_000)
+const events = size(2_000_000)
 /** Enough that the parts' shares are within a few percent of each other. */
 const SYMBOLS = 2000
 

@@ -12,5 +12,3 @@ export async function sqlIn(argument: string): Promise<string> {
   const namesFile = argument === '-' || /^\S+\.sql$/i.test(argument) || existsSync(argument)
   return namesFile ? readSmallFile(argument) : argument
 }
-
-export { loadFunctions } from '../app/functions-module.js'

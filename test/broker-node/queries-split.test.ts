@@ -249,6 +249,21 @@ test.each(['wiped', 'forgotten'])('a part whose broker is %s pauses the query, w
   expect(results.data).toHaveLength(30)
 })
 
+test('parts run on without their keeper, until it is forgotten', async () => {
+  const { net, at } = await network('a - b, x > b')
+  const { expected, feed } = totalling(net)
+  await at.a.apply(totals("at = 'x'"))
+  const results = await net.b.subscribe('q')
+  net.a.kill()
+  await net.advance(1000)
+  await feed('b')
+  await net.advance(1000)
+  expect(inOrder(results.data)).toEqual(expected)
+  await net.run((await net.b.application()).client.forget('a'))
+  await net.advance(1000)
+  expect(await storedUnder(net, 'x')).toEqual([])
+})
+
 test('what cannot be done is refused, with the reason', async () => {
   const { at } = await network('a - b')
   await expect(at.a.apply(create('q', 'parallelism = 2', 'SELECT * FROM t'))).rejects.toThrow('cannot be split')

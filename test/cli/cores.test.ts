@@ -1,7 +1,7 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { connect } from '../../dist/src/index.js'
+import { connect, startBroker } from '../../dist/src/index.js'
 import { newNetwork } from '../security/network.js'
 import { covercast, eventually, start } from './command.js'
 import { newFolder } from './scratch.js'
@@ -64,6 +64,19 @@ test.runIf(process.platform === 'linux')(
     expect(isAlive(workerPid())).toBe(false)
   },
 )
+
+test('a worker is drained with its broker, and a surplus one with no results is removed', async () => {
+  const options = { name: 'a', dataDir: newFolder(), listen: '127.0.0.1:0', http: false }
+  const first = await startBroker({ ...options, cores: 2 })
+  const client = await connect(first.address)
+  await client.queries.drain('a')
+  const [{ brokers }] = await client.queries.apply(SQL.replace('twice', 'abs'), { dryRun: true })
+  expect(brokers).toEqual(['a'])
+  await client.close()
+  await first.stop()
+  const second = await startBroker(options)
+  await eventually(() => expect(existsSync(join(options.dataDir, 'workers/2'))).toBe(false)).finally(second.stop)
+})
 
 test('a leaf cannot have workers', async () => {
   const { stderr } = await covercast(['serve', '--memory', '--hub', '127.0.0.1:1', '--cores', 'all'])

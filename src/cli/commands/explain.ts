@@ -1,7 +1,8 @@
+import { loadFunctions } from '../../app/functions-module.js'
 import { explainFilter, formatExplanation } from '../../filters/explain.js'
 import { harmless, write } from '../terminal.js'
 import { UsageError } from '../usage-error.js'
-import { loadFunctions, sqlIn } from '../user-code.js'
+import { sqlIn } from '../user-code.js'
 
 interface ExplainOptions {
   readonly event?: string

@@ -1,3 +1,4 @@
+import { loadFunctions } from '../../app/functions-module.js'
 import { FieldCheck } from '../../cep/field-check.js'
 import { prepareRun, type Run } from '../../cep/run.js'
 import { didYouMean } from '../../filters/source.js'
@@ -11,7 +12,7 @@ import { fileShelf } from '../shelf.js'
 import { Spool } from '../spool.js'
 import { clearProgress, counted, harmless, say, write } from '../terminal.js'
 import { UsageError } from '../usage-error.js'
-import { loadFunctions, sqlIn } from '../user-code.js'
+import { sqlIn } from '../user-code.js'
 
 interface RunOptions extends Omit<ReadOptions, 'columns' | 'time'>, OutputOptions {
   readonly input?: string[]

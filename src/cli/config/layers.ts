@@ -1,8 +1,9 @@
 import { dirname, resolve } from 'node:path'
+import { loadFunctions } from '../../app/functions-module.js'
 import type { BrokerOptions } from '../../app/settings.js'
 import { messageOf } from '../../protocol/errors.js'
 import { UsageError } from '../usage-error.js'
-import { loadFunctions, readSmallFile } from '../user-code.js'
+import { readSmallFile } from '../user-code.js'
 import { environmentLayer, type Layer } from './environment.js'
 
 /** As commander gives them. One that is not listed is named as its setting is. */

@@ -45,7 +45,13 @@ export class Brokers {
     return !entry.listing || (entry.listing.role === 'peer' && entry.listing.name === name)
   }
 
+  /** A worker is drained with its broker. */
   isDraining(name: string): boolean {
+    const broker = name.slice(0, name.lastIndexOf('/'))
+    return this.saysDraining(name) || (isWorkerOf(name, broker) && this.isPeer(name) && this.saysDraining(broker))
+  }
+
+  saysDraining(name: string): boolean {
     return this.router.directory.routes.get(name)?.claims.has(DRAINING_CLAIM) ?? false
   }
 

@@ -23,9 +23,8 @@ export class Evacuation {
 
   /** It lasts through restarts, and takes in the broker's workers. */
   async drain(isOn: boolean): Promise<Drainage> {
-    const { brokers } = this.placements
-    await Promise.all(brokers.workers().map((name) => brokers.tell(name, 'drain', { name, isOn })))
-    if (isOn !== this.isOn && !this.isLeaving) await this.turn(isOn)
+    const { brokers, host } = this.placements
+    if (isOn !== brokers.saysDraining(host.context.router.name) && !this.isLeaving) await this.turn(isOn)
     return this.drainage()
   }
 
@@ -54,8 +53,9 @@ export class Evacuation {
   private async turn(isOn: boolean): Promise<void> {
     const { log, router } = this.placements.host.context
     await log.append(Block.empty, [isOn ? jsonChange(DRAINING_KEY, true) : [DRAINING_KEY, undefined]])
-    if (isOn) router.claims.share(DRAINING_CLAIM)
-    else await router.claims.release(DRAINING_CLAIM)
+    if (!isOn) return router.claims.release(DRAINING_CLAIM)
+    router.claims.share(DRAINING_CLAIM)
+    await router.claims.spread()
   }
 
   private get isOn(): boolean {
