@@ -314,12 +314,13 @@ export class BrokerLinks {
     const { router, system } = this.options
     const { name, role } = link
     this.attached.get(link)?.line.close()
-    if (!this.attached.delete(link) || this.stopped) return
+    if (!this.attached.delete(link)) return
     const adjacency = router.switchboard.adjacencies.get(name)!
     const feeds = router.neighbour(name)?.feeds
     this.lostAt.set(adjacency, feeds?.get(router.taps.get(router.name)!)?.place)
+    // Even while the broker is stopping, as what waits for an answer over the link would hold that up for ever.
     router.switchboard.detach(link)
-    if (adjacency.up) return
+    if (adjacency.up || this.stopped) return
     system.publish(
       'link',
       { link: name, role, up: false },

@@ -120,3 +120,14 @@ test('a window over a query’s results waits for a site that is cut off, though
   await net.settle()
   expect(results.data).toEqual([{ events: 1 }, { events: 2 }])
 })
+
+test('a broker stops, though a change to a query is waiting for a hub that has died', async () => {
+  const net = await simulate('leaf > hub')
+  await apply(net, 'leaf', COPY)
+  const { queries } = (await net.leaf.application()).client
+  await net.run(queries.pause('copy'))
+  net.hub.cutPower()
+  queries.resume('copy').catch(() => {})
+  await net.advance(100)
+  await expect(net.run(net.leaf.node.stop(), 10_000)).resolves.toBeUndefined()
+})
