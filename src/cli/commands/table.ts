@@ -3,7 +3,8 @@ import { openInput } from '../files/input-file.js'
 import { type OutputOptions, printers } from '../output/printer.js'
 import { stopRequested } from '../signals.js'
 import { say, write } from '../terminal.js'
-import { type PubOptions, publishFile } from './pub.js'
+import type { PubOptions } from './pub.js'
+import { publishFile } from './pub-file.js'
 
 type ReadingOptions = BrokerOptions & OutputOptions
 
