@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { expectRows, run } from '../cep/harness.js'
 import { simulate } from '../simulator/simulation.js'
+import { strike } from './strike.js'
 
 const SEEDS = Number(process.env.QUERY_SEEDS ?? 3)
 /** Long enough that no fault below makes a result partial. */
@@ -16,29 +17,6 @@ const QUERIES = {
   triples: 'SELECT k, sum(v) AS total, min(n) AS began FROM TUMBLE(kept, ts, 3 ROWS) GROUP BY k, window_start',
   paired: 'SELECT a.n, b.n AS next FROM t a JOIN kept b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + 1 SECOND',
   numbered: 'SELECT k, began, count(*) OVER (PARTITION BY k ORDER BY began ROWS UNBOUNDED PRECEDING) AS nth FROM dips',
-}
-
-function strike(net, mended) {
-  const { dice } = net
-  const site = dice.pick([net.h, net.g])
-  if (mended.has(site)) return
-  const link = net.link(
-    ...dice.pick([
-      ['a', 'h'],
-      ['b', 'g'],
-      ['h', 'g'],
-    ]),
-  )
-  const [fault, mend] = dice.pick([
-    [() => site.kill(), () => site.start()],
-    [() => site.cutPower(), () => site.start()],
-    [() => site.freeze(), () => site.thaw()],
-    [() => link.cut(), () => link.heal()],
-    [() => link.drop(), () => link.heal()],
-    [() => (site.disk.full = true), () => (site.disk.full = false)],
-  ])
-  fault()
-  mended.set(site, mend)
 }
 
 test.each(Array.from({ length: SEEDS }, (_, at) => at + 1))(
@@ -67,7 +45,7 @@ test.each(Array.from({ length: SEEDS }, (_, at) => at + 1))(
     for (let count = 0; count < 120; count++) {
       await publish(dice.pick(['a', 'b']))
       await net.advance(dice.random() * 10)
-      if (dice.chance(0.12)) strike(net, mended)
+      if (dice.chance(0.12)) strike(net, mended, ['h', 'g'], ['a h', 'b g', 'h g'])
       await net.advance(1 + dice.random() ** 4 * 4000)
       if (dice.chance(0.15)) await mend()
     }

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { expectRows, run } from '../cep/harness.js'
 import { brokersOf, create, inOrder, network, storedUnder, TOTALS, totalling } from './placed.js'
+import { strike } from './strike.js'
 
 const SEEDS = Number(process.env.SPLIT_SEEDS ?? 1)
 const WORKERS = ['h', 'g', 'f']
@@ -16,31 +17,6 @@ const CHAINED = {
   numbered: 'SELECT k, began, count(*) OVER (PARTITION BY k ORDER BY $time) AS nth FROM dips',
 }
 const PLACES = ['', 'parallelism = 2', 'parallelism = 3', 'parallelism = 5', "at = 'g'", "at = 'x'"]
-
-function strike(net, mends) {
-  const { dice } = net
-  const site = net[dice.pick(WORKERS)]
-  if (mends.has(site)) return
-  const link = net.link(
-    ...dice.pick([
-      ['a', 'h'],
-      ['b', 'g'],
-      ['h', 'g'],
-      ['g', 'f'],
-      ['x', 'f'],
-    ]),
-  )
-  const [fault, mend] = dice.pick([
-    [() => site.kill(), () => site.start()],
-    [() => site.cutPower(), () => site.start()],
-    [() => site.freeze(), () => site.thaw()],
-    [() => link.cut(), () => link.heal()],
-    [() => link.drop(), () => link.heal()],
-    [() => (site.disk.full = true), () => (site.disk.full = false)],
-  ])
-  fault()
-  mends.set(site, mend)
-}
 
 test.each(Array.from({ length: SEEDS }, (_, at) => at + 1))(
   'results equal the unsplit query’s while parts move and brokers drain, crash and are cut off: seed %i',
@@ -73,7 +49,7 @@ test.each(Array.from({ length: SEEDS }, (_, at) => at + 1))(
       if (dice.chance(0.4)) rearrange().catch(() => {})
       await publish(dice.pick(['a', 'b']))
       await net.advance(dice.random() * 150)
-      if (dice.chance(0.1)) strike(net, mends)
+      if (dice.chance(0.1)) strike(net, mends, WORKERS, ['a h', 'b g', 'h g', 'g f', 'x f'])
       await net.advance(1 + dice.random() ** 4 * 4000)
       if (dice.chance(0.3)) await mend()
     }

@@ -179,6 +179,26 @@ test('a split query is paused, resumed and replaced as one', async () => {
   expect(inOrder(results.data.slice(60))).toEqual(expected.slice(60).map(({ n }) => ({ n, times: 1 })))
 })
 
+test('parts that stopped at different places are joined with no event read twice', async () => {
+  const { net, at } = await network('b - a - c')
+  const { expected, feed } = totalling(net)
+  const results = await net.a.subscribe('q')
+  await at.a.apply(totals("parallelism = 3, max_state = '100KB'"))
+  await net.a.publish('t', { k: 'x'.repeat(200_000), n: -1, v: 1 })
+  await net.advance(1000)
+  await feed('a')
+  await feed('b')
+  await net.advance(1000)
+  const { parts } = await at.a.show('q')
+  expect(parts.map(({ state }) => state).sort()).toEqual(['paused', 'running', 'running'])
+  await at.a.pause('q')
+  for (const parallelism of [2, 1]) await at.a.apply(totals(`parallelism = ${parallelism}`))
+  await at.a.resume('q')
+  await feed('a')
+  await net.advance(1000)
+  expect(inOrder(results.data).slice(1)).toEqual(expected)
+})
+
 test('a drained broker gives up its parts and its names, and can be stopped without holding any query back', async () => {
   const { net, at } = await network('a - b - c - a')
   const { expected, feed } = totalling(net)

@@ -84,7 +84,7 @@ export class Merge {
   /** Reads the events that share the next stamp, unless time runs out first. A log that `isAlone` has no other to wait for. */
   private read(log: InputLog, delivery: Delivery, isAlone: boolean, untilMs: number): boolean {
     const { query } = this
-    const goesOn = isAlone && this.lagging.size === 0 && log.source.results === undefined
+    const goesOn = isAlone && this.ceiling === Infinity && this.lagging.size === 0 && log.source.results === undefined
     this.hasWorked = true
     for (let stamp = delivery.stamp, count = 1; stamp !== undefined; count++) {
       const { cause } = delivery
