@@ -74,7 +74,7 @@ async function filled(events: number): Promise<string> {
 }
 
 if (isChosen('serve')) {
-  const [none, events] = [await filled(0), size(2_000_000)]
+  const [none, events] = [await filled(0), size(1_000_000)]
   const empty = await best(() => timeStart(none))
   report('serve', empty, node, 24, 12)
   const folder = await filled(events)
