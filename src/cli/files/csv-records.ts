@@ -35,11 +35,24 @@ interface Progress {
 /** The quick way, for lines that are each one sound record. */
 function readTogether({ first, lines }: Lines, delimiter: string): Progress | undefined {
   if (lines.some((line) => line.length > MAX_ROW_CHARACTERS)) return
-  const rows = lines.some((line) => line.includes('"'))
-    ? parseLines(lines, delimiter)
-    : lines.map((line) => line.split(delimiter))
-  if (rows instanceof CsvError || rows.length !== lines.length) return
-  return { records: rows.map((cells, at) => recordOf(first + at, cells)), used: lines.length }
+  const rows = lines.map((line) => simpleCells(line, delimiter))
+  const others = lines.filter((_, at) => !rows[at])
+  const parsed = others.length > 0 ? parseLines(others, delimiter) : []
+  if (parsed instanceof CsvError || parsed.length !== others.length) return
+  let next = 0
+  return { records: rows.map((cells, at) => recordOf(first + at, cells ?? parsed[next++]!)), used: lines.length }
+}
+
+/** Undefined unless the line's quotes only wrap cells that would do without. Splitting is ten times as quick as parsing. */
+function simpleCells(line: string, delimiter: string): string[] | undefined {
+  const cells = line.split(delimiter)
+  if (!line.includes('"')) return cells
+  for (const [at, cell] of cells.entries()) {
+    if (!cell.includes('"')) continue
+    if (cell[0] !== '"' || cell.indexOf('"', 1) !== cell.length - 1) return
+    cells[at] = cell.slice(1, -1)
+  }
+  return cells
 }
 
 function readOneByOne({ first, lines }: Lines, delimiter: string, ended: boolean): Progress {
