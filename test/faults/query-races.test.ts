@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { simulate } from '../simulator/simulation.js'
 
 const COPY = 'CREATE QUERY copy AS SELECT n FROM t'
@@ -130,4 +130,18 @@ test('a broker stops, though a change to a query is waiting for a hub that has d
   queries.resume('copy').catch(() => {})
   await net.advance(100)
   await expect(net.run(net.leaf.node.stop(), 10_000)).resolves.toBeUndefined()
+})
+
+test('a query goes on if its pause could not be stored', async () => {
+  const net = await simulate('a - b')
+  await apply(net, 'a', COPY)
+  const results = await net.a.subscribe('copy')
+  const { queries } = (await net.a.application()).client
+  const { contents } = net.a.disk
+  const commit = vi.spyOn(contents, 'commit').mockRejectedValue(new Error('The disk has failed'))
+  await expect(net.run(queries.pause('copy'))).rejects.toMatchObject({ code: 'store_failed' })
+  commit.mockRestore()
+  await net.b.publish('t', { n: 1 })
+  await net.settle()
+  expect(results.data).toEqual([{ n: 1 }])
 })

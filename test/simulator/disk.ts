@@ -48,7 +48,10 @@ export class Disk {
       if (this.full && !changes.essential) throw new CovercastError('disk_full', 'The disk is full')
       committing = true
       await wait(this.commitMs)
-      await contents.commit(changes)
+      await contents.commit(changes).catch((error) => {
+        committing = false
+        throw error
+      })
       this.watch?.(changes)
       await wait(this.commitMs)
       committing = false

@@ -148,7 +148,11 @@ export class HostedQuery implements Task {
 
   async pause(paused: Pause): Promise<void> {
     await this.stop()
-    await this.define({ ...this.definition, paused })
+    await this.define({ ...this.definition, paused }).catch((error) => {
+      // It is not paused, and so must run again.
+      this.retry.ringBy(this.context.router.clock.monotonic() + RETRY_MS)
+      throw error
+    })
     if (!paused.onRequest) this.context.system.queryPaused(this.definition.name, paused.reason)
   }
 
