@@ -6,4 +6,6 @@ export function tuneCollector(): void {
   setFlagsFromString('--heap-growing-percent=300')
   // Little survives a scavenge here, so sharing one among threads costs more than it saves.
   setFlagsFromString('--no-parallel-scavenge')
+  // A query's last few rows outlive a scavenge, so V8 would make all rows old, and they would keep their data alive.
+  setFlagsFromString('--no-allocation-site-pretenuring')
 }

@@ -8,6 +8,8 @@ import type { Neighbour } from './neighbour.js'
 import { type Sink, Subscriber } from './sink.js'
 
 const CROWD = 256
+/** The results of a crowd of queries come between its events, and go to few sinks. */
+const CROWD_MEMORY_STRETCHES = 64
 
 export interface TapContext {
   readonly interest: Interest
@@ -51,8 +53,8 @@ export class Tap {
   behindSinceMs = Number.NEGATIVE_INFINITY
   /** Counts whatever may let a feed join. */
   changes = 0
-  /** Its last large stretch went to many sinks. */
-  servesCrowd = false
+  /** How many large stretches have passed since one went to many sinks. */
+  private sinceCrowd = Number.POSITIVE_INFINITY
   /** Feeds that have read to the head, and wait for the tap to get there. */
   private readonly ahead = new Set<Feed>()
   /** The end of the last gap. It may lie past `place` and is told only once, so a feed short of it reads for itself. */
@@ -62,6 +64,10 @@ export class Tap {
   constructor(name: string, context: TapContext) {
     this.name = name
     this.context = context
+  }
+
+  get servesCrowd(): boolean {
+    return this.sinceCrowd < CROWD_MEMORY_STRETCHES
   }
 
   get reachable(): boolean {
@@ -107,7 +113,7 @@ export class Tap {
   advance(stretch: Stretch): void {
     const { block, ...span } = stretch
     const matched = matchBlock(this.context.interest, this.name, block)
-    if (block.count >= CROWD) this.servesCrowd = matched.length >= CROWD
+    if (block.count >= CROWD) this.sinceCrowd = matched.length >= CROWD ? 0 : this.sinceCrowd + 1
     const nowMs = this.context.nowMs()
     const before = this.place ?? { epoch: span.epoch, position: span.after }
     if (span.reading) this.behindSinceMs = Math.min(this.behindSinceMs, nowMs)

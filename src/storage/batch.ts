@@ -85,8 +85,8 @@ export function joinSmall(blocks: readonly Block[], crowd = false): Block[] {
 export function joinBlocks(blocks: readonly Block[]): Block {
   if (blocks.length <= 1) return blocks[0] ?? Block.empty
   const joined = new Block(Buffer.concat(blocks.map((block) => block.payload)))
-  if (blocks.every(({ gleaned }) => gleaned)) {
-    const all = blocks.map(({ gleaned }) => gleaned!)
+  if (blocks.some(({ gleaned }) => gleaned)) {
+    const all = blocks.map(({ gleaned, count }) => gleaned ?? { by: new Array(count), values: new Array(count) })
     joined.gleaned = { by: concat(all.map(({ by }) => by)), values: concat(all.map(({ values }) => values)) }
   }
   let offset = 0
