@@ -26,6 +26,23 @@ test.each([
   expect(counts.events.at(-1).partial).toBeFalsy()
 })
 
+test('nor does it stall one that restarts while a window is open', async () => {
+  const { net, as } = await granted('a - b', { squatter })
+  const [root, { client }] = [await as('root', 'a'), await as('squatter', 'b')]
+  const counts = await root.subscribe('counts')
+  await net.run(client.queries.apply('CREATE QUERY readings AS SELECT * FROM other'))
+  await net.run(root.client.queries.apply(COUNTS.replace('1 SECOND', '1 MINUTE')))
+  await root.publish('other', { site: 'x' })
+  await net.advance(100)
+  await net.run(client.queries.pause('readings'))
+  await root.publishAll('readings', [{}, {}, {}])
+  await net.advance(1000)
+  await net.a.restart()
+  await net.advance(65_000)
+  expect(counts.data).toEqual([{ n: 4 }])
+  expect(counts.events[0].partial).toBeFalsy()
+})
+
 test.each(['', "WITH (at = 'sources')", "WITH (at = 'b')"])(
   'another grant’s query %s still sets the pace of a type that is its alone',
   async (options) => {

@@ -109,6 +109,7 @@ export class Intake extends Subscriber {
     for (const { log, place, stamp, lagging, ahead, isSpent = false } of own) {
       Object.assign(this.logOf(log), { place, stamp, lagging, isSpent, ahead: ahead && new ReadAhead(log, ahead) })
     }
+    this.isMixed = own.some(({ isMixed }) => isMixed)
     const { startedAt } = this.definition
     this.router.subscribe(this, {
       cursor: own.flatMap(({ log, place }): Cursor => (place ? [[log, place]] : [])),
@@ -188,7 +189,11 @@ export class Intake extends Subscriber {
     return [...this.logs.values()].flatMap((log) => {
       const place = (log.deliveries.length === 0 && this.deliveredTo(log)) || log.place
       const { name, progress, upstreamLagging } = log
-      const rare = { ahead: log.ahead?.beyond(place), isSpent: log.isSpent || undefined }
+      const rare = {
+        ahead: log.ahead?.beyond(place),
+        isSpent: log.isSpent || undefined,
+        isMixed: this.isMixed || undefined,
+      }
       return place || rare.ahead
         ? [{ log: name, results: this.source.results, place, stamp: progress, lagging: upstreamLagging, ...rare }]
         : []

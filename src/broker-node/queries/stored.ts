@@ -43,6 +43,8 @@ export interface Bookmark {
   readonly ahead?: { readonly filter: string; readonly place: Place }[]
   /** The log has the query's results from before, and gets no more. */
   readonly isSpent?: boolean
+  /** Events of the results' type have been published too, so the query sets no pace unless it is trusted to. */
+  readonly isMixed?: boolean
 }
 
 /** How far it has got. This is written with its results and its changed state, in one commit. */

@@ -70,6 +70,7 @@ function earliest(
     stamp,
     ahead,
     isSpent: marks.every((mark) => mark?.isSpent),
+    isMixed: marks.some((mark) => mark?.isMixed) || undefined,
   }
 }
 

@@ -65,6 +65,7 @@ const standingSchema = z.object({
       place: placeSchema.optional(),
       stamp: z.number(),
       isSpent: z.boolean().optional(),
+      isMixed: z.boolean().optional(),
       ahead: z.array(z.object({ filter: z.string(), place: placeSchema })).optional(),
     }),
   ),
