@@ -1,4 +1,10 @@
 import { expect, test } from 'vitest'
+import { z } from 'zod'
+import { compile } from '../../src/broker-node/queries/compile.js'
+import { newPlacement, placed } from '../../src/broker-node/queries/placement/placement.js'
+import { userFunctions } from '../../src/cep/functions.js'
+import { call } from '../../src/protocol/circuits.js'
+import { queryClaim } from '../../src/protocol/queries.js'
 import { create, storedUnder, TOTALS } from '../broker-node/placed.js'
 import { granted } from './granted.js'
 
@@ -75,4 +81,41 @@ test("a part that passes its owner's quota of state pauses", async () => {
   expect(await queries.list()).toMatchObject([
     { state: 'paused', reason: expect.stringContaining('at most 1000 bytes') },
   ])
+})
+
+test.each([
+  ['a query under another name', 't', 'CREATE QUERY own AS SELECT * FROM other'],
+  ['a table of a type that others publish', 't', 'CREATE TABLE t KEY (k) AS SELECT * FROM other'],
+])('a leaf cannot hand up %s, to run at its hub', async (_, name, sql) => {
+  const world = await granted('x > h', { x: leaf({ queries: true, publish: ['*'], subscribe: ['*'], stolen: true }) })
+  const { net, as } = world
+  const root = await as('root', 'h')
+  await root.publish('t', { k: 1 })
+  await root.publish('other', { k: 1 })
+  const { claims, services } = net.x.node.router
+  await net.run(claims.acquire(queryClaim(name)))
+  const begun = { queries: [], owners: [], startedAt: 0 }
+  const statement = { ...placed(compile(sql, [], userFunctions()), begun, 0), name, at: 'sources' }
+  const placement = newPlacement(statement, 'x', 1, [])
+  const ask = (service, args) => net.run(call(services.open, { service, to: 'h', args }, z.unknown()))
+  await ask('placement.offer', { placement, needsDisk: false })
+  await ask('placement.accept', { name, id: placement.id, version: placement.version })
+  await net.advance(2000)
+  expect(net.h.node.log.keepsLatest('t')).toBe(false)
+  expect((await net.run(root.client.queries.show(name))).parts).toMatchObject([{ broker: 'h', state: 'absent' }])
+})
+
+test('a leaf cannot fill its hub with offers that it never goes through with', async () => {
+  const { net } = await granted('x > h', { x: leaf({ queries: true, publish: ['*'], subscribe: ['*'] }) })
+  const { claims, services } = net.x.node.router
+  const begun = { queries: [], owners: [], startedAt: 0 }
+  const statement = placed(compile('CREATE QUERY q AS SELECT * FROM t', [], userFunctions()), begun, 0)
+  const offer = async (name) => {
+    await net.run(claims.acquire(queryClaim(name)))
+    const placement = newPlacement({ ...statement, name, sql: ' '.repeat(4.2e6) }, 'x', 1, [])
+    const args = { placement, needsDisk: false }
+    await net.run(call(services.open, { service: 'placement.offer', to: 'h', args }, z.unknown()))
+  }
+  for (const name of ['one', 'two']) await offer(name)
+  await expect(offer('three')).rejects.toThrow('being handed over')
 })

@@ -38,6 +38,9 @@ export class Parts {
       throw new CovercastError('refused', `"${router.name}" keeps its log in memory, so it would lose the state.`)
     }
     const compiled = compile(statement.sql, statement.tables, this.host.functions)
+    // A placement may be a leaf's own work, and a part is stored, and readies the log, under the name that it gives.
+    if (compiled.name !== statement.name || compiled.table)
+      throw new CovercastError('refused', `The statement is not that of a ${queryClaim(statement.name)} with parts.`)
     checkRights(compiled, statement.owners, gatekeeper)
     if (this.host.queries.has(compiled.name)) return compiled
     this.host.shares.check(statement.owners.at(-1))

@@ -2,11 +2,12 @@ import { z } from 'zod'
 import { Block } from '../../../protocol/block.js'
 import { call } from '../../../protocol/circuits.js'
 import { CovercastError } from '../../../protocol/errors.js'
-import { type Askers, isUnrestricted } from '../../../protocol/principal.js'
+import { type Askers, isUnrestricted, type Principal } from '../../../protocol/principal.js'
 import { queryClaim } from '../../../protocol/queries.js'
-import { checkOwns, forbidden } from '../../../security/access.js'
-import { getJson, jsonChange } from '../../../storage/stored-json.js'
+import { checkOwns, forbidden, overQuota } from '../../../security/access.js'
+import { getJson, jsonChange, scanJson } from '../../../storage/stored-json.js'
 import { isWithinLeaf } from '../../rights/leaf-warden.js'
+import { checkMayName } from '../naming.js'
 import type { Keeper } from './keeper.js'
 import type { Address } from './orders.js'
 import { PLACEMENTS, type Placement, placementSchema } from './placement.js'
@@ -15,7 +16,10 @@ import type { Placements } from './placements.js'
 export const offerSchema = z.object({ placement: placementSchema, needsDisk: z.boolean() })
 type Offer = z.infer<typeof offerSchema>
 
-const offeredKey = (name: string): string => `queries/offered/${name}`
+const OFFERED = 'queries/offered/'
+const offeredKey = (name: string): string => OFFERED + name
+/** Of one leaf's offers that it has not gone through with. */
+const OFFERED_LIMIT_BYTES = 16 * 1024 * 1024
 
 /**
  * Passes a placement, and the query's name, to another keeper. The heir stores it unused; one commit at the old keeper
@@ -41,8 +45,12 @@ export class Succession {
       throw new CovercastError('refused', `"${router.name}" has another ${queryClaim(running.name)}.`)
     }
     if (offer.needsDisk && !store.durable) throw new CovercastError('refused', `"${router.name}" has no disk.`)
-    const placement = askers.every(isUnrestricted) ? offer.placement : this.confined(offer.placement, askers)
-    await log.append(Block.empty, [jsonChange(offeredKey(running.name), placement)])
+    const isTrusted = askers.every(isUnrestricted)
+    const placement = isTrusted ? offer.placement : this.confined(offer.placement, askers)
+    await this.placements.host.inTurn(async () => {
+      if (!isTrusted) await this.checkRoom(running.name, askers.at(-1)!)
+      await log.append(Block.empty, [jsonChange(offeredKey(running.name), placement)])
+    })
     return router.name
   }
 
@@ -100,6 +108,15 @@ export class Succession {
     return (await call(open, { service: 'placement.offer', to, args, askers }, z.string())).value
   }
 
+  /** The offer that crosses the line is let in. One under the same name is replaced, and so does not count. */
+  private async checkRoom(name: string, leaf: Principal): Promise<void> {
+    let bytes = 0
+    for await (const [other, offered] of scanJson<Placement>(this.placements.host.context.store, OFFERED)) {
+      if (other !== name && offered.wanted.owners.at(-1)?.id === leaf.id) bytes += JSON.stringify(offered).length
+    }
+    if (bytes >= OFFERED_LIMIT_BYTES) throw overQuota(leaf, '16 MiB of queries that are being handed over')
+  }
+
   /** A leaf can offer only a query that is all its own, and it then runs under no more rights than the leaf has. */
   private confined(placement: Placement, owners: Askers): Placement {
     const leaf = owners.at(-1)!
@@ -110,6 +127,8 @@ export class Succession {
     if (wanted.name !== running.name || !names.every((name) => isWithinLeaf(name, leaf.name))) {
       throw forbidden(leaf, `handing over the ${claim}`)
     }
+    checkMayName(running.name, owners)
+    this.placements.host.shares.check(leaf)
     const claimedAt = holder!.claims.get(claim)!
     return { ...placement, claimedAt, running: { ...running, owners }, wanted: { ...wanted, owners } }
   }
