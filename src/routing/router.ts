@@ -228,6 +228,7 @@ export class Router {
     this.claimsChanged = true
     this.resting.delete(this.taps.get(name)!)
     this.taps.routeChanged(name)
+    this.subscribers.unknownLogs.routeChanged(name)
     for (const listener of this.onRoute) listener(name)
     this.schedule()
   }

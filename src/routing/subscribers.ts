@@ -5,11 +5,13 @@ import type { Askers, Principal } from '../protocol/principal.js'
 import { Queue } from '../protocol/queue.js'
 import { Shares } from '../protocol/shares.js'
 import type { Chores } from './chores.js'
+import type { Directory } from './directory.js'
 import type { Interest } from './interest.js'
 import type { OriginLog } from './origin-log.js'
 import type { Resumption, Subscriber } from './sink.js'
 import type { Tap } from './tap.js'
 import type { Taps } from './taps.js'
+import { UnknownLogs } from './unknown-logs.js'
 
 /** After this a subscriber starts all the same, and reads by itself the logs that have not confirmed its filter. */
 const CONFIRM_WAIT_MS = 2000
@@ -26,6 +28,7 @@ export function sizeOf({ types, filter }: Pick<Subscriber, 'types' | 'filter'>):
 
 export interface SubscribersContext {
   readonly log: OriginLog
+  readonly directory: Directory
   readonly interest: Interest
   readonly taps: Taps
   readonly chores: Chores
@@ -47,6 +50,7 @@ export class Subscribers {
   count = 0
   /** The heap that filters may take, those of leaves too. */
   readonly memory: Shares
+  readonly unknownLogs: UnknownLogs
   private readonly places = new Shares(SUBSCRIBER_LIMIT, `${SUBSCRIBER_LIMIT} subscriptions at one broker`)
   private typeCount = 0
   private readonly context: SubscribersContext
@@ -55,6 +59,7 @@ export class Subscribers {
   constructor(context: SubscribersContext, heapBytes: number) {
     this.context = context
     this.memory = new Shares(HEAP_SHARE * (heapBytes - HEAP_RESERVE_BYTES), 'memory for subscriptions at one broker')
+    this.unknownLogs = new UnknownLogs(this.memory, (name) => context.directory.routes.has(name))
   }
 
   get waiting(): boolean {
@@ -69,11 +74,15 @@ export class Subscribers {
       ageMs = undefined
     }
     if (ageMs !== undefined && startedAt !== undefined) ageMs = this.ageOfStored(subscriber, startedAt) ?? ageMs
+    const { owners } = subscriber.maker
+    const grant = owners.at(-1)?.id
+    const unknown = cursor && startedAt === undefined ? this.unknownLogs.namesIn(cursor) : []
     // Durables and queries have limits of their own, and must be able to start again whenever they need to.
-    if (startedAt === undefined) this.checkRoomFor(subscriber, subscriber.maker.owners)
+    if (startedAt === undefined) this.checkRoomFor(subscriber, owners, this.unknownLogs.sizeOf(unknown, grant))
     interest.addSubscriber(subscriber, compileFilter(subscriber.filter))
     this.pending.push({ subscriber, revision: interest.revision, cursor, ageMs, askedAtMs: nowMs() })
     this.charge(subscriber, 1)
+    this.unknownLogs.add(subscriber, unknown, grant)
   }
 
   /** Deliveries stop at once. The filters go in slices. */
@@ -85,6 +94,7 @@ export class Subscribers {
       for (const feed of [...(subscriber.feeds?.values() ?? [])]) feed.tap.removeFeed(feed)
       this.context.taps.replaying.delete(subscriber)
       this.charge(subscriber, -1)
+      this.unknownLogs.remove(subscriber, subscriber.maker.owners.at(-1)?.id)
       leaving.push(subscriber)
     }
     this.context.chores.add(this.removeFilters(leaving))
@@ -133,9 +143,9 @@ export class Subscribers {
     subscriber.since = 0
   }
 
-  checkRoomFor(wanted: Pick<Subscriber, 'types' | 'filter'>, owners: Askers): void {
+  checkRoomFor(wanted: Pick<Subscriber, 'types' | 'filter'>, owners: Askers, cursorBytes = 0): void {
     this.places.check(owners.at(-1))
-    this.checkMemory(owners.at(-1), sizeOf(wanted))
+    this.checkMemory(owners.at(-1), sizeOf(wanted) + cursorBytes)
   }
 
   checkMemory(holder: Principal | undefined, sizeBytes: number): void {

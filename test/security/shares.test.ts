@@ -1,4 +1,6 @@
+import { once } from 'node:events'
 import { request } from 'node:http'
+import { connect } from 'node:net'
 import { expect, test } from 'vitest'
 import { Publishing } from '../../src/broker-node/publishing.js'
 import { Producers } from '../../src/broker-node/publishing-producers.js'
@@ -254,6 +256,24 @@ test('HTTP requests under way count as a grant’s connections', async () => {
   await eventually(async () => expect((await publish(own)).status).toBe(200))
 })
 
+test('pipelined HTTP requests are given back when their connection breaks', async () => {
+  const net = await newNetwork()
+  const broker = await serve({ join: await net.invite('broker', 'a') })
+  const headers = { authorization: `Bearer ${await net.token('small', { quota: { connections: 3 } })}` }
+  const publish = () => post(broker, '/v1/events/t', '1', undefined, headers)
+  const { host, hostname, port } = new URL(broker.httpUrl)
+  const socket = connect(Number(port), hostname).resume()
+  socket.write(
+    `GET /v1/events/t HTTP/1.1\r\nhost: ${host}\r\nauthorization: ${headers.authorization}\r\n\r\n`.repeat(3),
+  )
+  await once(socket, 'data')
+  await eventually(async () => expect((await publish()).status).toBe(429))
+  socket.destroy()
+  await eventually(async () => expect((await publish()).status).toBe(200))
+  for (const _ of range(1, 2)) await stream(broker, '/v1/events/t', headers)
+  expect((await publish()).status).toBe(200)
+})
+
 test('one grant’s flood of refusals hides no other’s', async () => {
   const { net, as } = await granted('a', { greedy: {}, modest: {} })
   const refusals = await (await as('root', 'a')).subscribe('$sys.refused')
@@ -261,4 +281,52 @@ test('one grant’s flood of refusals hides no other’s', async () => {
   await net.run(Promise.allSettled(apps.map(({ client }) => client.publish('t', 1))))
   await net.settle()
   expect(refusals.data.map(({ name }) => name).sort()).toEqual([...Array(20).fill('greedy'), 'modest'])
+})
+
+test('logs that a cursor names count against its grant until the broker hears of them', async () => {
+  const { net, as } = await granted('a - b', { greedy: ALL, modest: ALL }, { heapBytes: 104_000_000 })
+  const cursorOver = (logs) => [net.a.node.log.now(), ...logs.map((log) => `${log}:e:1`)].join()
+  const madeUp = (n) => ({ cursor: cursorOver(range(1, 500).map((each) => `${n}-${each}`)) })
+  const { memory } = net.a.node.router.subscribers
+  const app = await as('greedy', 'a')
+  const subs = [await app.subscribe('t', '', madeUp(1)), await app.subscribe('t', '', madeUp(2))]
+  await expect(app.subscribe('t', '', madeUp(3))).rejects.toThrow(/limit of memory|no memory/)
+  for (const sub of subs) await sub.close()
+  expect(memory.heldBy('id-greedy')).toBe(0)
+
+  await net.b.stop()
+  await net.a.restart()
+  const other = await as('modest', 'a')
+  const plain = await other.subscribe('t')
+  const heldBytes = () => net.a.node.router.subscribers.memory.heldBy('id-modest')
+  const plainBytes = heldBytes()
+  await plain.close()
+  const resumed = await other.subscribe('t', '', { cursor: cursorOver(['b']) })
+  expect(heldBytes()).toBeGreaterThan(plainBytes)
+  await net.b.start()
+  await net.advance(5000)
+  expect(heldBytes()).toBe(plainBytes)
+  await resumed.close()
+  expect(heldBytes()).toBe(0)
+})
+
+test('one grant’s long durable subscriptions and queries hide nobody else’s from another broker', async () => {
+  const { net, as } = await granted('a - b', { greedy: ALL, modest: ALL })
+  const [app, other, { client }] = [await as('greedy', 'a'), await as('modest', 'a'), await as('root', 'b')]
+  const long = (n) => String(n).padEnd(300_000, '界')
+  await other.subscribe('t', 'a = 1', { durable: 'plain' })
+  await net.run(other.client.queries.apply('CREATE QUERY plain AS SELECT * FROM t'))
+  for (const n of range(1, 20)) {
+    await app.subscribe('t', `a = '${long(n)}'`, { durable: `d${n}` })
+    await net.run(app.client.queries.apply(`CREATE TABLE q${n} KEY ("${long(n)}") AS SELECT * FROM t`))
+  }
+  for (const [listing, whole] of [
+    [client.durables, { filter: 'a = 1' }],
+    [client.queries, { inputs: ['t'] }],
+  ]) {
+    const listed = await net.run(listing.list())
+    expect(listed).toHaveLength(21)
+    expect(listed.find(({ name }) => name === 'plain')).toMatchObject({ state: 'running', ...whole })
+    expect(listed.filter(({ reason }) => reason?.includes('too long to list'))).toHaveLength(2)
+  }
 })

@@ -12,6 +12,7 @@ import type { Store } from '../../storage/store.js'
 import { scanJson } from '../../storage/stored-json.js'
 import type { Gatekeeper } from '../gatekeeper.js'
 import type { HeldTypes } from '../held-names.js'
+import { fitted, TOO_LONG_TO_LIST } from '../listings.js'
 import { checkMayJoin, checkSame, checkSpec, deadLetterOf, mayJoin } from './checks.js'
 import { Durable, type DurableContext, type DurableRecord, LEDGER_PREFIX, SPEC_PREFIX, takenOver } from './durable.js'
 import { countService, lagOf } from './lag.js'
@@ -235,7 +236,7 @@ export class Durables {
         unacknowledged: members.reduce((sum, { entries }) => sum + entries.size, 0),
       })
     }
-    return infos
+    return fitted(infos, ({ name }) => this.byName.get(name)?.record.owners.at(-1)?.id, briefOf)
   }
 
   private async list(askers: Askers): Promise<DurableInfo[]> {
@@ -250,8 +251,13 @@ export class Durables {
       ).catch(() => {})
       return answer ? answer.value : owns(askers, []) ? names.map((name) => outOfReach(name, host)) : []
     })
-    return (await Promise.all(lists)).flat().sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
+    const all = (await Promise.all(lists)).flat().sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
+    return fitted(all, ({ host }) => host, briefOf)
   }
+}
+
+function briefOf(info: DurableInfo): DurableInfo {
+  return { ...info, types: [], filter: '', key: undefined, reason: TOO_LONG_TO_LIST }
 }
 
 function outOfReach(name: string, host: string): DurableInfo {

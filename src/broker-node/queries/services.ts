@@ -14,6 +14,7 @@ import type { Router } from '../../routing/router.js'
 import { owns } from '../../security/access.js'
 import { applyStatements } from './apply.js'
 import type { QueryHost } from './host.js'
+import { fittedQueries, outOfReach } from './listing.js'
 import { checkMayName } from './naming.js'
 import type { Keeper } from './placement/keeper.js'
 import { Put } from './placement/put.js'
@@ -55,12 +56,14 @@ export function offerQueryServices(host: QueryHost, router: Router, joined: Prom
     return applied
   })
   offerPlacementServices(placements, evacuation, offer)
-  offer('query.list', z.unknown(), async () => [
-    ...[...host.queries.values()].flatMap(({ info, definition }) => (definition.part ? [] : info)),
-    ...(await reportOn(placements.kept, placements)),
-  ])
+  offer('query.list', z.unknown(), async () =>
+    fittedQueries([
+      ...[...host.queries.values()].flatMap(({ info, definition }) => (definition.part ? [] : info)),
+      ...(await reportOn(placements.kept, placements)),
+    ]),
+  )
   offer('queries.list', z.unknown(), async (_, askers) =>
-    (await listQueries(router)).filter(({ owners }) => owns(askers, owners)),
+    fittedQueries((await listQueries(router)).filter(({ owners }) => owns(askers, owners))),
   )
   offer('queries.apply', applyRequestSchema, async ({ sql, dryRun = false }, askers) =>
     applyStatements(sql, dryRun, await listQueries(router), router, askers),
@@ -69,18 +72,14 @@ export function offerQueryServices(host: QueryHost, router: Router, joined: Prom
 
 export async function listQueries(router: Router): Promise<QueryInfo[]> {
   const lists = (await router.claims.survey()).map(async ({ name: host, claims }) => {
-    const names = claims.flatMap((claim) => claimedQuery(claim) ?? [])
-    if (names.length === 0) return []
+    const names = new Set(claims.flatMap((claim) => claimedQuery(claim) ?? []))
+    if (names.size === 0) return []
     const answer = call(router.services.open, { service: 'query.list', to: host }, z.array(queryInfoSchema))
     return answer.then(
-      ({ value }) => value,
-      () => names.map((name) => outOfReach(name, host)),
+      // A leaf could tell of any query.
+      ({ value }) => value.filter(({ name }) => names.has(name)),
+      () => [...names].map((name) => outOfReach(name, host)),
     )
   })
   return (await Promise.all(lists)).flat().sort((a, b) => a.name.localeCompare(b.name))
-}
-
-function outOfReach(name: string, host: string): QueryInfo {
-  const counts = { rowsIn: 0, rowsOut: 0, rowsRejected: 0, stateKeys: 0, stateBytes: 0 }
-  return { name, host, kind: 'query', state: 'unreachable', owners: [], inputs: [], waitingFor: [], ...counts }
 }

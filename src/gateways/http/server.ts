@@ -9,6 +9,7 @@ import { Callers } from './callers.js'
 import { answerTo } from './failures.js'
 import { CONNECTION_LIMIT } from './holdings.js'
 import { listenAt } from './listening.js'
+import { closeWithConnection } from './pipelining.js'
 
 const STOP_WAIT_MS = 2000
 
@@ -99,6 +100,7 @@ export class HttpServer {
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     this.answering.add(response)
     response.once('close', () => this.answering.delete(response))
+    closeWithConnection(request.socket, response)
     try {
       const refusal = this.admission.refusalOf(request)
       if (refusal) throw refusal

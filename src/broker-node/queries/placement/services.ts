@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { Askers } from '../../../protocol/principal.js'
 import { drainRequestSchema } from '../../../protocol/queries.js'
+import { fittedQueries } from '../listing.js'
 import type { Evacuation } from './evacuation.js'
 import { addressSchema, fitnessSchema, freezeSchema, giveSchema, orderSchema, takeSchema } from './orders.js'
 import { brokersWithParts } from './part-finder.js'
@@ -27,7 +28,7 @@ export function offerPlacementServices(placements: Placements, evacuation: Evacu
   offer('part.take', takeSchema, (request) => transfer.take(request))
   offer('part.give', giveSchema, (request) => transfer.give(request))
   offer('part.drop', addressSchema, (address) => parts.drop(address))
-  offer('part.list', z.unknown(), () => hosted().filter(({ partOf }) => partOf !== undefined))
+  offer('part.list', z.unknown(), () => fittedQueries(hosted().filter(({ partOf }) => partOf !== undefined)))
   offer('placement.offer', offerSchema, (request, askers) => succession.offered(request, askers))
   offer('placement.accept', addressSchema, (address, askers) => succession.accept(address, askers))
   offer('query.here', z.unknown(), () => [
