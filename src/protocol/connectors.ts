@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { jobNameSchema, typeSchema, typesSchema } from './names.js'
+import { jobNameSchema, nameClaimed, typeSchema, typesSchema } from './names.js'
 
 /** A capture brings a database's changes in, and a sink writes events out to one. */
 export type ConnectorKind = 'capture' | 'sink'
@@ -7,7 +7,7 @@ export type ConnectorKind = 'capture' | 'sink'
 export const connectorClaim = (kind: ConnectorKind, name: string): string => `${kind} ${JSON.stringify(name)}`
 
 export const claimedConnector = (kind: ConnectorKind, claim: string): string | undefined =>
-  claim.startsWith(`${kind} "`) ? JSON.parse(claim.slice(kind.length + 1)) : undefined
+  nameClaimed(claim, `${kind} `)
 
 const url = z
   .string('give the database, as postgres://user@host/database')

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { nameClaimed } from './names.js'
 
 const kind = z.enum(['query', 'table'])
 
@@ -111,10 +112,7 @@ export const queryClaim = (name: string): string => CLAIM_PREFIX + JSON.stringif
 /** Held by each broker that runs a part of the query. */
 export const partClaim = (name: string): string => PART_PREFIX + JSON.stringify(name)
 
-const nameIn = (claim: string, prefix: string): string | undefined =>
-  claim.startsWith(prefix) ? JSON.parse(claim.slice(prefix.length)) : undefined
-
-export const claimedQuery = (claim: string): string | undefined => nameIn(claim, CLAIM_PREFIX)
-export const claimedPart = (claim: string): string | undefined => nameIn(claim, PART_PREFIX)
+export const claimedQuery = (claim: string): string | undefined => nameClaimed(claim, CLAIM_PREFIX)
+export const claimedPart = (claim: string): string | undefined => nameClaimed(claim, PART_PREFIX)
 
 export const rejectedType = (name: string): string => `${name}.rejected`

@@ -1,4 +1,7 @@
 import { expect, test } from 'vitest'
+import { z } from 'zod'
+import { outOfReach } from '../../src/broker-node/queries/listing.js'
+import { answering } from '../../src/protocol/circuits.js'
 import { encodeFrame } from '../../src/protocol/frame.js'
 import { partsOf } from '../../src/routing/listing-parts.js'
 import { range } from '../storage/fixtures.js'
@@ -105,4 +108,42 @@ test('a greeting of any length goes in parts that fit a frame, and arrives whole
   router.hub().channel.restart()
   await net.settle()
   expect(net.far.node.router.directory.routes.get('north').types).toEqual(router.directory.own.types)
+})
+
+test('a leaf whose readers come and go, and that lists itself afresh, stays within its limit', async () => {
+  const { net, as } = await granted('north > hub', { north: leaf() })
+  await (await as('root', 'hub')).publish('t', 1)
+  const app = await as('root', 'north')
+  const { warden } = net.hub.node.router.neighbour('north')
+  const round = async () => {
+    const sub = await app.subscribe('t')
+    await sub.close()
+    await net.advance(15_000)
+    net.north.node.router.hub().channel.restart()
+    await net.settle()
+    return warden.listedBytes
+  }
+  expect(await round()).toBe(await round())
+})
+
+test('what a leaf claims breaks no listing, and gives it no say over a type that it may not publish', async () => {
+  const { net, as } = await granted('north > hub, south > hub', {
+    north: leaf({ publish: ['t'], stolen: true }),
+    south: leaf(),
+  })
+  await (await as('root', 'south')).subscribe('t')
+  await (await as('root', 'north')).publish('t', 1)
+  for (const claim of ['query {', 'query 5', 'query "', 'part {', 'part "q"', 'query "secret"'])
+    net.north.node.router.claims.share(claim)
+  await net.settle()
+  const { queries } = (await as('root', 'hub')).client
+  net.north.node.router.claims.share('query "t"')
+  net.north.node.router.services.offer(
+    'query.list',
+    answering(z.unknown(), () => ({ value: [outOfReach('secret', 'north')] })),
+  )
+  await net.settle()
+  await net.run(queries.apply('CREATE QUERY q AS SELECT * FROM secret'))
+  expect(await net.run(queries.list())).toMatchObject([{ name: 'q' }])
+  expect(net.hub.node.router.directory.claimants('part "q"')).toEqual([])
 })

@@ -3,6 +3,7 @@ import type { Request } from '../../protocol/circuits.js'
 import { CovercastError } from '../../protocol/errors.js'
 import type { EntryUpdate, InterestChange, Message } from '../../protocol/link-messages.js'
 import { isUnrestricted, type Principal } from '../../protocol/principal.js'
+import { claimedPart, claimedQuery } from '../../protocol/queries.js'
 import type { Warden } from '../../routing/links.js'
 import { ENTRY_WEIGHT, nameWeightOf, weightOf } from '../../routing/listing-parts.js'
 import { Access, both, overQuota } from '../../security/access.js'
@@ -12,8 +13,15 @@ import { guarded } from './guards.js'
 import { checkPartOrder } from './part-rights.js'
 import { vetoOf } from './publish-rights.js'
 
-/** Of brokers, types and names, on one link. Some of what has been withdrawn still counts, until it dials again. */
+/** Of brokers, types and names, on one link. A broker that has been withdrawn still counts, until it dials again. */
 const LISTED_LIMIT_BYTES = 64 * 1024 * 1024
+
+/** What a leaf has listed of one broker. */
+interface Heard {
+  weight: number
+  /** When each was first heard here. */
+  readonly claims: Map<string, number>
+}
 
 /** A leaf may speak for itself and for the leaves under it, whose names start with its own and a slash. */
 export function isWithinLeaf(name: string, leaf: string): boolean {
@@ -24,8 +32,11 @@ export function isWithinLeaf(name: string, leaf: string): boolean {
 export class LeafWarden implements Warden {
   private readonly access: Access
   private readonly context: RightsContext
-  private readonly heardClaims = new Map<string, Map<string, number>>()
+  private readonly heard = new Map<string, Heard>()
+  private readonly followed = new Set<string>()
   private listedBytes = 0
+  /** The parts of a long listing are kept as they are until its end. */
+  private gatheredBytes = 0
 
   constructor(principal: Principal, context: RightsContext) {
     this.access = new Access(principal)
@@ -53,7 +64,11 @@ export class LeafWarden implements Warden {
   screen(message: Message, filtersHeld: number): Message | undefined {
     const { principal } = this.access
     if (message.kind === 'forget') return isUnrestricted(principal) ? message : undefined
-    if (message.kind === 'follow') this.keep(ENTRY_WEIGHT)
+    if (message.kind === 'follow' && !this.followed.has(message.log)) {
+      this.followed.add(message.log)
+      this.keep(ENTRY_WEIGHT)
+    }
+    if (message.kind === 'unfollow' && this.followed.delete(message.log)) this.keep(-ENTRY_WEIGHT)
     if (message.kind === 'interest') {
       if (filtersHeld >= principal.quota.subscriptions && message.changes.some(({ add }) => add?.length)) {
         throw overQuota(principal, `${principal.quota.subscriptions} filters`)
@@ -62,7 +77,10 @@ export class LeafWarden implements Warden {
     }
     if (!('entries' in message)) return message
     const entries = message.entries.filter(({ name }) => isWithinLeaf(name, principal.name))
-    return { ...message, entries: entries.map((entry) => this.confine(entry, message.kind === 'entries')) }
+    if (message.kind !== 'entries') this.gatheredBytes = 0
+    else this.gatheredBytes += entries.reduce((sum, entry) => sum + weightOf(entry), ENTRY_WEIGHT)
+    this.check(this.gatheredBytes)
+    return { ...message, entries: entries.map((entry) => this.confine(entry)) }
   }
 
   /** An honest leaf refuses such events itself, so none of its own is lost here. */
@@ -82,17 +100,11 @@ export class LeafWarden implements Warden {
 
   private keep(weight: number): void {
     this.listedBytes += weight
-    if (this.listedBytes > LISTED_LIMIT_BYTES) throw overQuota(this.holder, '64 MiB of brokers, types and names')
+    this.check(this.listedBytes)
   }
 
-  /** Durable subscriptions come and go all day, so a name that is released is given back. */
-  private growthBy(entry: EntryUpdate): number {
-    const heard = this.heardClaims.get(entry.name)
-    if (!heard || entry.fresh) return weightOf(entry)
-    let weight = entry.types.reduce((sum, type) => sum + nameWeightOf(type), 0)
-    for (const [claim, madeAt] of new Map(entry.claims))
-      weight += nameWeightOf(claim) * (Number(madeAt !== null) - Number(heard.has(claim)))
-    return weight
+  private check(bytes: number): void {
+    if (bytes > LISTED_LIMIT_BYTES) throw overQuota(this.holder, '64 MiB of brokers, types and names')
   }
 
   private narrow(change: InterestChange): InterestChange[] {
@@ -104,20 +116,29 @@ export class LeafWarden implements Warden {
     ]
   }
 
-  private confine(entry: EntryUpdate, isPart: boolean): EntryUpdate {
-    // The parts of a long listing are kept as they are until its end.
-    this.keep(isPart ? weightOf(entry) : this.growthBy(entry))
-    const types = entry.types.filter((type) => this.access.writable(type) !== undefined)
-    if (!entry.claims) return { ...entry, types }
-    // A claim counts from when it was heard here, or a leaf could take any name by saying that it came first.
-    const before = this.heardClaims.get(entry.name)
-    const heard = (!entry.fresh && before) || new Map<string, number>()
-    this.heardClaims.set(entry.name, heard)
-    const claims = entry.claims.map(([claim, madeAt]): [string, number | null] => {
-      if (madeAt === null) heard.delete(claim)
-      else heard.set(claim, before?.get(claim) ?? this.context.clock.now())
-      return [claim, madeAt === null ? null : Math.max(madeAt, heard.get(claim)!)]
-    })
-    return { ...entry, types, claims }
+  /** Durable subscriptions come and go all day, so what is released, or is listed afresh, is given back. */
+  private confine(entry: EntryUpdate): EntryUpdate {
+    const before = this.heard.get(entry.name)
+    const weightBefore = before?.weight ?? 0
+    const heard = (!entry.fresh && before) || { weight: ENTRY_WEIGHT, claims: new Map<string, number>() }
+    this.heard.set(entry.name, heard)
+    for (const type of entry.types) heard.weight += nameWeightOf(type)
+    const claims = entry.claims
+      ?.filter(([claim]) => this.mayClaim(claim))
+      .map(([claim, madeAt]): [string, number | null] => {
+        heard.weight += nameWeightOf(claim) * (Number(madeAt !== null) - Number(heard.claims.has(claim)))
+        // A claim counts from when it was heard here, or a leaf could take any name by saying that it came first.
+        if (madeAt === null) heard.claims.delete(claim)
+        else heard.claims.set(claim, before?.claims.get(claim) ?? this.context.clock.now())
+        return [claim, madeAt === null ? null : Math.max(madeAt, heard.claims.get(claim)!)]
+      })
+    this.keep(heard.weight - weightBefore)
+    return { ...entry, types: entry.types.filter((type) => this.access.writable(type) !== undefined), claims }
+  }
+
+  /** Others' queries wait for, and are planned on the word of, whoever has a query or a part named after their input. */
+  private mayClaim(claim: string): boolean {
+    const results = claimedQuery(claim) ?? claimedPart(claim)
+    return results === undefined || this.access.writable(results) !== undefined
   }
 }
