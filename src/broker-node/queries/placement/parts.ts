@@ -38,9 +38,6 @@ export class Parts {
       throw new CovercastError('refused', `"${router.name}" keeps its log in memory, so it would lose the state.`)
     }
     const compiled = compile(statement.sql, statement.tables, this.host.functions)
-    // A placement may be a leaf's own work, and a part is stored, and readies the log, under the name that it gives.
-    if (compiled.name !== statement.name || compiled.table)
-      throw new CovercastError('refused', `The statement is not that of a ${queryClaim(statement.name)} with parts.`)
     checkRights(compiled, statement.owners, gatekeeper)
     if (this.host.queries.has(compiled.name)) return compiled
     this.host.shares.check(statement.owners.at(-1))
@@ -53,7 +50,7 @@ export class Parts {
     const outcome = await this.host.inTurn(async () => {
       const known = await this.claimFor(order)
       if (known && known.definition.part!.version >= order.role.version) return { query: undefined, live: undefined }
-      const compiled = this.check(order)
+      const compiled = this.compiledFor(order)
       const start = await this.startOf(order, known, compiled)
       if (!start) return undefined
       const query = await this.define(order, known, compiled, start)
@@ -73,7 +70,7 @@ export class Parts {
         const standing = newStanding()
         if (router.directory.own.offers(order.role.name)) standing.horizon = { stamp: log.now() }
         const role = { ...order.role, generation: NO_GENERATION, isFrozen: true }
-        await this.define({ ...order, role }, known, this.check(order), { standing, queries: [], startedAt: 0 })
+        await this.define({ ...order, role }, known, this.compiledFor(order), { standing, queries: [], startedAt: 0 })
         return standing.horizon.stamp
       }
       const { version } = order.role
@@ -114,6 +111,16 @@ export class Parts {
     const query = this.host.queries.get(name)
     if (query?.definition.part?.id !== id || query.definition.part.version !== version) throw overtaken()
     return query
+  }
+
+  /** A placement may be a leaf's own work, and a part is stored, and readies the log, under the name that it gives. */
+  private compiledFor(order: Order): Compiled {
+    const compiled = this.check(order)
+    if (compiled.name === order.statement.name && !compiled.table) return compiled
+    throw new CovercastError(
+      'refused',
+      `The statement is not that of a ${queryClaim(order.statement.name)} with parts.`,
+    )
   }
 
   /** The order's part, if it is here. One that is left from an earlier query of the name makes way. */
