@@ -1,5 +1,5 @@
 export { type ConnectOptions, connect } from './app/connect.js'
-export type { BrokerOptions } from './app/settings.js'
+export type { BrokerOptions } from './app/settings/settings.js'
 export { type Broker, startBroker } from './app/start-broker.js'
 export { explainQuery } from './cep/explain.js'
 export type { Functions, UserAggregate, UserScalar } from './cep/functions.js'

@@ -13,8 +13,8 @@ import { getJson, jsonChange } from '../storage/stored-json.js'
 import { parseAddress } from '../transport/address.js'
 import { createTransport, generateIdentity } from '../transport/libp2p-transport.js'
 import { loggerOf } from './logger.js'
-import type { Joined } from './network-broker.js'
-import { isInNetwork, type Settings } from './settings.js'
+import type { Joined } from './network/joining.js'
+import { isInNetwork, type Settings } from './settings/settings.js'
 
 export const IDENTITY_KEY = 'broker/identity'
 const NETWORK_KEY = 'broker/network'
@@ -38,7 +38,7 @@ interface NodeParts {
 
 /** Gives a broker the real clock, store and transport. */
 export async function assembleBroker(given: Settings, worker?: { isLeaving: boolean }): Promise<BrokerNode> {
-  const network = isInNetwork(given) ? await import('./network-broker.js') : undefined
+  const network = isInNetwork(given) ? await import('./network/joining.js') : undefined
   const joined = await (worker ? network?.joinAsWorker(given) : network?.joinNetwork(given))
   const settings = joined?.linked(given) ?? given
   const store = await openStore(settings)

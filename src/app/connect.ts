@@ -3,10 +3,10 @@ import type { Client } from '../client/client.js'
 import { optionCheck } from '../filters/option-names.js'
 import { CovercastError } from '../protocol/errors.js'
 import { isLoopback } from '../transport/address.js'
-import type { GrantSource } from './contexts.js'
 import { dialler, type Patience } from './dial.js'
-import { namesIn } from './home.js'
-import { DEFAULT_ADDRESS, orDefault } from './settings.js'
+import type { GrantSource } from './network/contexts.js'
+import { namesIn } from './network/home.js'
+import { DEFAULT_ADDRESS, orDefault } from './settings/settings.js'
 
 export type ConnectOptions = Patience &
   GrantSource & {
@@ -38,7 +38,10 @@ export async function connect(address?: string | readonly string[], options: Con
     throw new CovercastError('bad_address', "An address is text. Options come after it: connect('host:port', options).")
   }
   if (invitation !== undefined || context !== undefined) {
-    const [{ contextFrom }, { dialAs }] = await Promise.all([import('./contexts.js'), import('./network-client.js')])
+    const [{ contextFrom }, { dialAs }] = await Promise.all([
+      import('./network/contexts.js'),
+      import('./network/dialling.js'),
+    ])
     const { membership } = await contextFrom(options)
     return dialAs(membership, dialler(given ?? orDefault(membership.addresses), { ...patience, sealer }))
   }
@@ -53,5 +56,5 @@ export async function connect(address?: string | readonly string[], options: Con
       if (!isRefusal(error) || !(await holdsGrant())) throw error
     }
   }
-  return (await import('./network-client.js')).dialWithOwnGrant(dial)
+  return (await import('./network/dialling.js')).dialWithOwnGrant(dial)
 }

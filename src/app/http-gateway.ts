@@ -4,9 +4,9 @@ import type { Routes } from '../gateways/http/app.js'
 import { HttpServer } from '../gateways/http/server.js'
 import { messageOf } from '../protocol/errors.js'
 import { parseAddress } from '../transport/address.js'
-import { readTls, type Tls } from './exposure.js'
-import type { Gateway } from './reloading.js'
-import type { Settings } from './settings.js'
+import { readTls, type Tls } from './settings/exposure.js'
+import type { Gateway } from './settings/reloading.js'
+import type { Settings } from './settings/settings.js'
 import { claimingPort, offerPort } from './spare-ports.js'
 
 /** Where the next port up is taken, as with brokers on 7420, 7421 and 7422, HTTP goes this far up: 17420 and 17421. */

@@ -3,7 +3,7 @@ import { CovercastError } from '../protocol/errors.js'
 import { checked } from '../protocol/frame.js'
 import { type Keyring, keyringSchema, newKeyring, rotated } from '../security/keyring.js'
 import { Sealing } from '../security/sealing.js'
-import { createPrivate, readPrivate } from './home.js'
+import { createPrivate, readPrivate } from './network/home.js'
 
 async function readKeyring(path: string): Promise<Keyring> {
   const keyring = await readPrivate(path, keyringSchema, 'a keyring of format version 1')

@@ -1,6 +1,6 @@
 import type { Logger } from '../broker-node/system-events.js'
 import { printable } from '../filters/source.js'
-import type { Settings } from './settings.js'
+import type { Settings } from './settings/settings.js'
 
 /** Writes to standard error: lines of JSON, or for a terminal just the time, the level and the message. */
 export async function loggerOf({ log, logFormat }: Settings, broker: string): Promise<Logger | undefined> {

@@ -1,8 +1,8 @@
 import type { BrokerNode } from '../broker-node/broker-node.js'
 import { type MqttGateway, openMqttGateway } from '../gateways/mqtt/gateway.js'
 import { parseAddress } from '../transport/address.js'
-import { readTls } from './exposure.js'
-import type { Settings } from './settings.js'
+import { readTls } from './settings/exposure.js'
+import type { Settings } from './settings/settings.js'
 import { claimingPort } from './spare-ports.js'
 
 export async function serveMqtt(node: BrokerNode, address: string, settings: Settings): Promise<MqttGateway> {

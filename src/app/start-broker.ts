@@ -1,6 +1,6 @@
 import type { BrokerNode } from '../broker-node/broker-node.js'
-import type { Gateway } from './reloading.js'
-import { type BrokerOptions, checkedSettings, type Settings } from './settings.js'
+import type { Gateway } from './settings/reloading.js'
+import { type BrokerOptions, checkedSettings, type Settings } from './settings/settings.js'
 
 /** A running broker. */
 export interface Broker {
@@ -49,7 +49,7 @@ export async function runBroker(
 ): Promise<Broker> {
   const [{ QueryFiles, readQueryFiles }, { reloaderOf }] = await Promise.all([
     import('./query-files.js'),
-    import('./reloading.js'),
+    import('./settings/reloading.js'),
   ])
   const files = await readQueryFiles(settings.queries)
   const node = await assemble()
@@ -65,7 +65,7 @@ export async function runBroker(
     const connectors = await (await import('../gateways/postgres/gateway.js')).openConnectors(node)
     gateways.push(connectors)
     await node.joined
-    gateways.push(...(await (await import('./workers.js')).startWorkers(node, settings)))
+    gateways.push(...(await (await import('./cores/workers.js')).startWorkers(node, settings)))
     await queryFiles.apply(files)
     await connectors.declare(settings)
     const mqtt = settings.mqtt

@@ -1,6 +1,6 @@
 import type { Router } from '../routing/router.js'
 import { Subscriber } from '../routing/sink.js'
-import { eventsIn } from './arrears.js'
+import { eventsIn } from './inspection/arrears.js'
 
 const DRAIN_LIMIT_MS = 5000
 const STALL_MS = 500

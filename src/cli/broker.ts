@@ -1,8 +1,8 @@
 import { connect } from '../app/connect.js'
-import { currentContext } from '../app/current-context.js'
+import { currentContext } from '../app/network/current-context.js'
 import type { Client } from '../client/client.js'
 import { isLoopback } from '../transport/address.js'
-import { commaList } from './options.js'
+import { commaList } from './usage/options.js'
 
 export interface BrokerOptions {
   readonly broker?: string

@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module'
 import { Argument, Command, Option } from 'commander'
-import { addConfig, configOption } from './config-program.js'
-import { addCapture, addSink } from './connector-program.js'
-import { addDurable } from './durable-program.js'
-import { addKeys } from './keys-program.js'
-import { addNetwork } from './network-program.js'
+import { addConfig, configOption } from './usage/config.js'
+import { addCapture, addSink } from './usage/connector.js'
+import { addDurable } from './usage/durable.js'
+import { addKeys } from './usage/keys.js'
+import { addNetwork } from './usage/network.js'
 import {
   collect,
   commaList,
@@ -16,10 +16,10 @@ import {
   withBroker,
   withOutput,
   withReading,
-} from './options.js'
-import { addQuery } from './query-program.js'
-import { addTable } from './table-program.js'
-import { addWebhook } from './webhook-program.js'
+} from './usage/options.js'
+import { addQuery } from './usage/query.js'
+import { addTable } from './usage/table.js'
+import { addWebhook } from './usage/webhook.js'
 
 const FUNCTIONS = ['--functions <module>', 'a JavaScript module whose exports queries may call'] as const
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Publishing } from '../../src/broker-node/publishing.js'
+import { Publishing } from '../../src/broker-node/publishing/publishing.js'
 import { Block } from '../../src/protocol/block.js'
 import { EVENT_LIMIT_BYTES, FENCE, recordOf } from '../../src/protocol/record.js'
 import { blockOf, numbers, openLog, range, readAll } from '../storage/fixtures.js'

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { resultRow } from '../../src/cep/row.js'
 import { WholeSort } from '../../src/cep/runtime/whole-sort.js'
-import { fileShelf } from '../../src/cli/shelf.js'
+import { fileShelf } from '../../src/cli/scratch/shelf.js'
 
 test('rows that do not fit in memory come back from the shelf in time order, ties as they came', () => {
   const onDisk = fileShelf()

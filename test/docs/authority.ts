@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs'
 import { vi } from 'vitest'
-import { AuthorityFolder } from '../../dist/src/app/authority-folder.js'
+import { AuthorityFolder } from '../../dist/src/app/network/authority-folder.js'
 
 let turn = Promise.resolve()
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { afterEach, describe, expect, test, vi } from 'vitest'
-import { checkedSettings } from '../../src/app/settings.js'
+import { checkedSettings } from '../../src/app/settings/settings.js'
 import { layeredSettings } from '../../src/cli/config/layers.js'
 import { saved } from '../cli/scratch.js'
 import { dial, eventually, serve } from '../gateways/http-harness.js'

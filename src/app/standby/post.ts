@@ -4,10 +4,10 @@ import type { Transport } from '../../protocol/connection.js'
 import { SharedLog } from '../../storage/postgres/shared-log.js'
 import { formatAddress, parseAddress } from '../../transport/address.js'
 import { checkNetwork, defaultName, IDENTITY_KEY, type Identity, newIdentity, transportOf } from '../assembly.js'
-import type { KeepMembership } from '../contexts.js'
 import { loggerOf } from '../logger.js'
-import type { Joined } from '../network-broker.js'
-import { isInNetwork, type Settings } from '../settings.js'
+import type { KeepMembership } from '../network/contexts.js'
+import type { Joined } from '../network/joining.js'
+import { isInNetwork, type Settings } from '../settings/settings.js'
 import { Doorway } from './doorway.js'
 
 const MEMBERSHIP_PREFIX = 'broker/membership/'
@@ -36,7 +36,7 @@ export async function openPost(settings: Settings): Promise<Post> {
   const keep: KeepMembership = async ({ name, id }, make) => agreed(await logNamed(name), MEMBERSHIP_PREFIX + id, make)
   try {
     const joined = isInNetwork(settings)
-      ? await (await import('../network-broker.js')).joinNetwork(settings, keep)
+      ? await (await import('../network/joining.js')).joinNetwork(settings, keep)
       : undefined
     const log = await logNamed(settings.name)
     await checkNetwork(log, joined?.network)

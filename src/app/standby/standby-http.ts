@@ -3,9 +3,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { Server as SecureServer } from 'node:https'
 import { Admission } from '../../gateways/http/admission.js'
 import { listenAt } from '../../gateways/http/listening.js'
-import { readTls, type Tls } from '../exposure.js'
 import { placeHttp, welcomeOf } from '../http-gateway.js'
-import type { Settings } from '../settings.js'
+import { readTls, type Tls } from '../settings/exposure.js'
+import type { Settings } from '../settings/settings.js'
 
 const METRICS =
   '# HELP covercast_standby Whether the broker is standing by.\n# TYPE covercast_standby gauge\ncovercast_standby 1\n'

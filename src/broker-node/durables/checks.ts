@@ -4,7 +4,7 @@ import { CovercastError } from '../../protocol/errors.js'
 import { checkedTypes, takesType } from '../../protocol/names.js'
 import type { Askers } from '../../protocol/principal.js'
 import { Access, checkOwns, forbidden, owns } from '../../security/access.js'
-import { typeFault } from '../publishing-checks.js'
+import { typeFault } from '../publishing/checks.js'
 import type { DurableRecord } from './durable.js'
 import { keyReader } from './durable-run.js'
 

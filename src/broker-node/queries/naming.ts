@@ -1,7 +1,7 @@
 import { type Askers, isUnrestricted } from '../../protocol/principal.js'
 import type { Directory } from '../../routing/directory.js'
 import { Access, forbidden } from '../../security/access.js'
-import type { HeldTypes } from '../held-names.js'
+import type { HeldTypes } from '../publishing/held-names.js'
 
 /** Whether the askers may learn that there is a query of this name: they may read or publish its type. */
 export function mayKnowOf(askers: Askers): (name: string) => boolean {

@@ -19,7 +19,7 @@ import type { Neighbour } from '../../routing/neighbour.js'
 import type { Router } from '../../routing/router.js'
 import { HOP_LIMIT } from '../../routing/switchboard.js'
 import { Access, owns } from '../../security/access.js'
-import { checkedAttributes, recordFault, typeFault } from '../publishing-checks.js'
+import { checkedAttributes, recordFault, typeFault } from '../publishing/checks.js'
 import { vetoOf } from '../rights/publish-rights.js'
 import { readersOf } from './readers.js'
 

@@ -1,8 +1,8 @@
 import type { CaptureInfo, CaptureOptions, ConnectorInfo, SinkInfo, SinkOptions } from '../../protocol/connectors.js'
 import { type BrokerOptions, withClient } from '../broker.js'
-import { commaList } from '../options.js'
 import { byteSize, type ReportOptions, reportList } from '../output/reports.js'
 import { say } from '../terminal.js'
+import { commaList } from '../usage/options.js'
 import { readSmallFile } from '../user-code.js'
 
 type AddOptions<Options> = BrokerOptions & Partial<Options> & { passwordFile?: string }

@@ -1,6 +1,6 @@
 import { connect } from '../../app/connect.js'
-import { contextFrom, contextNamed, listContexts, readdress, removeContext } from '../../app/contexts.js'
-import { currentContext, switchContext } from '../../app/current-context.js'
+import { contextFrom, contextNamed, listContexts, readdress, removeContext } from '../../app/network/contexts.js'
+import { currentContext, switchContext } from '../../app/network/current-context.js'
 import { addressesOf, type BrokerOptions } from '../broker.js'
 import { type ReportOptions, reportList } from '../output/reports.js'
 import { say } from '../terminal.js'

@@ -1,7 +1,7 @@
 import { type BrokerOptions, withClient } from '../broker.js'
-import { commaList } from '../options.js'
 import { type ReportOptions, reportList } from '../output/reports.js'
 import { counted, say } from '../terminal.js'
+import { commaList } from '../usage/options.js'
 
 export function fields(types: string, options: BrokerOptions & ReportOptions): Promise<void> {
   return withClient(options, async (client) => {

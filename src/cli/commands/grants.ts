@@ -1,5 +1,5 @@
-import { AuthorityFolder, type Issued } from '../../app/authority-folder.js'
-import { createPrivate } from '../../app/home.js'
+import { AuthorityFolder, type Issued } from '../../app/network/authority-folder.js'
+import { createPrivate } from '../../app/network/home.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Rule } from '../../protocol/principal.js'
 import { formatTime, UNIT_MS, validTime } from '../../protocol/time.js'

@@ -1,6 +1,6 @@
 import { createKeyring, rotateKeyring } from '../../app/keyring-file.js'
-import { commaList } from '../options.js'
 import { say } from '../terminal.js'
+import { commaList } from '../usage/options.js'
 import { UsageError } from '../usage-error.js'
 
 export async function init(

@@ -4,10 +4,10 @@ import { GapError } from '../../client/event.js'
 import type { Gap } from '../../protocol/position.js'
 import { type BrokerOptions, withClient } from '../broker.js'
 import { warnOfMisspeltTypes, warnOfUnseenFields } from '../filter-check.js'
-import { commaList } from '../options.js'
 import { type EventOutputOptions, eventPrinter } from '../output/events.js'
 import { stopRequested } from '../signals.js'
 import { counted, say, write } from '../terminal.js'
+import { commaList } from '../usage/options.js'
 
 interface SubOptions extends BrokerOptions, EventOutputOptions, SubscribeOptions {
   readonly count?: number

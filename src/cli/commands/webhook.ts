@@ -1,9 +1,9 @@
 import type { WebhookInfo } from '../../client/webhooks.js'
 import type { WebhookOptions } from '../../protocol/webhooks.js'
 import { type BrokerOptions, withClient } from '../broker.js'
-import { commaList } from '../options.js'
 import { type ReportOptions, reportList } from '../output/reports.js'
 import { say, write } from '../terminal.js'
+import { commaList } from '../usage/options.js'
 import { readSmallFile } from '../user-code.js'
 
 type AddOptions = BrokerOptions & Partial<WebhookOptions> & { secretFile?: string }

@@ -1,8 +1,8 @@
-import { formsOf, partsOf, type Shape, settingsIn } from '../../app/setting-keys.js'
-import { settingsShape } from '../../app/settings.js'
+import { formsOf, partsOf, type Shape, settingsIn } from '../../app/settings/keys.js'
+import { settingsShape } from '../../app/settings/settings.js'
 import { didYouMean } from '../../filters/source.js'
-import { commaList } from '../options.js'
 import { say } from '../terminal.js'
+import { commaList } from '../usage/options.js'
 
 export type Layer = Record<string, unknown>
 

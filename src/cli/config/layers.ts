@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path'
 import { loadFunctions } from '../../app/functions-module.js'
-import type { BrokerOptions } from '../../app/settings.js'
+import type { BrokerOptions } from '../../app/settings/settings.js'
 import { messageOf } from '../../protocol/errors.js'
 import { UsageError } from '../usage-error.js'
 import { readSmallFile } from '../user-code.js'

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
-import { scratchFile } from '../scratch.js'
+import { scratchFile } from '../scratch/scratch-file.js'
 import { linesOf } from './lines.js'
 
 export interface Timed {

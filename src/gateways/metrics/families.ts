@@ -1,5 +1,5 @@
-import { type Arrear, eventsIn, oldestAgeMs } from '../../broker-node/arrears.js'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
+import { type Arrear, eventsIn, oldestAgeMs } from '../../broker-node/inspection/arrears.js'
 import type { CaptureInfo, SinkInfo } from '../../protocol/connectors.js'
 import type { DurableInfo } from '../../protocol/durables.js'
 import type { QueryInfo } from '../../protocol/queries.js'

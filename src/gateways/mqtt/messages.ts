@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import type { IPublishPacket, QoS, UserProperties } from 'mqtt-packet'
-import { jsonFault } from '../../broker-node/publishing-checks.js'
+import { jsonFault } from '../../broker-node/publishing/checks.js'
 import type { MqttAttributes } from '../../protocol/mqtt-attributes.js'
 import type { Attributes } from '../../protocol/record.js'
 

@@ -1,5 +1,5 @@
 import type pg from 'pg'
-import { typeFault } from '../../../broker-node/publishing-checks.js'
+import { typeFault } from '../../../broker-node/publishing/checks.js'
 import type { CaptureSpec } from '../../../protocol/connectors.js'
 import { CovercastError, messageOf } from '../../../protocol/errors.js'
 import { isReservedType } from '../../../protocol/names.js'

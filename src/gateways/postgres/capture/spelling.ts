@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { jsonFault } from '../../../broker-node/publishing-checks.js'
+import { jsonFault } from '../../../broker-node/publishing/checks.js'
 import { JSON_DEPTH_LIMIT } from '../../../protocol/record.js'
 
 /** Turns PostgreSQL's text for a value into JSON. The snapshot and the stream both give that text. */

@@ -1,5 +1,5 @@
 import type pg from 'pg'
-import { typeFault } from '../../../broker-node/publishing-checks.js'
+import { typeFault } from '../../../broker-node/publishing/checks.js'
 import { listQueries } from '../../../broker-node/queries/services.js'
 import type { Client } from '../../../client/client.js'
 import { type Event, GapError } from '../../../client/event.js'
