@@ -1,3 +1,4 @@
+import { sleep } from '../protocol/clock.js'
 import type { Router } from '../routing/router.js'
 import { Subscriber } from '../routing/sink.js'
 import { eventsIn } from './inspection/arrears.js'
@@ -19,7 +20,7 @@ export async function drainReaders(router: Router): Promise<void> {
     const nowMs = clock.monotonic()
     if (owed < least) [least, headwayAtMs] = [owed, nowMs]
     if (nowMs - headwayAtMs >= STALL_MS || nowMs - startMs >= DRAIN_LIMIT_MS) return
-    await new Promise<void>((resolve) => clock.after(LOOK_MS, resolve))
+    await sleep(clock, LOOK_MS)
   }
 }
 

@@ -20,6 +20,15 @@ export const systemClock: Clock = {
   soon: (task) => void setImmediate(task),
 }
 
+/** Awaiting this lets the I/O that is ready go first, so that long work holds up nobody. */
+export function nextTurn(clock: Clock): Promise<void> {
+  return new Promise((resolve) => clock.soon(resolve))
+}
+
+export function sleep(clock: Clock, delayMs: number): Promise<void> {
+  return new Promise((resolve) => clock.after(delayMs, resolve))
+}
+
 /** Runs `task` at each interval until the returned function is called. */
 export function every(clock: Clock, intervalMs: number, task: () => void): () => void {
   const run = (): void => {

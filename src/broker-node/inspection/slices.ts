@@ -1,4 +1,4 @@
-import type { Clock } from '../../protocol/clock.js'
+import { type Clock, nextTurn } from '../../protocol/clock.js'
 
 const SLICE_MS = 2
 
@@ -12,7 +12,7 @@ export async function inSlices<Item>(
   for (const item of items) {
     if (visit(item) === false) return
     if (clock.monotonic() < untilMs) continue
-    await new Promise<void>((resolve) => clock.soon(resolve))
+    await nextTurn(clock)
     untilMs = clock.monotonic() + SLICE_MS
   }
 }

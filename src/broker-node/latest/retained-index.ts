@@ -1,4 +1,5 @@
 import { BTreeEx as BTree } from 'sorted-btree/extended/index.js'
+import { nextTurn } from '../../protocol/clock.js'
 import { RETAINED_TYPE } from '../../protocol/names.js'
 import type { Router } from '../../routing/router.js'
 import { keyReader } from '../../storage/event-key.js'
@@ -55,7 +56,7 @@ export class RetainedIndex {
 
   private async readOn(): Promise<void> {
     const { log, clock } = this.router
-    await new Promise<void>((resolve) => clock.soon(resolve))
+    await nextTurn(clock)
     const { block, to } = await log.read({ epoch: log.epoch, position: this.readTo }, [RETAINED_TYPE], READ_BYTES)
     for (let at = 0; at < block.count; at++) {
       const key = keyOf(block, at)!

@@ -3,6 +3,7 @@ import type { Name } from '../../cep/sql/ast.js'
 import { parseStatements } from '../../cep/sql/statements.js'
 import { errorAt, type Source } from '../../filters/source.js'
 import { call } from '../../protocol/circuits.js'
+import { nextTurn } from '../../protocol/clock.js'
 import type { Askers } from '../../protocol/principal.js'
 import { type Applied, appliedSchema, type QueryInfo, rejectedType } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
@@ -35,7 +36,7 @@ export async function applyStatements(
   const statements = parseStatements(source)
   const names = new Set([...catalog.keys(), ...statements.map((statement) => publishedName(statement, source).text)])
   // Planning a long file in one go would keep routing, and heartbeats, waiting.
-  const giveWay = () => new Promise<void>((resolve) => router.clock.soon(resolve))
+  const giveWay = () => nextTurn(router.clock)
   for (const statement of statements) {
     await giveWay()
     const name = publishedName(statement, source)

@@ -2,6 +2,7 @@ import { explainPlan } from '../../cep/explain.js'
 import { certainReads } from '../../cep/field-check.js'
 import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
+import { nextTurn, sleep } from '../../protocol/clock.js'
 import { messageOf } from '../../protocol/errors.js'
 import type { Gap } from '../../protocol/position.js'
 import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
@@ -133,7 +134,7 @@ export class HostedQuery implements Task {
   /** A large state takes seconds to load, and routing cannot wait so long. */
   private async load({ query }: RunningQuery): Promise<void> {
     const { store, router } = this.context
-    const giveWay = () => new Promise<void>((resolve) => router.clock.soon(resolve))
+    const giveWay = () => nextTurn(router.clock)
     for (const _ of query.load(await readState(store, this.definition, giveWay))) await giveWay()
   }
 
@@ -185,7 +186,7 @@ export class HostedQuery implements Task {
       if (now >= stamp) return
       if (now > reached) [reached, reachedAtMs] = [now, clock.monotonic()]
       running.want(Math.max(stamp, this.context.log.now()))
-      await new Promise<void>((resolve) => clock.after(LOOK_MS, resolve))
+      await sleep(clock, LOOK_MS)
     }
   }
 

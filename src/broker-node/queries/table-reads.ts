@@ -3,6 +3,7 @@ import { bareName } from '../../cep/windows/clauses.js'
 import { compileFilter, type Filter } from '../../filters/filter.js'
 import { toText } from '../../filters/values.js'
 import { answering, call, type Outcome } from '../../protocol/circuits.js'
+import { sleep } from '../../protocol/clock.js'
 import { CovercastError } from '../../protocol/errors.js'
 import { queryClaim } from '../../protocol/queries.js'
 import { type TablePage, type TableRead, tablePageSchema, tableReadSchema } from '../../protocol/tables.js'
@@ -84,6 +85,6 @@ async function caughtUp(query: HostedQuery, host: QueryHost, { log, clock }: Que
   for (let pauseMs = 1; query.resultsThrough() <= askedAt; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
     const { state, waitingFor } = query.info
     if (host.isClosed || state === 'paused' || waitingFor.some(({ up }) => !up) || clock.monotonic() >= giveUpMs) return
-    await new Promise<void>((resolve) => clock.after(pauseMs, resolve))
+    await sleep(clock, pauseMs)
   }
 }

@@ -1,6 +1,7 @@
 import type { ISubscribePacket, ISubscription, IUnsubscribePacket } from 'mqtt-packet'
 import type { Event } from '../../client/event.js'
 import type { Subscription } from '../../client/subscription.js'
+import { sleep } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import { isReservedType } from '../../protocol/names.js'
 import type { Device } from './device.js'
@@ -171,7 +172,7 @@ export class Subscriptions {
     try {
       while (!feed.ended) {
         await this.forward(feed).catch(unlessPassing)
-        if (!feed.ended) await new Promise<void>((resolve) => this.device.clock.after(RETRY_MS, resolve))
+        if (!feed.ended) await sleep(this.device.clock, RETRY_MS)
         if (!feed.ended) await this.reopen(feed)
       }
     } catch (error) {
