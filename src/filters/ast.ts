@@ -15,7 +15,7 @@ export type DurationUnit = 'millisecond' | 'second' | 'minute' | 'hour' | 'day'
 export type CastType = 'double' | 'bigint' | 'varchar' | 'boolean' | 'timestamp' | 'date'
 
 /** `-5` is one literal. Only integers beyond 2^53 are bigints. */
-export interface Literal extends Span {
+interface Literal extends Span {
   readonly kind: 'literal'
   readonly value: LiteralValue
 }
@@ -57,19 +57,19 @@ export interface Duration extends Span {
 }
 
 /** `TIMESTAMP '…'` or `DATE '…'`. It stays text here, since its instant may depend on the query's time zone. */
-export interface Timestamp extends Span {
+interface Timestamp extends Span {
   readonly kind: 'timestamp'
   readonly text: string
 }
 
 /** Two or more operands, none of the same kind as this node: chains are flattened. */
-export interface Logic extends Span {
+interface Logic extends Span {
   readonly kind: 'and' | 'or'
   readonly operands: readonly Expression[]
 }
 
 /** Also stands for the NOT in `NOT IN`, `NOT LIKE`, `NOT BETWEEN` and `IS NOT`. */
-export interface Not extends Span {
+interface Not extends Span {
   readonly kind: 'not'
   readonly operand: Expression
 }
@@ -114,14 +114,14 @@ export interface Like extends Span {
 }
 
 /** `IS NULL`, `IS TRUE` or `IS FALSE`. Never NULL itself. */
-export interface Is extends Span {
+interface Is extends Span {
   readonly kind: 'is'
   readonly operand: Expression
   readonly value: null | boolean
 }
 
 /** `IS DISTINCT FROM`. */
-export interface Distinct extends Span {
+interface Distinct extends Span {
   readonly kind: 'distinct'
   readonly left: Expression
   readonly right: Expression
@@ -134,7 +134,7 @@ export interface Arithmetic extends Span {
   readonly right: Expression
 }
 
-export interface Negate extends Span {
+interface Negate extends Span {
   readonly kind: 'negate'
   readonly operand: Expression
 }
@@ -192,13 +192,13 @@ export interface Frame {
 }
 
 /** Only as an argument: `count(*)`, `COUNT(A.*)`. */
-export interface Star extends Span {
+interface Star extends Span {
   readonly kind: 'star'
   readonly qualifier?: string
 }
 
 /** Only as an argument: `g -> g.rssi > -118`. */
-export interface Lambda extends Span {
+interface Lambda extends Span {
   readonly kind: 'lambda'
   readonly parameter: string
   readonly body: Expression

@@ -24,7 +24,7 @@ import { pathReader, readStep } from './paths.js'
 import { errorAt } from './source.js'
 import { toNumber, toText } from './values.js'
 
-export type { CompileChild, Evaluator, Scope }
+export type { Evaluator, Scope }
 
 /** Compiles to closures: users' text never becomes code. Throws SourceError on what could never be evaluated. */
 export function compileExpression<Row>(node: Expression, scope: Scope<Row>): Evaluator<Row> {

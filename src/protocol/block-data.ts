@@ -11,5 +11,3 @@ export function parserFor(block: Block): (json: string) => Json {
 function parseBracketed(json: string): Json {
   return json.charCodeAt(0) === 0x7b ? JSON.parse(json) : parseJson(json)
 }
-
-export { parserFor as sharedParserFor }

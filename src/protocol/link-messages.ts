@@ -12,7 +12,7 @@ const recordSchema = z.object({ name: nameSchema, version: count, links: z.array
 export type MeshRecord = z.infer<typeof recordSchema>
 
 /** What is known of one broker and its log. `types` and `claims` add to those told before, unless the entry is `fresh`. */
-export const entrySchema = z.object({
+const entrySchema = z.object({
   name: nameSchema,
   logId: z.string().max(100),
   attachment: z.number(),

@@ -2,10 +2,10 @@ import { z } from 'zod'
 import { typeSchema } from './names.js'
 
 /** Events of `type` for which `filter` is true. `*` stands for every type but the brokers' own, and `$sys.*` for those. */
-export const ruleSchema = z.object({ type: typeSchema, filter: z.string().default('') })
+const ruleSchema = z.object({ type: typeSchema, filter: z.string().default('') })
 export type Rule = z.infer<typeof ruleSchema>
 
-export const rightsSchema = z.object({
+const rightsSchema = z.object({
   publish: z.array(ruleSchema).max(1000).default([]),
   subscribe: z.array(ruleSchema).max(1000).default([]),
   /** May make queries and tables, and manage its own. */
@@ -13,10 +13,10 @@ export const rightsSchema = z.object({
   /** May do everything. */
   admin: z.boolean().default(false),
 })
-export type Rights = z.infer<typeof rightsSchema>
+type Rights = z.infer<typeof rightsSchema>
 
 /** What one grant may use at one broker. */
-export const quotaSchema = z.object({
+const quotaSchema = z.object({
   connections: z.int().positive().default(10_000),
   subscriptions: z.int().positive().default(1_000_000),
   eventsPerSecond: z.number().positive().default(5_000_000),
@@ -25,7 +25,7 @@ export const quotaSchema = z.object({
     .positive()
     .default(4 * 1024 ** 3),
 })
-export type Quota = z.infer<typeof quotaSchema>
+type Quota = z.infer<typeof quotaSchema>
 
 /** The holder of a grant that has been verified. Where a broker belongs to no network there is none, and all is allowed. */
 export const principalSchema = z.object({

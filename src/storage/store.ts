@@ -7,7 +7,7 @@ export type Change = [key: string, value: Buffer | undefined]
  * The log is cut into chunks of consecutive events that share a stamp, and a batch is one chunk's events of one type.
  * So reading whole chunks gives an unbroken run of positions, however the types interleave.
  */
-export interface BatchKey {
+interface BatchKey {
   /** The log's number for the type. */
   type: number
   /** The position at which the chunk ends. */

@@ -23,7 +23,7 @@ const account = { cwd: tmpdir(), ...(process.getuid?.() === 0 && { uid: idOf('-u
 const run = async (program: string, ...args: string[]): Promise<string> =>
   (await promisify(execFile)(program, args, account)).stdout.trim()
 
-export async function freePort(): Promise<number> {
+async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1')
   await once(server, 'listening')
   const { port } = server.address() as AddressInfo

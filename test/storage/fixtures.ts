@@ -22,7 +22,7 @@ export async function setFormat(folder, format) {
 
 const nextTurn = () => new Promise((resolve) => setImmediate(resolve))
 
-export class ManualClock {
+class ManualClock {
   wallMs = Date.UTC(2030, 0, 1)
   elapsedMs = 0
   timers = new Set<{ atMs: number; task: () => void }>()
@@ -53,7 +53,7 @@ export class ManualClock {
 }
 
 /** A disk whose commits can be held up, or made to fail. */
-export class FaultyStore extends MemoryStore {
+class FaultyStore extends MemoryStore {
   durable = true
   commits = 0
   fails = (_commit) => false

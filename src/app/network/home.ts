@@ -27,7 +27,7 @@ export async function namesIn(folder: string): Promise<string[]> {
     .sort()
 }
 
-export function ifAbsent(error: NodeJS.ErrnoException): undefined {
+function ifAbsent(error: NodeJS.ErrnoException): undefined {
   if (error.code !== 'ENOENT') throw error
 }
 
