@@ -13,7 +13,6 @@ const rightsSchema = z.object({
   /** May do everything. */
   admin: z.boolean().default(false),
 })
-type Rights = z.infer<typeof rightsSchema>
 
 /** What one grant may use at one broker. */
 const quotaSchema = z.object({
@@ -25,7 +24,6 @@ const quotaSchema = z.object({
     .positive()
     .default(4 * 1024 ** 3),
 })
-type Quota = z.infer<typeof quotaSchema>
 
 /** The holder of a grant that has been verified. Where a broker belongs to no network there is none, and all is allowed. */
 export const principalSchema = z.object({
