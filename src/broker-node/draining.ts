@@ -1,6 +1,6 @@
 import { sleep } from '../protocol/clock.js'
+import { Subscriber } from '../routing/recipient.js'
 import type { Router } from '../routing/router.js'
-import { Subscriber } from '../routing/sink.js'
 import { eventsIn } from './inspection/arrears.js'
 
 const DRAIN_LIMIT_MS = 5000

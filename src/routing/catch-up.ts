@@ -4,7 +4,7 @@ import type { Feed } from './feed.js'
 import type { Interest } from './interest.js'
 import type { LogReader } from './log-reader.js'
 import { matchBlock } from './matcher.js'
-import { Subscriber } from './sink.js'
+import { Subscriber } from './recipient.js'
 import type { Tap } from './tap.js'
 
 const READ_BYTES = 1024 * 1024

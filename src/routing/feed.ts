@@ -7,7 +7,7 @@ import {
   type Stretch,
   stampBefore,
 } from '../protocol/position.js'
-import type { Sink } from './sink.js'
+import type { Sink } from './recipient.js'
 import type { Tap } from './tap.js'
 
 /** A start at the time when a subscriber began, or at `since` if that is earlier. It takes a reading of the log's clock. */

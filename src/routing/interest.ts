@@ -4,7 +4,7 @@ import type { WantedFields } from '../protocol/gleaning.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import { Cover } from './cover.js'
 import type { Neighbour } from './neighbour.js'
-import { type Sink, Subscriber } from './sink.js'
+import { type Sink, Subscriber } from './recipient.js'
 
 /** How many filters new covers take in, all together, before other work has its turn. */
 const LOADS_PER_SLICE = 500

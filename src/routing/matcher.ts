@@ -5,7 +5,7 @@ import { BlockEnvelope } from '../protocol/envelope.js'
 import { WantedFields } from '../protocol/gleaning.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Demand, Interest } from './interest.js'
-import type { Sink } from './sink.js'
+import type { Sink } from './recipient.js'
 
 /** A sink, and its events as indexes into a block. */
 export type Match = [sink: Sink, picks: number[]]

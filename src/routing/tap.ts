@@ -5,7 +5,7 @@ import { deliverFrom, Feed, type StartByAge } from './feed.js'
 import type { Interest } from './interest.js'
 import { type Match, matchBlock } from './matcher.js'
 import type { Neighbour } from './neighbour.js'
-import { type Sink, Subscriber } from './sink.js'
+import { type Sink, Subscriber } from './recipient.js'
 
 const CROWD = 256
 /** The results of a crowd of queries come between its events, and go to few sinks. */

@@ -4,7 +4,7 @@ import { logIdOf } from '../protocol/position.js'
 import type { Directory } from './directory.js'
 import type { LogReader } from './log-reader.js'
 import { Neighbour } from './neighbour.js'
-import type { Subscriber } from './sink.js'
+import type { Subscriber } from './recipient.js'
 import { Tap, type TapContext } from './tap.js'
 
 export interface TapsContext extends TapContext {

@@ -1,6 +1,6 @@
 import type { Cursor } from '../protocol/position.js'
 import type { Shares } from '../protocol/shares.js'
-import type { Subscriber } from './sink.js'
+import type { Subscriber } from './recipient.js'
 
 const TAP_BYTES = 1500
 const FEED_BYTES = 500

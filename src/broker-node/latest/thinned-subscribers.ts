@@ -11,8 +11,8 @@ import {
 import { checkedTypes } from '../../protocol/names.js'
 import type { Gap, Span } from '../../protocol/position.js'
 import type { Askers } from '../../protocol/principal.js'
+import { type Maker, Subscriber } from '../../routing/recipient.js'
 import type { Router } from '../../routing/router.js'
-import { type Maker, Subscriber } from '../../routing/sink.js'
 import { Backlog } from './thinned-backlog.js'
 
 /** A reader that nothing matches is told this often where it is, so that retention raises no false gap. */

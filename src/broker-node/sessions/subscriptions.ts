@@ -11,8 +11,8 @@ import {
   SUBSCRIPTION_WINDOW_BYTES,
   type SubscribeRequest,
 } from '../../protocol/session-messages.js'
+import { type Maker, Subscriber } from '../../routing/recipient.js'
 import type { Router } from '../../routing/router.js'
-import { type Maker, Subscriber } from '../../routing/sink.js'
 import type { Tap } from '../../routing/tap.js'
 import type { ClientRights } from '../rights/client-rights.js'
 import type { SystemEvents } from '../system-events.js'

@@ -6,7 +6,7 @@ import { ANY_TYPE, takesType } from '../../protocol/names.js'
 import type { Askers } from '../../protocol/principal.js'
 import type { TracedBroker, TracedReader } from '../../protocol/trace.js'
 import type { Interest } from '../../routing/interest.js'
-import type { Sink, Subscriber } from '../../routing/sink.js'
+import type { Sink, Subscriber } from '../../routing/recipient.js'
 import { owns } from '../../security/access.js'
 
 const LISTED_MATCHES = 100

@@ -5,8 +5,8 @@ import type { DurableInfo } from '../../protocol/durables.js'
 import type { QueryInfo } from '../../protocol/queries.js'
 import type { LinkStatus, Status, StoreStatus } from '../../protocol/status.js'
 import type { Feed } from '../../routing/feed.js'
+import { type Maker, Subscriber } from '../../routing/recipient.js'
 import type { Router } from '../../routing/router.js'
-import { type Maker, Subscriber } from '../../routing/sink.js'
 import { by, counter, type Family, gauge, histogram, mostOf, type Sample, sumOf } from './family.js'
 
 export function trafficFamilies({ system: { meters }, sessions, log }: BrokerNode, status: Status): Family[] {
