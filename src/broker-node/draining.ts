@@ -28,9 +28,9 @@ export async function drainReaders(router: Router): Promise<void> {
 function owedBy({ taps, name }: Router): number {
   let owed = 0
   for (const feed of taps.get(name)!.feeds) {
-    const { sink } = feed
-    if (!(sink instanceof Subscriber)) owed += eventsIn(feed) + Number(!sink.hasRoom(name))
-    else if (sink.maker.kind === 'subscription') owed += eventsIn(feed)
+    const { recipient } = feed
+    if (!(recipient instanceof Subscriber)) owed += eventsIn(feed) + Number(!recipient.hasRoom(name))
+    else if (recipient.maker.kind === 'subscription') owed += eventsIn(feed)
   }
   return owed
 }

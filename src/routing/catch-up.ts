@@ -54,14 +54,15 @@ export class CatchUp {
 
   private async read(feed: Feed, start: Start, crowded: boolean): Promise<void> {
     const { interest, reader, nowMs } = this.context
-    const { tap, sink } = feed
+    const { tap, recipient } = feed
     const { changes } = tap
     const { revision } = interest
-    const alone = !crowded && sink instanceof Subscriber
+    const alone = !crowded && recipient instanceof Subscriber
     // In a crowd, a feed first only finds its place, and then goes on with the others.
-    const limitBytes = crowded && feed.place?.epoch !== tap.place?.epoch ? 0 : Math.min(READ_BYTES, sink.windowBytes)
+    const limitBytes =
+      crowded && feed.place?.epoch !== tap.place?.epoch ? 0 : Math.min(READ_BYTES, recipient.windowBytes)
     const read: Read = { log: tap.name, start, limitBytes }
-    if (alone) read.selector = { types: [...sink.types], filter: sink.filter }
+    if (alone) read.selector = { types: [...recipient.types], filter: recipient.filter }
     tap.due.delete(feed)
     feed.reading = true
     this.running.set(tap, (this.running.get(tap) ?? 0) + 1)
@@ -69,20 +70,20 @@ export class CatchUp {
     let atHead = false
     let failure: unknown
     try {
-      const stretch = await reader.read(tap, read, crowded ? [...interest.demands.keys()] : sink.wantedTypes())
+      const stretch = await reader.read(tap, read, crowded ? [...interest.demands.keys()] : recipient.wantedTypes())
       // News of the log's types must reach a neighbour before any place that lies past their first events.
-      if (!(sink instanceof Subscriber)) this.context.announce()
+      if (!(recipient instanceof Subscriber)) this.context.announce()
       const { block } = stretch
-      const matched = new Map(alone ? [[sink, [...block.starts.keys()]]] : matchBlock(interest, tap.name, block))
+      const matched = new Map(alone ? [[recipient, [...block.starts.keys()]]] : matchBlock(interest, tap.name, block))
       const others = crowded ? [...tap.due].filter((other) => isAt(other, start) || other.isWithin(stretch)) : []
       for (const each of [feed, ...others]) {
         if (!tap.feeds.has(each) || !each.open || each.required > revision) continue
-        if (each !== feed && !each.sink.hasRoom(tap.name)) continue
-        each.serve(stretch, matched.get(each.sink) ?? [], each === feed || isAt(each, start), nowMs())
+        if (each !== feed && !each.recipient.hasRoom(tap.name)) continue
+        each.serve(stretch, matched.get(each.recipient) ?? [], each === feed || isAt(each, start), nowMs())
         atHead ||= each === feed && isHead(stretch, tap, changes)
         if (each !== feed) served.push(each)
       }
-      for (const each of served) each.sink.flush()
+      for (const each of served) each.recipient.flush()
     } catch (error) {
       failure = error
     }

@@ -7,7 +7,7 @@ import {
   type Stretch,
   stampBefore,
 } from '../protocol/position.js'
-import type { Sink } from './recipient.js'
+import type { Recipient } from './recipient.js'
 import type { Tap } from './tap.js'
 
 /** A start at the time when a subscriber began, or at `since` if that is earlier. It takes a reading of the log's clock. */
@@ -18,9 +18,9 @@ export interface StartByAge {
   gapsSince?: number
 }
 
-/** One sink's cursor over one log. While it is not live, it is served by reading the log back. */
+/** One recipient's cursor over one log. While it is not live, it is served by reading the log back. */
 export class Feed {
-  readonly sink: Sink
+  readonly recipient: Recipient
   readonly tap: Tap
   /** Out of date while the feed is live: it is then at the tap's place. */
   start: Start | StartByAge
@@ -28,14 +28,14 @@ export class Feed {
   reading = false
   /** A neighbour's feed waits while its filters for one of the log's types have not come. */
   open = true
-  /** The revision that includes the sink's filters. Only events matched at that or later are all of its events. */
+  /** The revision that includes the recipient's filters. Only events matched at that or later are all of its events. */
   required: number
-  /** Set where `start` may lie before the sink began: older events are then left out. */
+  /** Set where `start` may lie before the recipient began: older events are then left out. */
   notBeforeMs: number | undefined
   private readonly toldLost = new Map<string, number>()
 
-  constructor(sink: Sink, tap: Tap, start: Start | StartByAge, required: number) {
-    this.sink = sink
+  constructor(recipient: Recipient, tap: Tap, start: Start | StartByAge, required: number) {
+    this.recipient = recipient
     this.tap = tap
     this.start = start
     this.required = required
@@ -52,7 +52,7 @@ export class Feed {
     return place?.epoch === epoch && place.position >= after && place.position < to
   }
 
-  /** Delivers what is new to the sink of a stretch that was read for this feed (`own`), or that it is within. */
+  /** Delivers what is new to the recipient of a stretch that was read for this feed (`own`), or that it is within. */
   serve(stretch: Stretch, picks: number[], own: boolean, nowMs: number): void {
     const { block, ...span } = stretch
     const after = own ? span.after : this.place!.position
@@ -60,7 +60,7 @@ export class Feed {
     span.gaps = [...this.lostWithOldLog(span), ...this.untold(gaps, span, after, nowMs)]
     this.start = { epoch: span.epoch, position: span.to }
     const fresh = after > span.after ? picks.filter((at) => block.positions[at]! > after) : picks
-    deliverFrom(this.sink, this.tap.name, span, block, fresh, this.notBeforeMs, nowMs)
+    deliverFrom(this.recipient, this.tap.name, span, block, fresh, this.notBeforeMs, nowMs)
   }
 
   /** A gap can reach past the end of a read, and so come with the next one too. */
@@ -94,9 +94,9 @@ export class Feed {
   }
 }
 
-/** Delivers the sink's part of a stretch, less what was read back from before `notBeforeMs`. */
+/** Delivers the recipient's part of a stretch, less what was read back from before `notBeforeMs`. */
 export function deliverFrom(
-  sink: Sink,
+  recipient: Recipient,
   log: string,
   span: Span,
   block: Stretch['block'],
@@ -105,7 +105,9 @@ export function deliverFrom(
   nowMs: number,
 ): void {
   const first = span.reading && notBeforeMs !== undefined ? stampBefore(span.reading, nowMs - notBeforeMs) : undefined
-  const gaps = span.gaps?.filter((gap) => gap.stamp >= (first ?? 0) && (gap.type === undefined || sink.takes(gap.type)))
+  const gaps = span.gaps?.filter(
+    (gap) => gap.stamp >= (first ?? 0) && (gap.type === undefined || recipient.takes(gap.type)),
+  )
   const own = gaps ? { ...span, gaps: gaps.length > 0 ? gaps : undefined } : span
-  sink.deliver(log, own, block, first === undefined ? picks : picks.filter((at) => block.stamps[at]! >= first))
+  recipient.deliver(log, own, block, first === undefined ? picks : picks.filter((at) => block.stamps[at]! >= first))
 }

@@ -4,7 +4,7 @@ import type { WantedFields } from '../protocol/gleaning.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import { Cover } from './cover.js'
 import type { Neighbour } from './neighbour.js'
-import { type Sink, Subscriber } from './recipient.js'
+import { type Recipient, Subscriber } from './recipient.js'
 
 /** How many filters new covers take in, all together, before other work has its turn. */
 const LOADS_PER_SLICE = 500
@@ -17,15 +17,15 @@ const LENT_LIMIT = 8
  */
 export type Audience = 'up' | 'down' | Neighbour
 
-function hears(audience: Audience, sink: Sink): boolean {
-  if (sink instanceof Subscriber) return !sink.isLocal
-  return audience === 'up' ? (sink as Neighbour).role === 'leaf' : audience !== sink
+function hears(audience: Audience, recipient: Recipient): boolean {
+  if (recipient instanceof Subscriber) return !recipient.isLocal
+  return audience === 'up' ? (recipient as Neighbour).role === 'leaf' : audience !== recipient
 }
 
 /** All who want one type. */
 export class Demand {
   readonly type: string
-  readonly index = new FilterIndex<Sink>()
+  readonly index = new FilterIndex<Recipient>()
   readonly subscribers = new Set<Subscriber>()
   readonly localSubscribers = new Set<Subscriber>()
   readonly neighbours = new Set<Neighbour>()
@@ -57,7 +57,7 @@ export class Interest {
   readonly changedTypes = new Set<string>()
   readonly subscribedTypes = new Set<string>()
   private readonly changedCovers = new Set<Cover>()
-  private lent: { filter: Filter; sink: Sink }[] = []
+  private lent: { filter: Filter; recipient: Recipient }[] = []
 
   addSubscriber(subscriber: Subscriber, filter: Filter): void {
     for (const type of subscriber.types) {
@@ -95,21 +95,22 @@ export class Interest {
     this.changedTypes.add(type)
   }
 
-  addFilter(type: string, filter: Filter, sink: Sink): void {
+  addFilter(type: string, filter: Filter, recipient: Recipient): void {
     const demand = this.demands.get(type)!
     const lends = type === ANY_TYPE && this.lent.length < LENT_LIMIT
-    if (lends) this.lent.push({ filter, sink })
-    demand.index.add(filter, sink)
-    for (const cover of this.touch(demand, sink, lends)) cover.forest.add(filter)
+    if (lends) this.lent.push({ filter, recipient })
+    demand.index.add(filter, recipient)
+    for (const cover of this.touch(demand, recipient, lends)) cover.forest.add(filter)
     this.revision++
   }
 
-  removeFilter(type: string, filter: Filter, sink: Sink): void {
+  removeFilter(type: string, filter: Filter, recipient: Recipient): void {
     const demand = this.demands.get(type)!
-    const loan = type === ANY_TYPE && this.lent.find((lent) => lent.sink === sink && lent.filter.text === filter.text)
+    const loan =
+      type === ANY_TYPE && this.lent.find((lent) => lent.recipient === recipient && lent.filter.text === filter.text)
     if (loan) this.lent = this.lent.filter((lent) => lent !== loan)
-    demand.index.remove(filter, sink)
-    for (const cover of this.touch(demand, sink, Boolean(loan))) cover.remove(filter)
+    demand.index.remove(filter, recipient)
+    for (const cover of this.touch(demand, recipient, Boolean(loan))) cover.remove(filter)
   }
 
   /** Does a slice of the covering work. */
@@ -132,7 +133,7 @@ export class Interest {
   coverOf(demand: Demand, audience: Audience): Cover {
     const known = demand.covers.get(audience)
     if (known) return known
-    const lent = borrows(demand) ? this.lent.filter(({ sink }) => hears(audience, sink)) : []
+    const lent = borrows(demand) ? this.lent.filter(({ recipient }) => hears(audience, recipient)) : []
     const members = lent.map(({ filter }) => filter.text)
     for (const { filter } of demand.subscribers) members.push(filter)
     for (const neighbour of demand.neighbours) {
@@ -178,12 +179,12 @@ export class Interest {
     return demand
   }
 
-  /** The covers that hold this sink's filters of a type, now marked as changed. */
-  private touch(demand: Demand, sink: Sink, lent: boolean): Cover[] {
+  /** The covers that hold this recipient's filters of a type, now marked as changed. */
+  private touch(demand: Demand, recipient: Recipient, lent: boolean): Cover[] {
     const covers: Cover[] = []
     for (const holder of lent ? [demand, ...[...this.demands.values()].filter(borrows)] : [demand]) {
       for (const cover of holder.covers.values()) {
-        if (!hears(cover.audience, sink)) continue
+        if (!hears(cover.audience, recipient)) continue
         this.changedCovers.add(cover)
         covers.push(cover)
       }

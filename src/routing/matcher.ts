@@ -5,20 +5,20 @@ import { BlockEnvelope } from '../protocol/envelope.js'
 import { WantedFields } from '../protocol/gleaning.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Demand, Interest } from './interest.js'
-import type { Sink } from './recipient.js'
+import type { Recipient } from './recipient.js'
 
-/** A sink, and its events as indexes into a block. */
-export type Match = [sink: Sink, picks: number[]]
+/** A recipient, and its events as indexes into a block. */
+export type Match = [recipient: Recipient, picks: number[]]
 
 /** Matches each event once, against everyone's filters. */
 export function matchBlock(interest: Interest, source: string, block: Block): Match[] {
   const matched: Match[] = []
   const envelope = new BlockEnvelope(block, source)
-  const visit = (sink: Sink): void => {
-    const { picks } = sink
+  const visit = (recipient: Recipient): void => {
+    const { picks } = recipient
     if (!picks) {
-      sink.picks = [envelope.at]
-      matched.push([sink, sink.picks])
+      recipient.picks = [envelope.at]
+      matched.push([recipient, recipient.picks])
     } else if (picks[picks.length - 1] !== envelope.at) picks.push(envelope.at)
   }
   try {

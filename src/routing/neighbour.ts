@@ -11,7 +11,7 @@ import type { Feed } from './feed.js'
 import type { Interest } from './interest.js'
 import type { Role, Warden } from './links.js'
 import { partsOf } from './listing-parts.js'
-import { Sink } from './recipient.js'
+import { Recipient } from './recipient.js'
 import { type Subscribers, sizeOf } from './subscribers.js'
 import type { Switchboard } from './switchboard.js'
 import type { Tap } from './tap.js'
@@ -31,8 +31,8 @@ interface Ask {
   revision: number
 }
 
-/** A broker with which this one has a channel: it is asked for events, and it is a sink for those that it asks for. */
-export class Neighbour extends Sink {
+/** A broker with which this one has a channel: it is asked for events, and it is a recipient for those that it asks for. */
+export class Neighbour extends Recipient {
   readonly name: string
   readonly role: Role
   readonly channel: Channel

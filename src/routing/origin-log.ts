@@ -6,7 +6,7 @@ export interface LogListener {
   advertise(types: string[]): void
   /** Called for each appended block, or run of small ones, once it is on disk and `head` has just moved to its last event. */
   committed(block: Block): void
-  /** True while blocks are spread over so many sinks that fewer, larger ones would cost less. */
+  /** True while blocks are spread over so many recipients that fewer, larger ones would cost less. */
   servesCrowd?(): boolean
 }
 

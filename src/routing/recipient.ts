@@ -6,7 +6,7 @@ import type { Feed } from './feed.js'
 import type { Tap } from './tap.js'
 
 /** Where matching events go: a subscriber at this broker, or a neighbour. */
-export abstract class Sink {
+export abstract class Recipient {
   /** A subscriber has a feed only on the logs where it lags. A neighbour has one on each log that it follows. */
   feeds: Map<Tap, Feed> | undefined = undefined
   /** The matcher's scratch space. */
@@ -17,15 +17,15 @@ export abstract class Sink {
     return Number.POSITIVE_INFINITY
   }
 
-  /** When this says no, the sink falls behind, and is served from the log once `Router.resume` is called for it. */
+  /** When this says no, the recipient falls behind, and is served from the log once `Router.resume` is called for it. */
   abstract hasRoom(log: string): boolean
   /** Whether to read the log back for it now. */
   hasRoomForBacklog(log: string): boolean {
     return this.hasRoom(log)
   }
-  /** `picks` index the sink's events in `block`. There may be none, when only its place has moved on. */
+  /** `picks` index the recipient's events in `block`. There may be none, when only its place has moved on. */
   abstract deliver(log: string, span: Span, block: Block, picks: number[]): void
-  /** Called after all sinks have had a stretch, so that those on one connection can share a frame. */
+  /** Called after all recipients have had a stretch, so that those on one connection can share a frame. */
   flush(): void {}
   abstract takes(type: string): boolean
   abstract wantedTypes(): readonly string[]
@@ -53,7 +53,7 @@ export interface Maker {
   readonly owners: Askers
 }
 
-export abstract class Subscriber extends Sink {
+export abstract class Subscriber extends Recipient {
   abstract readonly maker: Maker
   readonly types: readonly string[]
   readonly filter: string

@@ -13,7 +13,7 @@ import type { Role } from './links.js'
 import { LogReader } from './log-reader.js'
 import { Neighbour } from './neighbour.js'
 import type { OriginLog } from './origin-log.js'
-import type { Resumption, Sink, Subscriber } from './recipient.js'
+import type { Recipient, Resumption, Subscriber } from './recipient.js'
 import { Services } from './services.js'
 import { Subscribers } from './subscribers.js'
 import { Switchboard } from './switchboard.js'
@@ -114,9 +114,9 @@ export class Router {
     this.schedule()
   }
 
-  /** The sink has room again. */
-  resume(sink: Sink): void {
-    for (const feed of [...(sink.feeds?.values() ?? [])]) feed.tap.settle(feed)
+  /** The recipient has room again. */
+  resume(recipient: Recipient): void {
+    for (const feed of [...(recipient.feeds?.values() ?? [])]) feed.tap.settle(feed)
   }
 
   /** Drops all that is known of a broker that is gone for good, here and at every broker in reach. */

@@ -5,10 +5,10 @@ import { deliverFrom, Feed, type StartByAge } from './feed.js'
 import type { Interest } from './interest.js'
 import { type Match, matchBlock } from './matcher.js'
 import type { Neighbour } from './neighbour.js'
-import { type Sink, Subscriber } from './recipient.js'
+import { type Recipient, Subscriber } from './recipient.js'
 
 const CROWD = 256
-/** The results of a crowd of queries come between its events, and go to few sinks. */
+/** The results of a crowd of queries come between its events, and go to few recipients. */
 const CROWD_MEMORY_STRETCHES = 64
 
 export interface TapContext {
@@ -32,8 +32,8 @@ export interface Following {
 }
 
 /**
- * One log as it passes through this broker: its own, or one that it follows through a neighbour. All live sinks share
- * the tap, and cost nothing until an event matches them. One that lags has a feed here, until it meets the tap again.
+ * One log as it passes through this broker: its own, or one that it follows through a neighbour. All live recipients
+ * share the tap, and cost nothing until an event matches them. One that lags has a feed, until it meets the tap again.
  */
 export class Tap {
   readonly name: string
@@ -53,7 +53,7 @@ export class Tap {
   behindSinceMs = Number.NEGATIVE_INFINITY
   /** Counts whatever may let a feed join. */
   changes = 0
-  /** How many large stretches have passed since one went to many sinks. */
+  /** How many large stretches have passed since one went to many recipients. */
   private sinceCrowd = Number.POSITIVE_INFINITY
   /** Feeds that have read to the head, and wait for the tap to get there. */
   private readonly ahead = new Set<Feed>()
@@ -120,30 +120,30 @@ export class Tap {
     if (before.epoch !== span.epoch) this.lostTo = 0
     for (const { type, to } of span.gaps ?? []) if (type !== undefined) this.lostTo = Math.max(this.lostTo, to)
     if (span.gaps || before.epoch !== span.epoch) this.addUnmatched(matched, span)
-    const served: Sink[] = []
-    for (const [sink, picks] of matched) {
-      if (
-        sink instanceof Subscriber ? sink.state !== 'active' || sink.feeds?.has(this) : !sink.feeds?.get(this)?.live
-      ) {
-        continue
-      }
-      if (sink.hasRoom(this.name)) {
-        deliverFrom(sink, this.name, span, block, picks, this.notBeforeMsOf(sink), nowMs)
-        served.push(sink)
-      } else this.detach(sink, before)
+    const served: Recipient[] = []
+    for (const [recipient, picks] of matched) {
+      if (!this.isLive(recipient)) continue
+      if (recipient.hasRoom(this.name)) {
+        deliverFrom(recipient, this.name, span, block, picks, this.notBeforeMsOf(recipient), nowMs)
+        served.push(recipient)
+      } else this.detach(recipient, before)
     }
-    let picksOf: Map<Sink, number[]> | undefined
+    let picksOf: Map<Recipient, number[]> | undefined
     for (const feed of this.ahead) {
-      if (!this.admits(feed) || !feed.isWithin({ ...span, after: before.position }) || !feed.sink.hasRoom(this.name))
+      if (
+        !this.admits(feed) ||
+        !feed.isWithin({ ...span, after: before.position }) ||
+        !feed.recipient.hasRoom(this.name)
+      )
         continue
       picksOf ??= new Map(matched)
-      feed.serve(stretch, picksOf.get(feed.sink) ?? [], false, nowMs)
-      served.push(feed.sink)
+      feed.serve(stretch, picksOf.get(feed.recipient) ?? [], false, nowMs)
+      served.push(feed.recipient)
     }
     if (logIdOf(before.epoch) !== logIdOf(span.epoch)) this.endOfOldLog = before
     this.place = { epoch: span.epoch, position: span.to }
     if (!span.more) this.behindSinceMs = Number.POSITIVE_INFINITY
-    for (const sink of served) sink.flush()
+    for (const recipient of served) recipient.flush()
     this.changed()
   }
 
@@ -153,26 +153,26 @@ export class Tap {
     if (this.ahead.size > 0) for (const feed of [...this.ahead]) this.settle(feed)
   }
 
-  addFeed(sink: Sink, start: Feed['start'], required: number): Feed {
-    const feed = new Feed(sink, this, start, required)
-    sink.feeds ??= new Map()
-    sink.feeds.set(this, feed)
+  addFeed(recipient: Recipient, start: Feed['start'], required: number): Feed {
+    const feed = new Feed(recipient, this, start, required)
+    recipient.feeds ??= new Map()
+    recipient.feeds.set(this, feed)
     this.feeds.add(feed)
     return feed
   }
 
   removeFeed(feed: Feed): void {
     for (const feeds of [this.feeds, this.due, this.ahead]) feeds.delete(feed)
-    feed.sink.feeds?.delete(this)
-    if (feed.sink.feeds?.size === 0) feed.sink.feeds = undefined
+    feed.recipient.feeds?.delete(this)
+    if (feed.recipient.feeds?.size === 0) feed.recipient.feeds = undefined
   }
 
-  /** Takes a live sink off the tap, to go on from `place` by reading. */
-  detach(sink: Sink, place: Place, required = 0): void {
-    const feed = sink.feeds?.get(this) ?? this.addFeed(sink, place, required)
+  /** Takes a live recipient off the tap, to go on from `place` by reading. */
+  detach(recipient: Recipient, place: Place, required = 0): void {
+    const feed = recipient.feeds?.get(this) ?? this.addFeed(recipient, place, required)
     feed.start = place
     feed.live = false
-    feed.notBeforeMs = this.notBeforeMsOf(sink)
+    feed.notBeforeMs = this.notBeforeMsOf(recipient)
   }
 
   /** Decides what a feed that is not being read for does next. `atHead` says that reading again would find nothing. */
@@ -182,13 +182,18 @@ export class Tap {
     this.due.delete(feed)
     this.ahead.delete(feed)
     if (lead === 0) {
-      if (feed.sink instanceof Subscriber) this.removeFeed(feed)
+      if (feed.recipient instanceof Subscriber) this.removeFeed(feed)
       else feed.live = true
     } else if (lead > 0 || atHead) this.ahead.add(feed)
-    else if (feed.open && feed.sink.hasRoomForBacklog(this.name)) {
+    else if (feed.open && feed.recipient.hasRoomForBacklog(this.name)) {
       this.due.add(feed)
       this.context.attend(this)
     }
+  }
+
+  private isLive(recipient: Recipient): boolean {
+    if (recipient instanceof Subscriber) return recipient.state === 'active' && !recipient.feeds?.has(this)
+    return recipient.feeds?.get(this)?.live === true
   }
 
   private admits({ open, place, required }: Feed): boolean {
@@ -196,22 +201,23 @@ export class Tap {
     return place.position >= this.lostTo && this.complete >= required
   }
 
-  private notBeforeMsOf(sink: Sink): number | undefined {
-    const late = sink instanceof Subscriber && sink.since === undefined && sink.startedAtMs > this.behindSinceMs
-    return late ? sink.startedAtMs : undefined
+  private notBeforeMsOf(recipient: Recipient): number | undefined {
+    const late =
+      recipient instanceof Subscriber && recipient.since === undefined && recipient.startedAtMs > this.behindSinceMs
+    return late ? recipient.startedAtMs : undefined
   }
 
   /** A gap concerns all who want its type, and a new epoch all neighbours, whatever matched. */
   private addUnmatched(matched: Match[], { gaps = [] }: Span): void {
     const { demands } = this.context.interest
-    const concerned: Iterable<Sink>[] = [[...this.feeds].map(({ sink }) => sink)]
+    const concerned: Iterable<Recipient>[] = [[...this.feeds].map(({ recipient }) => recipient)]
     for (const { type } of gaps) {
       for (const wanted of [ANY_TYPE, ...(type === undefined ? (this.entry?.types ?? []) : [type])]) {
         concerned.push(demands.get(wanted)?.subscribers ?? [])
       }
     }
-    const unmatched = new Set(concerned.flatMap((sinks) => [...sinks]))
-    for (const [sink] of matched) unmatched.delete(sink)
-    for (const sink of unmatched) matched.push([sink, []])
+    const unmatched = new Set(concerned.flatMap((recipients) => [...recipients]))
+    for (const [recipient] of matched) unmatched.delete(recipient)
+    for (const recipient of unmatched) matched.push([recipient, []])
   }
 }

@@ -53,7 +53,7 @@ export class Taps extends Map<string, Tap> {
     const startsLate = following && !tap.place && tap.wantedSinceMs < following.sinceMs
     if (startsLate || following?.via !== tap.route?.via) this.unfollow(tap)
     if (!tap.reachable) tap.fallBehind()
-    for (const feed of [...tap.feeds]) if (feed.sink instanceof Neighbour) feed.sink.review(feed)
+    for (const feed of [...tap.feeds]) if (feed.recipient instanceof Neighbour) feed.recipient.review(feed)
     this.context.attend(tap)
   }
 
@@ -112,14 +112,14 @@ export class Taps extends Map<string, Tap> {
   retire(name: string): void {
     const tap = this.get(name)
     if (!tap || tap.reachable) return
-    const sinks = new Set([...tap.feeds].map(({ sink }) => sink))
+    const recipients = new Set([...tap.feeds].map(({ recipient }) => recipient))
     for (const demand of this.context.interest.demands.values()) {
-      if (tap.entry?.offers(demand.type)) for (const subscriber of demand.subscribers) sinks.add(subscriber)
+      if (tap.entry?.offers(demand.type)) for (const subscriber of demand.subscribers) recipients.add(subscriber)
     }
     this.drop(tap)
-    for (const sink of sinks) {
-      if (sink instanceof Neighbour) sink.unfollow(tap)
-      else (sink as Subscriber).retired(name)
+    for (const recipient of recipients) {
+      if (recipient instanceof Neighbour) recipient.unfollow(tap)
+      else (recipient as Subscriber).retired(name)
     }
     for (const feed of [...tap.feeds]) tap.removeFeed(feed)
   }

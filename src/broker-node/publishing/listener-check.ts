@@ -48,8 +48,8 @@ async function listenedTo(router: Router, block: Block): Promise<boolean[]> {
   const unfilled = [...router.neighbours()].map(({ wishes }) => wishes.unfilled)
   const heard = block.types.map((type) => unfilled.some((types) => types.has(type) || types.has(ANY_TYPE)))
   block.stamps.fill(router.log.reading().stamp)
-  for (const [sink, picks] of matchBlock(router.interest, router.name, block)) {
-    if (!(sink instanceof Subscriber) || sink.state !== 'closed') for (const at of picks) heard[at] = true
+  for (const [recipient, picks] of matchBlock(router.interest, router.name, block)) {
+    if (!(recipient instanceof Subscriber) || recipient.state !== 'closed') for (const at of picks) heard[at] = true
   }
   return heard
 }

@@ -211,8 +211,8 @@ export class SessionSubscriptions {
   private behindOn(tap: Tap): number[] {
     if (this.byId.size < tap.feeds.size)
       return [...this.byId.values()].filter(({ feeds }) => feeds?.has(tap)).map(({ id }) => id)
-    return [...tap.feeds].flatMap(({ sink }) =>
-      sink instanceof ClientSubscriber && this.byId.get(sink.id) === sink ? sink.id : [],
+    return [...tap.feeds].flatMap(({ recipient }) =>
+      recipient instanceof ClientSubscriber && this.byId.get(recipient.id) === recipient ? recipient.id : [],
     )
   }
 

@@ -6,7 +6,7 @@ import { ANY_TYPE, takesType } from '../../protocol/names.js'
 import type { Askers } from '../../protocol/principal.js'
 import type { TracedBroker, TracedReader } from '../../protocol/trace.js'
 import type { Interest } from '../../routing/interest.js'
-import type { Sink, Subscriber } from '../../routing/recipient.js'
+import type { Recipient, Subscriber } from '../../routing/recipient.js'
 import { owns } from '../../security/access.js'
 
 const LISTED_MATCHES = 100
@@ -19,7 +19,7 @@ export type Readers = Pick<TracedBroker, 'matchCount' | 'matches' | 'missCount' 
 /** The askers' subscribers to the type of the block's one event, parted by whether the matcher chose them. */
 export function readersOf(
   interest: Interest,
-  matched: ReadonlyMap<Sink, unknown>,
+  matched: ReadonlyMap<Recipient, unknown>,
   envelope: BlockEnvelope,
   block: Block,
   askers: Askers,

@@ -66,11 +66,11 @@ class Pass {
         this.lastRejected = row
       }
     }
-    const sink = (row: Row) => this.collect(row)
+    const output = (row: Row) => this.collect(row)
     const wiring = wire(
       withFinalRowsOnly(plan.result.node),
       plan.options,
-      sink,
+      output,
       reject,
       (node, _, emit) => new FileStage(node, emit, reject),
     )

@@ -26,11 +26,11 @@ export function typesOf(node: PlanNode): string[] {
   return node.kind === 'source' ? [node.type] : [...new Set(inputsOf(node).flatMap(typesOf))]
 }
 
-/** Turns a plan into a chain of plain calls from each event type to `sink`. */
+/** Turns a plan into a chain of plain calls from each event type to `output`. */
 export function wire<S extends Stage>(
   root: PlanNode,
   rootOptions: QueryOptions,
-  sink: Emit,
+  output: Emit,
   reject: Reject,
   createStage: (node: KeyedNode, options: QueryOptions, emit: Emit) => S,
 ): Wiring<S> {
@@ -53,7 +53,7 @@ export function wire<S extends Stage>(
       stages.push(stage)
     }
   }
-  connect(root, rootOptions, () => sink)
+  connect(root, rootOptions, () => output)
   return { entries, stages }
 }
 

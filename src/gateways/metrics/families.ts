@@ -89,11 +89,11 @@ export async function linkFamilies(node: BrokerNode, links: LinkStatus[]): Promi
 export async function consumerFamilies(router: Router): Promise<Family[]> {
   const feeds: Record<Maker['kind'], Feed[]> = { subscription: [], durable: [], query: [] }
   for (const tap of router.taps.values())
-    for (const feed of tap.feeds) if (feed.sink instanceof Subscriber) feeds[feed.sink.maker.kind].push(feed)
+    for (const feed of tap.feeds) if (feed.recipient instanceof Subscriber) feeds[feed.recipient.maker.kind].push(feed)
   const each = async (of: (feeds: Feed[]) => number | Promise<number>): Promise<Sample[]> =>
     by('kind', await Promise.all(Object.entries(feeds).map(async ([kind, own]) => [kind, await of(own)] as const)))
   const [behind, events, ages] = await Promise.all([
-    each((own) => new Set(own.filter((feed) => eventsIn(feed) > 0).map(({ sink }) => sink)).size),
+    each((own) => new Set(own.filter((feed) => eventsIn(feed) > 0).map(({ recipient }) => recipient)).size),
     each((own) => mostOf<Arrear>(own, eventsIn)),
     each(async (own) => (await oldestAgeMs(router, own)) / 1000),
   ])
