@@ -1,14 +1,11 @@
-import { isDeepStrictEqual } from 'node:util'
 import { explainPlan } from '../../cep/explain.js'
-import { certainReads } from '../../cep/field-check.js'
 import { type Functions, type UserFunctions, userFunctions } from '../../cep/functions.js'
 import { Block } from '../../protocol/block.js'
 import { type Clock, every, within } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
-import { type Applied, claimedQuery, type PutRequest, queryClaim, rejectedType } from '../../protocol/queries.js'
+import { type Applied, claimedQuery, type PutRequest, queryClaim } from '../../protocol/queries.js'
 import { Shares } from '../../protocol/shares.js'
-import { parseDuration, readTime } from '../../protocol/time.js'
 import type { Router } from '../../routing/router.js'
 import { checkOwns } from '../../security/access.js'
 import type { Log } from '../../storage/log.js'
@@ -19,7 +16,8 @@ import type { HeldTypes } from '../publishing/held-names.js'
 import type { SystemEvents } from '../system-events.js'
 import { type Compiled, compile } from './compile.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
-import { checkMayName, checkTableName, ownerOfType } from './naming.js'
+import { checkMayName, checkTableName, conflictReason, ownerOfType, resultTypesOf } from './naming.js'
+import { type Asked, freshDefinition, outcomeOf } from './outcome.js'
 import { checkRights, queriesToStop } from './owners.js'
 import { Evacuation } from './placement/evacuation.js'
 import { announcePart } from './placement/parts.js'
@@ -38,8 +36,6 @@ const GRACE_MS = 5000
 const LOADING_MS = 1000
 const REFRESH_MS = 10_000
 const QUERIES_LIMIT = 10_000
-
-type Asked = Pick<Definition, 'queries' | 'owners'>
 
 export interface QueryHostOptions {
   readonly router: Router
@@ -120,23 +116,21 @@ export class QueryHost {
 
   /** Creates or changes one query that runs here whole, and resolves once it gets every event from now on. */
   async put(compiled: Compiled, { queries, dryRun }: PutRequest, owners: Askers): Promise<Applied> {
-    checkRights(compiled, owners, this.context.gatekeeper)
+    const { router, gatekeeper } = this.context
+    checkRights(compiled, owners, gatekeeper)
     this.refuseOverPart(compiled.name)
     if (this.queries.has(compiled.name)) this.owned(compiled.name, owners)
     if (compiled.table && !this.queries.get(compiled.name)?.compiled?.table)
-      checkTableName(compiled.name, owners, this.types, this.context.router.directory)
+      checkTableName(compiled.name, owners, this.types, router.directory)
     if (dryRun)
-      return { ...this.outcomeOf(compiled, this.queries.get(compiled.name)), plan: explainPlan(compiled.plan) }
+      return { ...outcomeOf(compiled, this.queries.get(compiled.name), router.name), plan: explainPlan(compiled.plan) }
     const { outcome, query, live } = await this.inTurn(async () => {
       this.refuseOverPart(compiled.name)
       const known = this.queries.get(compiled.name)
-      const outcome = this.outcomeOf(compiled, known)
+      const outcome = outcomeOf(compiled, known, router.name)
       if (known) this.owned(compiled.name, owners)
       if (outcome.action === 'unchanged') return { outcome, query: undefined, live: undefined }
-      this.context.router.subscribers.checkRoomFor(
-        { types: compiled.inputs, filter: compiled.plan.statement.sql },
-        owners,
-      )
+      router.subscribers.checkRoomFor({ types: compiled.inputs, filter: compiled.plan.statement.sql }, owners)
       const query = known
         ? await this.change(known, compiled, { queries, owners }, outcome.action)
         : await this.create(compiled, { queries, owners })
@@ -283,26 +277,6 @@ export class QueryHost {
     )
   }
 
-  outcomeOf(
-    { name, plan, inputs, table, logic }: Compiled,
-    known: Pick<HostedQuery, 'compiled' | 'info'> | undefined,
-  ): Applied {
-    const [host, reads] = [this.context.router.name, certainReads(plan.inputReads)]
-    const base = { name, kind: table ? 'table' : 'query', host, inputs, table, reads } as const
-    if (!known) return { ...base, action: 'created' }
-    if (known.compiled?.logic === logic) {
-      const hasSameOptions = isDeepStrictEqual(known.compiled.plan.options, plan.options)
-      return { ...base, action: hasSameOptions ? 'unchanged' : 'updated' }
-    }
-    const place =
-      replaysFrom(plan) === undefined ? 'it goes on from the same place in its input' : 'it reads history again'
-    return {
-      ...base,
-      action: 'replaced',
-      resets: `its state (${known.info.stateKeys} keys) is discarded, and ${place}`,
-    }
-  }
-
   /** Resolves with the time from which the name is this broker's. */
   async claim(name: string): Promise<number> {
     const { router } = this.context
@@ -318,7 +292,7 @@ export class QueryHost {
     const { router } = this.context
     this.shares.check(asked.owners.at(-1))
     const claimedAt = await this.claim(compiled.name)
-    const definition = { ...this.freshDefinition(compiled, asked), claimedAt }
+    const definition = { ...freshDefinition(compiled, asked, this.context.log.now()), claimedAt }
     const query = new HostedQuery(definition, compiled, newStanding(), this.context)
     try {
       this.types.reserve(resultTypesOf(compiled.name), asked.owners.at(-1))
@@ -348,7 +322,7 @@ export class QueryHost {
     try {
       if (action === 'updated') await query.define({ ...query.definition, ...kept, sql: plan.statement.sql })
       else {
-        const definition = { ...this.freshDefinition(compiled, asked), ...kept }
+        const definition = { ...freshDefinition(compiled, asked, this.context.log.now()), ...kept }
         const standing = query.standingAfresh(compiled, definition.since)
         const changes = await stateRemovals(this.context.store, name)
         changes.push(jsonChange(standingKey(name), standing))
@@ -370,14 +344,6 @@ export class QueryHost {
     this.shares.count(owners.at(-1)?.id, step)
   }
 
-  freshDefinition({ name, plan, inputs, tables }: Compiled, asked: Asked): Omit<Definition, 'claimedAt'> {
-    const startedAt = this.context.log.now()
-    const from = replaysFrom(plan)
-    const since = from === undefined ? undefined : stampOf(from, startedAt)
-    const queries = inputs.filter((type) => asked.queries.includes(type))
-    return { name, sql: plan.statement.sql, tables, queries, owners: asked.owners, startedAt, since }
-  }
-
   private async yieldTo(holder: string, name: string | undefined): Promise<void> {
     await this.inTurn(async () => {
       const query = name === undefined ? undefined : this.queries.get(name)
@@ -385,21 +351,4 @@ export class QueryHost {
         await query.pause({ reason: conflictReason(name!, holder) })
     })
   }
-}
-
-export const resultTypesOf = (name: string): string[] => [name, rejectedType(name)]
-
-export const conflictReason = (name: string, holder: string): string =>
-  `the broker "${holder}" has an earlier ${queryClaim(name)}; remove one of the two, at its own broker`
-
-/** A table holds what is retained of its input, unless it is told otherwise. */
-function replaysFrom({ statement, options }: Compiled['plan']): string | undefined {
-  const since = options.since ?? (statement.kind === 'table' ? 'start' : 'now')
-  return since === 'now' ? undefined : since
-}
-
-function stampOf(since: string, now: number): number {
-  if (since === 'start') return 0
-  const agoMs = parseDuration(since)
-  return agoMs === null ? readTime(since)! : now - agoMs
 }

@@ -1,4 +1,5 @@
 import { type Askers, isUnrestricted } from '../../protocol/principal.js'
+import { queryClaim, rejectedType } from '../../protocol/queries.js'
 import type { Directory } from '../../routing/directory.js'
 import { Access, forbidden } from '../../security/access.js'
 import type { HeldTypes } from '../publishing/held-names.js'
@@ -34,3 +35,8 @@ export function ownerOfType(
   const grant = owners.at(-1)!.id
   return { grant, sharesType: types.isUsedBeside(grant, name) }
 }
+
+export const resultTypesOf = (name: string): string[] => [name, rejectedType(name)]
+
+export const conflictReason = (name: string, holder: string): string =>
+  `the broker "${holder}" has an earlier ${queryClaim(name)}; remove one of the two, at its own broker`

@@ -8,6 +8,7 @@ import { type Applied, appliedSchema, type PutRequest, queryClaim } from '../../
 import { jsonChange } from '../../../storage/stored-json.js'
 import { type Compiled, compile } from '../compile.js'
 import type { HostedQuery } from '../hosted-query.js'
+import { freshDefinition, outcomeOf } from '../outcome.js'
 import { checkRights } from '../owners.js'
 import type { Keeper } from './keeper.js'
 import {
@@ -66,7 +67,7 @@ export class Put {
     const { placements, compiled } = this
     const { host, brokers } = placements
     const { router, log } = host.context
-    const outcome = host.outcomeOf(compiled, undefined)
+    const outcome = outcomeOf(compiled, undefined, host.context.router.name)
     host.shares.check(this.askers.at(-1))
     const holders = runsAtSources(statement) ? brokers.originsOf(statement) : await brokers.choose(statement, [])
     if (this.request.dryRun) return this.foreseen(outcome, statement, holders)
@@ -92,7 +93,7 @@ export class Put {
     if (!query.compiled)
       throw refusal(name, 'cannot be moved while it does not compile here; remove it, and apply it again')
     const before = placed(query.compiled, query.definition, 0)
-    const outcome = host.outcomeOf(this.compiled, query)
+    const outcome = outcomeOf(this.compiled, query, host.context.router.name)
     const statement = this.statement(outcome.action === 'replaced' ? undefined : before)
     if (query.compiled.table) throw refusal(name, `is a table, whose rows stay at their broker; ${ANEW}`)
     this.checkChange(before, statement)
@@ -125,7 +126,7 @@ export class Put {
     // Only a replacement has to say how much state there is.
     const [info] =
       before?.logic === compiled.logic ? [summaryOf(keeper, placements)] : await reportOn([keeper], placements)
-    const outcome = host.outcomeOf(compiled, { compiled: before, info: info! })
+    const outcome = outcomeOf(compiled, { compiled: before, info: info! }, host.context.router.name)
     const keepsState = outcome.action !== 'replaced'
     const statement = this.statement(keepsState ? wanted : undefined)
     const holders = liveHolders(keeper.placement)
@@ -144,7 +145,11 @@ export class Put {
     const { compiled, request, askers: owners } = this
     const { host } = this.placements
     checkRights(compiled, owners, host.context.gatekeeper)
-    return placed(compiled, before ?? host.freshDefinition(compiled, { ...request, owners }), before?.revision ?? 0)
+    return placed(
+      compiled,
+      before ?? freshDefinition(compiled, { ...request, owners }, host.context.log.now()),
+      before?.revision ?? 0,
+    )
   }
 
   private checkChange(before: Placed, statement: Placed): void {
