@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { Functions } from '../cep/functions.js'
 import { Client } from '../client/client.js'
 import { answering, failureOf } from '../protocol/circuits.js'
-import { type Clock, every, nextTurn, within } from '../protocol/clock.js'
+import { type Clock, every, giveWay, within } from '../protocol/clock.js'
 import type { Connection, ConnectionHandlers, Transport } from '../protocol/connection.js'
 import { deferred } from '../protocol/deferred.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
@@ -286,7 +286,7 @@ export class BrokerNode {
     this.publishing.close()
     await this.log.close()
     // The last commit's acknowledgements are sent as its promises settle.
-    await nextTurn(this.clock)
+    await giveWay(this.clock)
     for (const session of this.sessions) session.sayDrained()
     this.router.stop()
     await this.transport.stop()

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { Block } from '../protocol/block.js'
 import { errorOf, type Outcome } from '../protocol/circuits.js'
-import { nextTurn } from '../protocol/clock.js'
+import { giveWay } from '../protocol/clock.js'
 import { checked } from '../protocol/frame.js'
 import { REQUESTS_PER_CHECK } from '../protocol/session-messages.js'
 import type { BrokerConnection } from './broker-connection.js'
@@ -38,7 +38,7 @@ export class ListenerCheck {
 
   private begin(): Check {
     // Replies that came together wake their callers over several microtasks, and this waits for them all.
-    const gathered = nextTurn(this.connection.clock)
+    const gathered = giveWay(this.connection.clock)
     const check: Check = { types: [], records: [], sizeBytes: 0, verdicts: gathered.then(() => this.ask(check)) }
     return check
   }

@@ -21,7 +21,7 @@ export const systemClock: Clock = {
 }
 
 /** Awaiting this lets the I/O that is ready go first, so that long work holds up nobody. */
-export function nextTurn(clock: Clock): Promise<void> {
+export function giveWay(clock: Clock): Promise<void> {
   return new Promise((resolve) => clock.soon(resolve))
 }
 

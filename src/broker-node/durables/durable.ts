@@ -6,6 +6,7 @@ import { checked } from '../../protocol/frame.js'
 import type { Askers, Principal } from '../../protocol/principal.js'
 import { recordOf } from '../../protocol/record.js'
 import { Shares } from '../../protocol/shares.js'
+import { Turns } from '../../protocol/turns.js'
 import type { Router } from '../../routing/router.js'
 import type { Log } from '../../storage/log.js'
 import { jsonChange } from '../../storage/stored-json.js'
@@ -53,7 +54,7 @@ export class Durable {
   private savedText = ''
   private savedAtMs = 0
   private leftAtMs = 0
-  private saving: Promise<void> = Promise.resolve()
+  private readonly saves = new Turns()
   private queued: Promise<void> | undefined
   private dirty = false
   /** Why it has stopped. From then on nothing of it is stored. */
@@ -191,11 +192,10 @@ export class Durable {
 
   /** One commit at a time. Acknowledgements that come meanwhile share the next. */
   private save(): Promise<void> {
-    this.queued ??= this.saving.then(() => {
+    this.queued ??= this.saves.take(() => {
       this.queued = undefined
       return this.commit()
     })
-    this.saving = this.queued.catch(() => {})
     return this.queued
   }
 

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { answering, call, type Service } from '../../protocol/circuits.js'
-import { nextTurn } from '../../protocol/clock.js'
+import { giveWay } from '../../protocol/clock.js'
 import { type Start, startSchema } from '../../protocol/position.js'
 import type { Router } from '../../routing/router.js'
 import type { Tap } from '../../routing/tap.js'
@@ -30,7 +30,7 @@ export function countService(router: Router): Service {
         return { value: { count: Math.round((count * (log.head - first)) / (to - first)), exact: false } }
       }
       from = { epoch, position: to }
-      await nextTurn(clock)
+      await giveWay(clock)
     }
   })
 }

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { compileFilter } from '../../filters/filter.js'
 import type { Block } from '../../protocol/block.js'
 import { call, type Outcome } from '../../protocol/circuits.js'
-import { nextTurn, within } from '../../protocol/clock.js'
+import { giveWay, within } from '../../protocol/clock.js'
 import type { RecentEvent, RecentRequest } from '../../protocol/inspection.js'
 import { offeringLogsSchema } from '../../protocol/latest-messages.js'
 import { checkedTypes } from '../../protocol/names.js'
@@ -103,7 +103,7 @@ async function readBack({ clock, services }: Router, source: string, wanted: Pag
   let stretch: PageRequest['stretch']
   let stamp: number | undefined
   do {
-    await nextTurn(clock)
+    await giveWay(clock)
     const asking = call(services.open, { service: 'history', to: source, args: { ...wanted, stretch } }, pageSchema)
     const page = await within(clock, PAGE_WAIT_MS, asking).catch(() => undefined)
     if (!page) return undefined

@@ -1,4 +1,4 @@
-import { type Clock, nextTurn } from '../../protocol/clock.js'
+import { type Clock, giveWay } from '../../protocol/clock.js'
 
 const SLICE_MS = 2
 
@@ -12,7 +12,7 @@ export async function inSlices<Item>(
   for (const item of items) {
     if (visit(item) === false) return
     if (clock.monotonic() < untilMs) continue
-    await nextTurn(clock)
+    await giveWay(clock)
     untilMs = clock.monotonic() + SLICE_MS
   }
 }

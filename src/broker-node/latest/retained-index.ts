@@ -1,6 +1,7 @@
 import { BTreeEx as BTree } from 'sorted-btree/extended/index.js'
-import { nextTurn } from '../../protocol/clock.js'
+import { giveWay } from '../../protocol/clock.js'
 import { RETAINED_TYPE } from '../../protocol/names.js'
+import { Turns } from '../../protocol/turns.js'
 import type { Router } from '../../routing/router.js'
 import { keyReader } from '../../storage/event-key.js'
 
@@ -22,7 +23,7 @@ export class RetainedIndex {
   private sizeBytes = 0
   private afreshAtBytes = 1.5 * RETAINED_LIMIT_BYTES
   private readTo = 0
-  private reading: Promise<unknown> = Promise.resolve()
+  private readonly turns = new Turns()
 
   constructor(router: Router) {
     this.router = router
@@ -30,7 +31,7 @@ export class RetainedIndex {
 
   /** For the keys that start with the prefix, as of `head` or later. */
   async positionsOf(prefix: string, head: number): Promise<Float64Array<ArrayBuffer>> {
-    const found = this.reading.then(async () => {
+    return this.turns.take(async () => {
       await this.readUpTo(head)
       const positions: number[] = []
       for (const [key, position] of this.positions.entries(prefix)) {
@@ -39,8 +40,6 @@ export class RetainedIndex {
       }
       return Float64Array.from(positions).sort()
     })
-    this.reading = found.catch(() => {})
-    return found
   }
 
   /** Reading the log afresh sheds the topics that have been cleared and compacted away. */
@@ -56,7 +55,7 @@ export class RetainedIndex {
 
   private async readOn(): Promise<void> {
     const { log, clock } = this.router
-    await nextTurn(clock)
+    await giveWay(clock)
     const { block, to } = await log.read({ epoch: log.epoch, position: this.readTo }, [RETAINED_TYPE], READ_BYTES)
     for (let at = 0; at < block.count; at++) {
       const key = keyOf(block, at)!

@@ -1,7 +1,7 @@
 import { compileFilter, type Filter } from '../../filters/filter.js'
 import type { Block } from '../../protocol/block.js'
 import { answering, call, failureOf, type Party } from '../../protocol/circuits.js'
-import { nextTurn } from '../../protocol/clock.js'
+import { giveWay } from '../../protocol/clock.js'
 import { CovercastError } from '../../protocol/errors.js'
 import { checked } from '../../protocol/frame.js'
 import {
@@ -178,7 +178,7 @@ class Snapshot implements Party {
 
   private async read(position: number, wantedBytes = READ_BYTES): Promise<Stretch> {
     const { log, clock } = this.router
-    await nextTurn(clock)
+    await giveWay(clock)
     if (this.closed) throw new CovercastError('closed', 'The caller has gone.')
     const start: Start = { epoch: log.epoch, position }
     const stretch = await log.read(start, this.types, Math.min(wantedBytes, READ_BYTES))

@@ -3,7 +3,7 @@ import type { Name } from '../../cep/sql/ast.js'
 import { parseStatements } from '../../cep/sql/statements.js'
 import { errorAt, type Source } from '../../filters/source.js'
 import { call } from '../../protocol/circuits.js'
-import { nextTurn } from '../../protocol/clock.js'
+import { giveWay } from '../../protocol/clock.js'
 import type { Askers } from '../../protocol/principal.js'
 import { type Applied, appliedSchema, type QueryInfo, rejectedType } from '../../protocol/queries.js'
 import type { Router } from '../../routing/router.js'
@@ -35,10 +35,9 @@ export async function applyStatements(
   const checked = new Map<string, Checked>()
   const statements = parseStatements(source)
   const names = new Set([...catalog.keys(), ...statements.map((statement) => publishedName(statement, source).text)])
-  // Planning a long file in one go would keep routing, and heartbeats, waiting.
-  const giveWay = () => nextTurn(router.clock)
   for (const statement of statements) {
-    await giveWay()
+    // Planning a long file in one go would keep routing, and heartbeats, waiting.
+    await giveWay(router.clock)
     const name = publishedName(statement, source)
     if (checked.has(name.text)) throw errorAt(source, name.start, `"${name.text}" is created twice`)
     const known = catalog.get(name.text)
@@ -61,7 +60,7 @@ export async function applyStatements(
   for (const level of levels) {
     let turn = Promise.resolve()
     const puts = level.map(async (each) => {
-      turn = turn.then(giveWay)
+      turn = turn.then(() => giveWay(router.clock))
       outcomes.set(each, await turn.then(each.put))
     })
     await Promise.all(puts)

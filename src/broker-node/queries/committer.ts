@@ -1,4 +1,4 @@
-import { type Clock, nextTurn } from '../../protocol/clock.js'
+import { type Clock, giveWay } from '../../protocol/clock.js'
 
 /** Routing gets its turn after queries have worked for this long. */
 export const SLICE_MS = 10
@@ -86,7 +86,7 @@ export class Committer<Task extends Committable> {
       for (let hasMore = true; hasMore; hasMore = task.prepareCommit()) {
         if (clock.monotonic() - sliceStartMs < SLICE_MS) continue
         spentMs += clock.monotonic() - sliceStartMs
-        await nextTurn(clock)
+        await giveWay(clock)
         sliceStartMs = clock.monotonic()
       }
       commits.push(this.start(task))

@@ -6,6 +6,7 @@ import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
 import { type Applied, claimedQuery, type PutRequest, queryClaim } from '../../protocol/queries.js'
 import { Shares } from '../../protocol/shares.js'
+import { Turns } from '../../protocol/turns.js'
 import type { Router } from '../../routing/router.js'
 import { checkOwns } from '../../security/access.js'
 import type { Log } from '../../storage/log.js'
@@ -63,7 +64,7 @@ export class QueryHost {
   readonly types: HeldTypes
   readonly shares = new Shares(QUERIES_LIMIT, `${QUERIES_LIMIT} queries at one broker`)
   private stopRefreshing = () => {}
-  private turn: Promise<unknown> = Promise.resolve()
+  private readonly turns = new Turns()
   isClosed = false
 
   static async open(options: QueryHostOptions): Promise<QueryHost> {
@@ -208,7 +209,7 @@ export class QueryHost {
     this.placements.close()
     this.context.scheduler.close()
     this.context.asker.close()
-    await this.turn
+    await this.turns.settled()
     await Promise.all([...this.queries.values()].map((query) => query.stop()))
   }
 
@@ -234,9 +235,7 @@ export class QueryHost {
 
   inTurn<Value>(change: () => Promise<Value>): Promise<Value> {
     if (this.isClosed) return Promise.reject(new CovercastError('closed', 'The broker is stopping'))
-    const done = this.turn.then(change)
-    this.turn = done.catch(() => {})
-    return done
+    return this.turns.take(change)
   }
 
   private async load(definition: Definition): Promise<void> {

@@ -2,7 +2,7 @@ import { explainPlan } from '../../cep/explain.js'
 import { certainReads } from '../../cep/field-check.js'
 import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
-import { nextTurn, sleep } from '../../protocol/clock.js'
+import { giveWay, sleep } from '../../protocol/clock.js'
 import { messageOf } from '../../protocol/errors.js'
 import type { Gap } from '../../protocol/position.js'
 import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
@@ -134,8 +134,8 @@ export class HostedQuery implements Task {
   /** A large state takes seconds to load, and routing cannot wait so long. */
   private async load({ query }: RunningQuery): Promise<void> {
     const { store, router } = this.context
-    const giveWay = () => nextTurn(router.clock)
-    for (const _ of query.load(await readState(store, this.definition, giveWay))) await giveWay()
+    const betweenSteps = () => giveWay(router.clock)
+    for (const _ of query.load(await readState(store, this.definition, betweenSteps))) await betweenSteps()
   }
 
   /** Stores what it has done, and leaves memory. */

@@ -1,6 +1,7 @@
 import { subjectOf } from '../../cep/joins/changes.js'
 import { toNumeric } from '../../filters/values.js'
 import type { Place } from '../../protocol/position.js'
+import { Turns } from '../../protocol/turns.js'
 import { joinBlocks } from '../../storage/batch.js'
 import type { Log } from '../../storage/log.js'
 import { type Changes, readChanges } from './table-log.js'
@@ -16,7 +17,7 @@ export class RowIndex {
   private sizeBytes = 0
   private readTo: Place | undefined
   private isTooLarge = false
-  private asking: Promise<unknown> = Promise.resolve()
+  private readonly turns = new Turns()
 
   constructor(
     private readonly log: Log,
@@ -25,9 +26,7 @@ export class RowIndex {
 
   /** The rows whose key may equal this one. Undefined if only reading the whole table can tell. */
   rowsAt(key: readonly unknown[]): Promise<Changes | undefined> {
-    const found = this.asking.then(() => this.find(plainOf(subjectOf(key))))
-    this.asking = found.catch(() => {})
-    return found
+    return this.turns.take(() => this.find(plainOf(subjectOf(key))))
   }
 
   private async find(plain: string): Promise<Changes | undefined> {

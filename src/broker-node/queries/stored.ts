@@ -82,16 +82,16 @@ export const statePrefix = ({ name, part }: StateOwner): string => `${allStatePr
 
 const RECORDS_PER_STEP = 5000
 
-/** `giveWay` lets other work go on between steps. */
+/** `betweenSteps` lets other work go on meanwhile. */
 export async function readState(
   store: Store,
   owner: StateOwner,
-  giveWay?: () => Promise<void>,
+  betweenSteps?: () => Promise<void>,
 ): Promise<Map<string, Uint8Array>> {
   const prefix = statePrefix(owner)
   const records = new Map<string, Uint8Array>()
   for await (const [key, bytes] of store.scan(prefix)) {
-    if (records.set(key.slice(prefix.length), bytes).size % RECORDS_PER_STEP === 0) await giveWay?.()
+    if (records.set(key.slice(prefix.length), bytes).size % RECORDS_PER_STEP === 0) await betweenSteps?.()
   }
   return records
 }

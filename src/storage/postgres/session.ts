@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from 'pg'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
+import { Turns } from '../../protocol/turns.js'
 import { connectToPrimary, disconnect, isConnectionLoss, sqlState } from './connect.js'
 import type { PostgresLease } from './lease.js'
 import { SESSION_SETTINGS } from './schema.js'
@@ -27,7 +28,7 @@ export class Session {
   private readonly application: string
   private readonly check: (client: Client) => Promise<void>
   private client: Client | undefined
-  private turn: Promise<unknown> = Promise.resolve()
+  private readonly turns = new Turns()
 
   /** `check` is run on each new connection, before any task. */
   constructor(lease: PostgresLease, application: string, check: (client: Client) => Promise<void>) {
@@ -39,13 +40,11 @@ export class Session {
 
   /** A result is handed over only under a current lease, as it may have waited in the socket through a takeover. */
   run<Value>(task: (client: Client) => Promise<Value>): Promise<Value> {
-    const done = this.turn.then(async () => {
+    return this.turns.take(async () => {
       const value = await this.persist(task)
       await this.lease.confirm()
       return value
     })
-    this.turn = done.catch(() => {})
-    return done
   }
 
   private async persist<Value>(task: (client: Client) => Promise<Value>): Promise<Value> {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import { Block } from '../../../protocol/block.js'
 import { messageOf } from '../../../protocol/errors.js'
+import { Turns } from '../../../protocol/turns.js'
 import type { Change } from '../../../storage/store.js'
 import { jsonChange } from '../../../storage/stored-json.js'
 import { Alarm } from '../alarm.js'
@@ -33,7 +34,7 @@ export class Keeper {
   /** For each holder, the version that it has and the log that it had then. */
   private readonly synced = new Map<string, string>()
   private readonly alarm: Alarm
-  private writing: Promise<unknown> = Promise.resolve()
+  private readonly writes = new Turns()
   private passing: Promise<void> = Promise.resolve()
   private next: Promise<void> | undefined
   private retryMs = FIRST_RETRY_MS
@@ -58,13 +59,11 @@ export class Keeper {
     edit: (now: Placement) => Partial<Placement> | Promise<Partial<Placement>>,
     more: Change[] = [],
   ): Promise<void> {
-    const done = this.writing.then(async () => {
+    return this.writes.take(async () => {
       const placement = { ...this.placement, ...(await edit(this.placement)) }
       await this.context.log.append(Block.empty, [...more, jsonChange(PLACEMENTS + placement.id, placement)])
       this.placement = placement
     })
-    this.writing = done.catch(() => {})
-    return done
   }
 
   /** Resolves when all that can be done at present has been. */
