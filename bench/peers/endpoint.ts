@@ -7,6 +7,7 @@ export type BusName = 'covercast' | 'nats' | 'jetstream' | 'activemq' | 'gossips
 
 let bus: Bus
 let dial: () => Promise<Bus>
+const senders: Bus[] = []
 let prepared: Trade[] = []
 let received = 0
 let volume = 0
@@ -25,8 +26,19 @@ export function prepare(count: number, shape: Shape = '150 B'): number {
   return prepared.reduce((sum, trade) => sum + trade.volume, 0)
 }
 
-export function publish(from: number, to: number): Promise<void> {
-  return bus.publishAll('trades', prepared.slice(from, to))
+/** From now on, that many new connections share the publishing, and each sends one trade at a time. */
+export async function addSenders(count: number): Promise<void> {
+  while (senders.length < count) senders.push(await dial())
+}
+
+export async function publish(from: number, to: number): Promise<void> {
+  if (senders.length === 0) return bus.publishAll('trades', prepared.slice(from, to))
+  const unsent = prepared.slice(from, to).values()
+  await Promise.all(
+    senders.map(async (sender) => {
+      for (const trade of unsent) await sender.publishAll('trades', [trade])
+    }),
+  )
 }
 
 function count(trade: Trade): void {

@@ -1,4 +1,4 @@
-// Each event to 1,000 subscribers, on one connection and on many. Rates count deliveries.
+// Each event to 1,000 subscribers, on one connection and on many; and many devices to one. Rates count deliveries.
 import { serve, serveBy } from '../harness/processes.js'
 import { reportSpeedup } from '../harness/report.js'
 import { isChosen, size } from '../harness/size.js'
@@ -25,4 +25,11 @@ if (isChosen('MQTT, server-sent events')) {
   reportSpeedup('MQTT', await timeThrough('MQTT', events, 'qos0', await serveBy('MQTT'), over(many)), aedes, goal)
   const streams = await timeThrough('HTTP', events, 'http', await serveBy('HTTP'), over(many))
   reportSpeedup('Server-sent events', streams, aedes, goal)
+}
+
+if (isChosen('Devices')) {
+  const [messages, load] = [size(20_000, 5000), { senders: many }]
+  const aedes = await timeThrough('aedes', messages, 'qos1', await startAedes(), load)
+  const ours = await timeThrough('MQTT, QoS 1', messages, 'qos1', await serveBy('MQTT'), load)
+  reportSpeedup('Devices that each send one message at a time', ours, aedes, goal)
 }

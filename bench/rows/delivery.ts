@@ -21,6 +21,8 @@ export interface Load {
   /** They cover every price and do not overlap, so that each trade is delivered once. */
   readonly bands?: Band[]
   readonly shape?: Shape
+  /** That many connections publish, each one trade at a time. */
+  readonly senders?: number
   /** Each of these subscriptions takes every trade. The timing then counts deliveries. */
   readonly crowd?: { readonly subscriptions: number; readonly connections: number }
 }
@@ -30,11 +32,12 @@ export async function timeDelivery(
   name: string,
   events: number,
   processes: { publisher: Client; subscriber: Client } & Record<string, Running>,
-  { bands, shape, crowd }: Load = {},
+  { bands, shape, crowd, senders = 0 }: Load = {},
 ): Promise<Timing> {
   const { publisher, subscriber } = processes
   const copies = crowd?.subscriptions ?? 1
   await (crowd ? subscriber.call.subscribeMany(copies, crowd.connections) : subscriber.call.subscribe(bands))
+  await publisher.call.addSenders(senders)
   const volume = copies * (await publisher.call.prepare(events * RUNS, shape))
   let sent = 0
   const timing = await bestOf(RUNS, () =>

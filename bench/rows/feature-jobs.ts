@@ -83,7 +83,7 @@ export const jobs: [name: string, weight: number, job: Job][] = [
   ['Replay of 10 types', 2, stored(manyTypes(10), { since: 'start' }, '*')],
   ['Replay of 10,000 types', 10, stored(manyTypes(10_000), { since: 'start' }, '*')],
   ['A durable', 2, live({}, { durable: 'reader' })],
-  ['A durable, one event at a time', 100, live({}, { durable: 'reader', prefetch: 1 })],
+  ['A durable, one event at a time', 300, live({}, { durable: 'reader', prefetch: 1 })],
   ['A group of 10', 3, live({}, { group: 'team' }, 10)],
   ['A group of 10, by key', 4, live({}, { group: 'team', key: 'account' }, 10)],
   ['A snapshot', 3, stored(bySubject, { snapshot: true })],
@@ -100,7 +100,7 @@ export const jobs: [name: string, weight: number, job: Job][] = [
   ],
   [
     'Looking up rows of a table',
-    200,
+    400,
     async (client, events) => {
       await client.queries.apply(TABLE)
       await publish(client, trades(10 * events.length))

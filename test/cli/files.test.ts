@@ -1,5 +1,8 @@
 import { gzipSync } from 'node:zlib'
+import { stringify } from 'csv-stringify/sync'
+import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
+import { csvRecords } from '../../src/cli/files/csv-records.js'
 import { openInput } from '../../src/cli/files/input-file.js'
 import { jsonValues } from '../../src/cli/files/json-rows.js'
 import { linesOf } from '../../src/cli/files/lines.js'
@@ -272,4 +275,15 @@ test('sorting by time through the disk keeps ties in file order', async () => {
   const rows = Array.from({ length: 20_000 }, (_, line) => ({ line, time: (line * 7919) % 101, json: '{\n}' }))
   const batches = Array.from({ length: 40 }, (_, at) => rows.slice(at * 500, at * 500 + 500))
   expect(await all(inTimeOrder(batches, 300_000))).toEqual(rows.toSorted((a, b) => a.time - b.time))
+})
+
+test('quoted cells are cut as the CSV library would parse them', async () => {
+  const cell = fc.string({ unit: fc.constantFrom(...'a,"; \n'), maxLength: 4 }).map((text) => `x${text}x`)
+  const rows = fc.array(fc.array(fc.oneof(cell, fc.constantFrom('', '"', ',')), { maxLength: 4 }), { maxLength: 6 })
+  const agrees = async (cells, quoted) => {
+    const written = cells.map((row) => ['r', ...row])
+    const records = await all(csvRecords(linesOf([stringify(written, { quoted })]), ','))
+    expect(records.map((record) => record.cells)).toEqual(written)
+  }
+  await fc.assert(fc.asyncProperty(rows, fc.boolean(), agrees), { seed: 1, numRuns: 300 })
 })

@@ -7,6 +7,7 @@ const PREFIX = 'publishing/producer/'
 const KEEP_MS = 24 * 3_600_000
 const PRODUCERS_LIMIT = 100_000
 const HOLES_LIMIT = 32
+const MOVE_MS = 1000
 
 export interface Producer {
   id: string
@@ -24,9 +25,11 @@ interface Progress {
   grant: string | undefined
 }
 
+const periodOf = ({ stamp }: Progress): number => Math.floor(stamp / MOVE_MS)
+
 /** Which batches of each producer the log holds or is about to. If they are too many, the grants with most lose their oldest. */
 export class Producers {
-  /** The one heard from longest ago comes first. */
+  /** The one heard from longest ago comes first, to within `MOVE_MS`. */
   private readonly taken = new Map<string, Progress>()
   private readonly shares = new Shares(PRODUCERS_LIMIT, 'publishers')
   /** For producers with a change in flight, what the store holds. */
@@ -90,7 +93,8 @@ export class Producers {
 
   private put(id: string, progress: Progress | undefined): void {
     const before = this.taken.get(id)
-    this.taken.delete(id)
+    // A large Map slows with each time that one key is deleted and set again, so a busy producer moves only now and then.
+    if (!progress || !before || periodOf(progress) !== periodOf(before)) this.taken.delete(id)
     if (progress) this.taken.set(id, progress)
     if (progress && !before) this.shares.count(progress.grant, 1)
     if (before && !progress) this.shares.count(before.grant, -1)

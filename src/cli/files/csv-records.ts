@@ -43,14 +43,24 @@ function readTogether({ first, lines }: Lines, delimiter: string): Progress | un
   return { records: rows.map((cells, at) => recordOf(first + at, cells ?? parsed[next++]!)), used: lines.length }
 }
 
-/** Undefined unless the line's quotes only wrap cells that would do without. Splitting is ten times as quick as parsing. */
+/** Undefined unless each quoted cell is closed and has no padding. Such lines are cut ten times as fast as they are parsed. */
 function simpleCells(line: string, delimiter: string): string[] | undefined {
-  const cells = line.split(delimiter)
-  if (!line.includes('"')) return cells
-  for (const [at, cell] of cells.entries()) {
-    if (!cell.includes('"')) continue
-    if (cell[0] !== '"' || cell.indexOf('"', 1) !== cell.length - 1) return
-    cells[at] = cell.slice(1, -1)
+  if (!line.includes('"')) return line.split(delimiter)
+  const cells: string[] = []
+  for (let start = 0, end = 0; end < line.length; start = end + delimiter.length) {
+    const isQuoted = line[start] === '"'
+    if (isQuoted) {
+      end = line.indexOf('"', start + 1) + 1
+      while (end > 0 && line[end] === '"') end = line.indexOf('"', end + 1) + 1
+      if (end === 0 || (end < line.length && !line.startsWith(delimiter, end))) return
+    } else {
+      end = line.indexOf(delimiter, start)
+      if (end < 0) end = line.length
+    }
+    const cell = isQuoted ? line.slice(start + 1, end - 1) : line.slice(start, end)
+    if (!cell.includes('"')) cells.push(cell)
+    else if (isQuoted) cells.push(cell.replaceAll('""', '"'))
+    else return
   }
   return cells
 }
