@@ -96,6 +96,15 @@ export class Cluster {
     await this.query('SELECT pg_reload_conf()')
   }
 
+  /** Offers TLS from its next start. Resolves with the file of its certificate, which is for 127.0.0.1. */
+  async secure(): Promise<string> {
+    const [certificate, key] = [join(this.folder, 'server.crt'), join(this.folder, 'server.key')]
+    const request = 'req -x509 -newkey ed25519 -nodes -subj /CN=db -addext subjectAltName=IP:127.0.0.1'
+    await run('openssl', ...request.split(' '), '-out', certificate, '-keyout', key)
+    await appendFile(join(this.folder, 'postgresql.conf'), 'ssl = on\n')
+    return certificate
+  }
+
   /** Starts it again, on the same port, after `stop` or `kill`. */
   async start(): Promise<void> {
     const args = ['-D', this.folder, '-p', String(this.port)]

@@ -49,6 +49,27 @@ test('the password comes from the URL, PGPASSWORD or the password file, and is i
   expect(await as('ann')).toBe(primary.port)
 })
 
+test('TLS is used where the server has it, and sslmode means what it does to libpq', async () => {
+  const isEncrypted = async (query: string) => {
+    const { client } = await connectToPrimary(primary.url() + query, options)
+    const { rows } = await client.query('SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()')
+    disconnect(client)
+    return rows[0].ssl
+  }
+  expect([await isEncrypted(''), await isEncrypted('?sslmode=prefer')]).toEqual([false, false])
+  await expect(isEncrypted('?sslmode=require')).rejects.toThrow('does not support SSL')
+  const certificate = await primary.secure()
+  await primary.stop()
+  await primary.start()
+  for (const query of ['', '?sslmode=require', `?sslmode=verify-full&sslrootcert=${certificate}`])
+    expect(await isEncrypted(query)).toBe(true)
+  expect(await isEncrypted('?sslmode=disable')).toBe(false)
+  for (const query of ['?sslmode=verify-full', '?sslrootcert=system', '?sslmode=require&sslrootcert=system'])
+    await expect(isEncrypted(query)).rejects.toThrow('self-signed certificate')
+  vi.stubEnv('PGSSLMODE', 'verify-full')
+  await expect(isEncrypted('')).rejects.toThrow('self-signed certificate')
+})
+
 test('a frozen server is noticed', async () => {
   const { client } = await connectToPrimary(primary.url(), { ...options, silenceMs: 200 })
   primary.freeze()

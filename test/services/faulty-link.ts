@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net'
 import { onTestFinished } from 'vitest'
 import type { Cluster } from './cluster.js'
 
@@ -24,10 +24,9 @@ export async function faultyLink(cluster: Cluster) {
       struck.strike(bytes, near, far)
     })
   })
-  await once(server.listen(0, '127.0.0.1'), 'listening')
   onTestFinished(() => void server.close())
   const link = {
-    url: `postgres://postgres@127.0.0.1:${(server.address() as AddressInfo).port}/postgres`,
+    url: await listening(server),
     faults: 0,
     resume() {},
     lose(part: 'request' | 'answer', mark: string) {
@@ -52,4 +51,40 @@ export async function faultyLink(cluster: Cluster) {
     },
   }
   return link
+}
+
+const TLS_REQUEST_BYTES = 8
+
+/** A pooler in transaction mode with one session, for clients that take turns. Resolves with its URL. */
+export async function sharingPooler(cluster: Cluster): Promise<string> {
+  const far = connect(cluster.port, '127.0.0.1')
+  const greeting: Buffer[] = []
+  let asker: Socket
+  let hasQueried = false
+  far.on('data', (bytes) => {
+    if (!hasQueried) greeting.push(bytes)
+    asker.write(bytes)
+  })
+  const server = createServer((near) => {
+    near.on('error', () => {})
+    near.on('data', (bytes) => {
+      const tag = String.fromCharCode(bytes[0]!)
+      if (tag === 'X') return
+      if (tag === '\0' && bytes.length === TLS_REQUEST_BYTES) return void near.write('N')
+      if (tag === '\0' && hasQueried) return void near.write(Buffer.concat(greeting))
+      hasQueried = tag !== '\0'
+      asker = near
+      far.write(bytes)
+    })
+  })
+  onTestFinished(() => {
+    far.destroy()
+    server.close()
+  })
+  return listening(server)
+}
+
+async function listening(server: Server): Promise<string> {
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  return `postgres://postgres@127.0.0.1:${(server.address() as AddressInfo).port}/postgres`
 }

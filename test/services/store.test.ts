@@ -5,7 +5,7 @@ import { SharedLog } from '../../src/storage/postgres/shared-log.js'
 import { until } from '../faults/load.js'
 import { batch, storeContract, texts } from '../storage/store-contract.js'
 import { Cluster } from './cluster.js'
-import { faultyLink } from './faulty-link.js'
+import { faultyLink, sharingPooler } from './faulty-link.js'
 
 let cluster: Cluster
 let logs = 0
@@ -60,6 +60,10 @@ test('a role that owns only its schema can keep a log', async () => {
   const store = await open('a', cluster.url(database).replace('postgres@', 'plain@'))
   await store.commit({ batches: [batch(0, 2)] })
   expect([await held(store), store.lease.status.replication]).toEqual([['0@2'], 'none'])
+})
+
+test('a pooler in transaction mode is refused', async () => {
+  await expect(open('a', await sharingPooler(cluster))).rejects.toThrow('a pool in session mode')
 })
 
 test.each(['request', 'answer'] as const)('a commit whose %s is lost is made exactly once', async (lost) => {

@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net'
 import type { Client, ClientConfig } from 'pg'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
+import { CONNECT_TIMEOUT_MS, configOf } from './client-config.js'
 import { urlsByHost, withoutPassword } from './url.js'
 
-const CONNECT_TIMEOUT_MS = 3000
 const SILENCE_MS = 30_000
-const KEEPALIVE_MS = 5000
+const NO_TLS = 'The server does not support SSL connections'
 /** SQLSTATE classes: a wrong account or password, and an unknown database. */
 const REFUSED = /^(28|3D)/
 /** SQLSTATEs of a server that is going, full of clients or no longer the primary. */
@@ -61,7 +61,15 @@ export function isConnectionLoss(error: unknown): boolean {
 }
 
 async function connectIfWritable(url: string, options: ConnectOptions): Promise<Primary> {
-  const [{ Client }, config] = await Promise.all([import('pg'), configOf(url, options.application)])
+  const { isTlsOptional, ...config } = await configOf(url, options.application)
+  return openWritable(config, options).catch((error) => {
+    if (!isTlsOptional || messageOf(error) !== NO_TLS) throw error
+    return openWritable({ ...config, ssl: false }, options)
+  })
+}
+
+async function openWritable(config: ClientConfig, options: ConnectOptions): Promise<Primary> {
+  const { Client } = await import('pg')
   const client = new Client(config).on('error', () => {})
   try {
     await client.connect()
@@ -73,27 +81,6 @@ async function connectIfWritable(url: string, options: ConnectOptions): Promise<
   } catch (error) {
     disconnect(client)
     throw error
-  }
-}
-
-async function configOf(url: string, application: string): Promise<ClientConfig> {
-  const [{ parse, toClientConfig }, { default: pgpass }] = await Promise.all([
-    import('pg-connection-string'),
-    import('pgpass'),
-  ])
-  const { password, ...given } = toClientConfig(parse(url, { useLibpqCompat: true }))
-  async function findPassword(connection?: object): Promise<string> {
-    const found = password || process.env.PGPASSWORD || (await new Promise((resolve) => pgpass(connection!, resolve)))
-    if (typeof found === 'string') return found
-    throw new CovercastError('database_refused', 'the server wants a password: put it in PGPASSWORD or ~/.pgpass')
-  }
-  return {
-    application_name: application,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: KEEPALIVE_MS,
-    ...given,
-    password: findPassword,
   }
 }
 

@@ -8,6 +8,7 @@ import type { Batch, Change, Commit, StoredBatch, StoreReader } from '../store.j
 import { commitQuery } from './commit.js'
 import { disconnect } from './connect.js'
 import { LEASE_EXPIRED } from './lease.js'
+import { refuseSharedSessions } from './pooling.js'
 import { PostgresReader } from './reader.js'
 import { createLog, ensureSchema } from './schema.js'
 import { openSession } from './session.js'
@@ -31,6 +32,7 @@ export function backUpLog(url: string, log: number, folder: string): Promise<voi
 
 /** Makes `source` the log of the broker `name`, in one transaction. A log that is in use is never replaced. */
 export async function restoreLog(source: StoreReader, url: string, name: string, replace: boolean): Promise<void> {
+  await refuseSharedSessions(url)
   const client = await openSession(url, 'covercast restore')
   const writer = randomUUID()
   try {

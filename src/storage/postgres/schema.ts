@@ -3,6 +3,10 @@ import { CovercastError } from '../../protocol/errors.js'
 
 const FORMAT = 'covercast-postgres-1'
 
+/** Whether a table, named with its schema, is one of those made here. A role called `covercast` finds them first. */
+export const isStoreTable = (name: string): boolean =>
+  /^covercast\.(format|logs|leases|standbys|entries|batches)$/.test(name)
+
 /** The first key of this product's advisory locks. The second is a log's id, or 0 while tables or logs are made. */
 export const LOCK_CLASS = 0x636f7665
 const LOCK_LOGS = `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, 0)`

@@ -4,6 +4,7 @@ import { CovercastError, messageOf } from '../../protocol/errors.js'
 import { entryOf, storedKey, storedValue } from '../value-keys.js'
 import { connectToPrimary, disconnect } from './connect.js'
 import { LEASE_EXPIRED, LEASE_MS, PostgresLease } from './lease.js'
+import { refuseSharedSessions } from './pooling.js'
 import { createLog, ensureSchema } from './schema.js'
 import { withoutPassword } from './url.js'
 
@@ -41,6 +42,7 @@ export class SharedLog {
   static async open(url: string, name: string | undefined, firstName: string): Promise<SharedLog> {
     const log = new SharedLog(url)
     try {
+      await refuseSharedSessions(url)
       log.name = name ?? (await log.onlyName(firstName))
       log.drop()
       await log.query(() => 'SELECT')
