@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { describeTables, NoIdentityError } from '../../src/gateways/postgres/capture/catalog.js'
 import { newFolder } from '../cli/scratch.js'
 import { eventually, scene } from './connectors.js'
 
@@ -158,6 +159,32 @@ test('a table with no key is refused and stays writable, until its identity is t
   await eventually(() => sql('UPDATE t SET id = id'))
 })
 
+test('a generated column under REPLICA IDENTITY FULL is refused from PostgreSQL 18, which would refuse updates', async () => {
+  await sql('CREATE TABLE t (id int, twice int GENERATED ALWAYS AS (2) STORED); ALTER TABLE t REPLICA IDENTITY FULL')
+  const version = (serverVersion) => ({
+    query: async (text) => ({ rows: (await sql(text)).map((row) => ({ ...row, serverVersion })) }),
+  })
+  expect(await describeTables(version(17), ['t'])).toHaveLength(1)
+  await expect(describeTables(version(18), ['t'])).rejects.toThrow(NoIdentityError)
+})
+
+test("a capture whose table is gone lets go of the database's log, and catches up when the table is back", async () => {
+  await sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)')
+  await given.cluster.set('max_wal_size', '32MB')
+  await capture('t')
+  const events = await given.events('t')
+  await holds(events, [{ id: 1 }])
+  await sql('ALTER TABLE t RENAME TO away')
+  await eventually(async () => expect(await given.client.captures.list()).toMatchObject([{ state: 'failing' }]))
+  const slots = 'SELECT FROM pg_replication_slots WHERE database = current_database()'
+  expect(await sql(slots)).toHaveLength(1)
+  for (const id of [2, 3, 4]) await sql(`INSERT INTO away VALUES (${id}); SELECT pg_switch_wal()`)
+  await given.hasRows(slots, [])
+  await sql('ALTER TABLE away RENAME TO t')
+  await agrees(events, 'SELECT * FROM t ORDER BY id')
+  expect((await given.client.captures.list())[0].warning).toMatch(/missed changes/)
+})
+
 test.each([
   ['dropped', (slot) => sql(`SELECT pg_drop_replication_slot('${slot}')`), /slot is gone/],
   ['invalidated', () => outrunSlots(), /invalidated/],
@@ -255,6 +282,14 @@ test('each change is published once, through kills in a snapshot and in a transa
   expect(events.length).toBe(2 * ROWS + 1001)
   expect(new Set(events.map(({ data }) => `${data.id} ${data.n}`)).size).toBe(events.length)
   expect(news.filter(({ data }) => data.state === 'gap')).toEqual([])
+})
+
+test('it says when the database may take it for a synchronous replica', async () => {
+  await sql(`CREATE TABLE t (id int PRIMARY KEY); ALTER DATABASE ${given.database} SET synchronous_commit = local`)
+  await given.cluster.set('synchronous_standby_names', '*')
+  given.later(() => given.cluster.set('synchronous_standby_names', ''))
+  await capture('t')
+  expect((await given.client.captures.list())[0].warning).toMatch(/synchronous_standby_names, in place of \*/)
 })
 
 test('the wrong wal_level is refused with its fix', async () => {

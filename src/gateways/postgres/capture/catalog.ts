@@ -1,5 +1,6 @@
 import pg from 'pg'
 import { CovercastError } from '../../../protocol/errors.js'
+import { isStoreTable } from '../../../storage/postgres/schema.js'
 import { nameParts, quoted } from '../table-name.js'
 import type { Column } from './row-format.js'
 
@@ -28,6 +29,8 @@ interface Relation extends Omit<Leaf, 'shape'> {
   identity: 'd' | 'n' | 'f' | 'i'
   isLogged: boolean
   isReadable: boolean
+  hasGenerated: boolean
+  serverVersion: number
   key: string[]
   /** The transactions that last altered each column. */
   versions: string
@@ -42,6 +45,8 @@ const relationsQuery = (name: string): string => `
   SELECT c.oid, "isRoot", format('%I.%I', nspname, relname) AS name, relkind AS kind, relreplident AS identity,
     relpersistence = 'p' AS "isLogged", has_table_privilege(c.oid, 'SELECT') AS "isReadable",
     relfilenode IS DISTINCT FROM pg_relation_filenode(c.oid) AS "isRewritten", a.columns, a.versions,
+    EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped) AS "hasGenerated",
+    current_setting('server_version_num')::int / 10000 AS "serverVersion",
     (SELECT coalesce(json_agg(attname ORDER BY n), '[]')
       FROM pg_index, unnest(indkey) WITH ORDINALITY k(attnum, n), pg_attribute a
       WHERE indrelid = c.oid AND indimmediate AND indisvalid AND n <= indnkeyatts AND attrelid = c.oid
@@ -82,14 +87,15 @@ export async function describeTables(client: pg.Client, names: readonly string[]
 
 function tableOf(root: Relation, leaves: Relation[]): Table {
   const { name, key } = root
-  if (name.startsWith('covercast.')) throw fault(`${name} is part of a broker's store, and cannot be captured.`)
+  if (isStoreTable(name)) throw fault(`${name} is part of a broker's store, and cannot be captured.`)
   // A partition that is added later inherits the key, but not REPLICA IDENTITY FULL.
   if (root.kind === 'p' && key.length === 0) throw new NoIdentityError(name, 'Give it a primary key.')
   for (const leaf of leaves) checkLeaf(leaf, key)
   return { name, key, leaves: leaves.map((leaf) => ({ ...leaf, shape: JSON.stringify([leaf.versions, key]) })) }
 }
 
-function checkLeaf({ name, kind, identity, isLogged, isReadable, key, columns }: Relation, rootKey: string[]): void {
+function checkLeaf(leaf: Relation, rootKey: string[]): void {
+  const { name, kind, identity, isLogged, isReadable, key, columns } = leaf
   if (kind !== 'r') throw fault(`${name} is not a table. Only tables can be captured.`)
   if (!isLogged) throw fault(`The table ${name} is not in the database's log. Run: ALTER TABLE ${name} SET LOGGED`)
   if (identity === 'n') throw new NoIdentityError(name, `Run: ALTER TABLE ${name} REPLICA IDENTITY DEFAULT`)
@@ -97,10 +103,14 @@ function checkLeaf({ name, kind, identity, isLogged, isReadable, key, columns }:
     const fix = `Give it a primary key that is not deferrable, or run: ALTER TABLE ${name} REPLICA IDENTITY FULL`
     throw new NoIdentityError(name, fix)
   }
+  if (identity === 'f' && leaf.hasGenerated && leaf.serverVersion >= 18) {
+    const fix = `With a primary key, run: ALTER TABLE ${name} REPLICA IDENTITY DEFAULT`
+    throw new NoIdentityError(name, `From PostgreSQL 18, FULL does not count where a column is generated. ${fix}`)
+  }
   if (identity !== 'f' && !isSameSet(key, rootKey))
     throw fault(`${name} is not identified by its table's key. Run: ALTER TABLE ${name} REPLICA IDENTITY DEFAULT`)
   if (!key.every((column) => columns.some(({ name }) => name === column)))
-    throw fault(`The key of ${name} has a generated column, which PostgreSQL does not replicate.`)
+    throw new NoIdentityError(name, 'Its key has a generated column, which PostgreSQL does not replicate.')
   if (!isReadable)
     throw fault(`The table ${name} may not be read. As its owner, run: GRANT SELECT ON ${name} TO <role>`)
 }

@@ -18,6 +18,10 @@ const SLOT_QUERY = `
   SELECT wal_status, confirmed_flush_lsn AS confirmed, pg_current_wal_lsn() AS head
   FROM pg_replication_slots WHERE slot_name = $1`
 
+const HOARDING_QUERY = `
+  SELECT FROM pg_replication_slots
+  WHERE slot_name = $1 AND pg_current_wal_lsn() - restart_lsn > pg_size_bytes(current_setting('max_wal_size'))`
+
 /** A partition's TRUNCATE is published only if changes go by the partitions' own names. */
 const PUBLICATION_QUERY = `
   SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AS "isWhole",
@@ -49,7 +53,8 @@ export class Slot {
     if (isFull) throw refusal('The database has no free replication slot. Drop one, or raise max_replication_slots.')
     await connect().catch((error) => {
       if (sqlState(error) !== NO_PRIVILEGE) throw error
-      throw refusal(`The role ${role} may not replicate. As a superuser, run: ALTER ROLE ${role} REPLICATION`)
+      const fix = `As a superuser, run: ALTER ROLE ${role} REPLICATION (on Amazon RDS: GRANT rds_replication TO ${role})`
+      throw refusal(`The role ${role} may not replicate. ${fix}`)
     })
   }
 
@@ -61,6 +66,11 @@ export class Slot {
     const other = Object.keys((await this.published())!).find((name) => !names.includes(name))
     await this.client.query('ROLLBACK')
     if (other) throw refusal(`The publication also has ${other}. Make one for this capture: ${making('NAME', tables)}`)
+  }
+
+  /** With `*` for a name, whatever reads a slot may be taken for the synchronous replica. */
+  async mayHoldUpCommits(): Promise<boolean> {
+    return (await this.client.query('SHOW synchronous_standby_names')).rows[0].synchronous_standby_names.includes('*')
   }
 
   /** Why the changes that follow `lsn` cannot be had, if they cannot. */
@@ -116,6 +126,11 @@ export class Slot {
     await this.release()
     const dropping = 'SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1'
     await this.client.query(dropping, [this.name])
+  }
+
+  /** Drops the slot if it holds back more of the log than the database means to keep. */
+  async dropIfHoarding(): Promise<void> {
+    if ((await this.client.query(HOARDING_QUERY, [this.name])).rowCount) await this.dropSlot()
   }
 
   async dropAll(): Promise<void> {
