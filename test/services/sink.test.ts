@@ -127,6 +127,50 @@ test('rows that the database refuses become dead letters, and the rest are writt
   })
 })
 
+test('neither an identity column nor a value that its type calls a syntax error holds it up', async () => {
+  await sql('CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, k text UNIQUE, q tsquery)')
+  await sink({ key: 'k' })
+  await publish({ id: 7, k: 'a', q: 'x' }, { id: 8, k: 'b', q: 'x & &' })
+  await listed({ written: 1, refused: 1 })
+  await publish({ id: 9, k: 'a', q: 'y' })
+  await hasRows('TABLE t', [{ id: 7, k: 'a', q: "'y'" }])
+})
+
+test.each([
+  ['2024-03-01T12:00:00.123456+02:00', '2024-03-01 10:00:00.123456'],
+  ['2024-03-01 10:00', '2024-03-01 10:00:00'],
+  ['2024-03-01', '2024-03-01 00:00:00'],
+])("the time %s is %s in UTC, whatever the database's zone", async (time, utc) => {
+  await sql(`CREATE TABLE t (plain timestamp, zoned timestamptz, day date);
+    ALTER DATABASE ${given.database} SET TimeZone = 'Asia/Tokyo'`)
+  await sink()
+  await publish({ plain: time, zoned: time, day: time })
+  await hasRows("SELECT plain::text, (zoned AT TIME ZONE 'UTC')::text AS zoned, day::text FROM t", [
+    { plain: utc, zoned: utc, day: '2024-03-01' },
+  ])
+})
+
+test('it does not write a capture of a table back to that table, whichever is added first', async () => {
+  await sql('CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE u (LIKE t INCLUDING ALL)')
+  await sink({ types: 't', key: 'id' })
+  await given.client.captures.add({ name: 'c', url: given.url, tables: ['t', 'public.u'] })
+  await expect(sink({ name: 'all', table: 'u', types: '*' })).rejects.toThrow(/capture "c".*without end/)
+  await listed({ state: 'failing', error: expect.stringContaining('without end') })
+  await sink({ name: 'onward', table: 'u', types: 't', key: 'id' })
+  await sql('INSERT INTO t VALUES (1, 1)')
+  await hasRows('TABLE u', [{ id: 1, n: 1 }])
+})
+
+test("a role called covercast cannot write to its store's tables by mistake", async () => {
+  await sql('CREATE USER covercast SUPERUSER')
+  const url = given.url.replace('postgres@', 'covercast@')
+  await given.use(await given.serve({ store: url }))
+  await expect(sink({ url, table: 'logs' })).rejects.toThrow("covercast.logs is part of a broker's store")
+  await sink({ url, table: 'public.logs' })
+  await publish({ name: 'x' })
+  await hasRows('TABLE public.logs', [{ name: 'x' }])
+})
+
 test('while the database is away it waits, and then catches up and reports what retention took', async () => {
   await given.use(await given.serve({ retention: { types: { brief: { maxAge: '200ms' } } } }))
   await sink({ types: ['e', 'brief'] })

@@ -5,6 +5,8 @@ import { formatTime, readTime } from '../../../protocol/time.js'
 const NAME_LIMIT_BYTES = 63
 const SYSTEM_COLUMNS = new Set(['', 'tableoid', 'xmin', 'cmin', 'xmax', 'cmax', 'ctid'])
 const ISO_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?$/
+const DASHED_DATE = /^\d{4}-\d\d-\d\d/
+const FRACTION = /:\d\d:\d\d[.,](\d+)/
 
 /** A column that can be written. */
 export interface Column {
@@ -12,6 +14,8 @@ export interface Column {
   type: string
   /** SQL for what it holds where an event lacks its field, unless that is NULL. */
   fallback: string | null
+  /** An identity that is always generated may be given in a new row, and never changed. */
+  isFixed: boolean
 }
 
 /** A field's own name, unless no column can have that. */
@@ -51,7 +55,8 @@ const isNumeric = (value: Json): boolean =>
 export function converterFor(type: string): ((value: Json) => Json) | undefined {
   if (type === 'bytea') return asHex
   if (type === 'bytea[]') return (value) => (Array.isArray(value) ? value.map(asHex) : value)
-  if (/^(date|timestamp.*zone)$/.test(type)) return asTime
+  if (/^timestamp.*zone$/.test(type)) return asTime
+  if (type === 'date') return (value) => (typeof value === 'string' ? value : asTime(value))
 }
 
 function asHex(value: Json): Json {
@@ -59,12 +64,12 @@ function asHex(value: Json): Json {
   return bytes && bytes.toString('base64') === value ? `\\x${bytes.toString('hex')}` : value
 }
 
-/** As in a query, a number is an epoch time, and a time with no zone is in UTC. */
+/** As in a query, a number is an epoch time, and a time with no zone is in UTC. A `timestamp` would ignore an offset. */
 function asTime(value: Json): Json {
-  if (typeof value === 'string') {
-    const time = value.endsWith('Z') ? null : ISO_TIME.exec(value)
-    return time && !time[2] ? `${value}Z` : value
-  }
+  if (typeof value === 'string' && (value.endsWith('Z') || !DASHED_DATE.test(value))) return value
   const ms = readTime(value)
-  return ms === null ? value : formatTime(ms)
+  if (ms === null) return value
+  // The fraction is kept as it was written, since formatTime stops at milliseconds.
+  const fraction = typeof value === 'string' && FRACTION.exec(value)?.[1]
+  return fraction ? `${formatTime(ms).slice(0, -'000Z'.length)}${fraction}Z` : formatTime(ms)
 }

@@ -18,6 +18,7 @@ import { getJson, jsonChange } from '../../../storage/stored-json.js'
 import { Backlog } from '../backlog.js'
 import { Connector, type ConnectorRecord } from '../connector.js'
 import { lagAfter } from './lag.js'
+import { refuseLoop } from './loop.js'
 import { compileColumns, Mapping, type TableShape } from './mapping.js'
 import { rowOf, type SinkRow } from './rows.js'
 import { positionsBeside, Target } from './target.js'
@@ -60,8 +61,9 @@ export class Sink extends Connector<SinkSpec> {
     this.record.sinceStamp = since === undefined ? (table ? 0 : now) : stampOf(since, now)
   }
 
-  check({ client }: Primary): Promise<void> {
-    return this.targetOn(client).check(Object.keys(this.record.spec.columns), this.mayAddColumns)
+  async check({ client }: Primary): Promise<void> {
+    await refuseLoop(client, this.node, this.record.spec)
+    await this.targetOn(client).check(Object.keys(this.record.spec.columns), this.mayAddColumns)
   }
 
   dismantle(client: pg.Client): Promise<void> {
@@ -78,7 +80,7 @@ export class Sink extends Connector<SinkSpec> {
     await writer.look()
     const broker = await this.node.connectAsSelf()
     try {
-      await this.copy(await this.subscribe(broker, signal), writer)
+      await this.copy(await this.subscribe(broker, signal), writer, client)
     } finally {
       await broker.close()
     }
@@ -137,7 +139,7 @@ export class Sink extends Connector<SinkSpec> {
     })
   }
 
-  private async copy(subscription: ResumableSubscription, writer: Writer): Promise<void> {
+  private async copy(subscription: ResumableSubscription, writer: Writer, client: pg.Client): Promise<void> {
     const backlog = new Backlog<SinkRow>()
     const places = (cursor: string | null | undefined) => cursor?.replace(/^[^,]*/, '')
     let lookAtMs = 0
@@ -149,6 +151,7 @@ export class Sink extends Connector<SinkSpec> {
       const idleAt = rows.length === 0 && subscription.cursor()
       this.job.checkOwners()
       if (performance.now() > lookAtMs) {
+        await refuseLoop(client, this.node, this.record.spec)
         await writer.look()
         if (idleAt && places(idleAt) !== places(this.cursor)) await writer.moveTo(idleAt)
         lookAtMs = performance.now() + LOOK_MS

@@ -1,6 +1,7 @@
 import pg from 'pg'
 import { CovercastError, messageOf } from '../../../protocol/errors.js'
 import { sqlState } from '../../../storage/postgres/connect.js'
+import { isStoreTable } from '../../../storage/postgres/schema.js'
 import { nameParts, quoted, quotedList } from '../table-name.js'
 import type { Column } from './columns.js'
 import type { Fed, TableShape } from './mapping.js'
@@ -15,8 +16,9 @@ const ONE_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtext('covercast sink'))"
 const BRIEFLY = "SET LOCAL lock_timeout = '3s'; SET LOCAL idle_in_transaction_session_timeout = '5s'"
 
 const SHAPE_QUERY = `
-  SELECT obj_description(c.oid, 'pg_class') = $2 AS "isOurs", (
-    SELECT coalesce(json_agg(json_build_object('name', attname, 'type', format_type(atttypid, atttypmod), 'fallback',
+  SELECT obj_description(c.oid, 'pg_class') = $2 AS "isOurs", format('%s.%I', relnamespace::regnamespace, relname) AS name, (
+    SELECT coalesce(json_agg(json_build_object('name', attname, 'type', format_type(atttypid, atttypmod),
+      'isFixed', attidentity = 'a', 'fallback',
       CASE WHEN attidentity = '' THEN pg_get_expr(adbin, adrelid)
         ELSE format('nextval(%L)', pg_get_serial_sequence($1, attname)) END) ORDER BY attnum), '[]')
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
@@ -56,6 +58,8 @@ export class Target {
   /** Undefined if there is no such table. */
   async shape(): Promise<TableShape | undefined> {
     const [found] = (await this.client.query(SHAPE_QUERY, [this.name, OUR_COMMENT])).rows
+    if (found && isStoreTable(found.name))
+      throw refusal(`${found.name} is part of a broker's store. Give the table's schema too, such as public.`)
     const columns: Column[] | undefined = found?.columns
     return columns && { isOurs: found.isOurs === true, columns: new Map(columns.map((each) => [each.name, each])) }
   }
@@ -128,12 +132,14 @@ export class Target {
         : `r.${quoted(name)}`,
     )
     return `INSERT INTO ${this.name} (${quotedList(names)}) OVERRIDING SYSTEM VALUE
-      SELECT ${values.join(', ')} FROM ${records(fed, parameter)} WHERE EXISTS (SELECT FROM moved) ${this.replacing(names)}`
+      SELECT ${values.join(', ')} FROM ${records(fed, parameter)} WHERE EXISTS (SELECT FROM moved) ${this.replacing(fed)}`
   }
 
-  private replacing(names: readonly string[]): string {
+  private replacing(fed: readonly Fed[]): string {
     if (this.key.length === 0) return ''
-    const others = names.filter((name) => !this.key.includes(name)).map((name) => quoted(name))
+    const others = fed
+      .filter(({ name, isFixed }) => !isFixed && !this.key.includes(name))
+      .map(({ name }) => quoted(name))
     const action = others.length > 0 ? `UPDATE SET ${others.map((name) => `${name} = excluded.${name}`)}` : 'NOTHING'
     return `ON CONFLICT (${quotedList(this.key)}) DO ${action}`
   }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import type { DatabaseError } from 'pg'
 import { groupKey } from '../../../filters/values.js'
 import { messageOf } from '../../../protocol/errors.js'
 import { sqlState } from '../../../storage/postgres/connect.js'
@@ -8,6 +9,8 @@ import type { Target } from './target.js'
 
 /** SQLSTATEs that blame a row: its data, a constraint, a trigger, or its size. Any other fault is waited out. */
 const ROW_FAULT = /^(09|21|22|23|27|44|54|P0)/
+/** Types such as `tsvector`, `ltree` and `geometry` call a value that they cannot read a syntax or an internal error. */
+const READING_FAULT = /^(42601|XX000)/
 const DELETED = '_deleted'
 
 export interface WriterContext {
@@ -111,6 +114,9 @@ export class Writer {
 }
 
 function rowFault(error: unknown): string {
-  if (!ROW_FAULT.test(sqlState(error) ?? '')) throw error
+  const state = sqlState(error) ?? ''
+  // A fault in the statement has a position, and one in a trigger's code has a context.
+  const { position, where } = error as DatabaseError
+  if (!ROW_FAULT.test(state) && !(READING_FAULT.test(state) && !position && !where)) throw error
   return messageOf(error).slice(0, 300)
 }
