@@ -7,7 +7,7 @@ import type { Logger } from '../broker-node/system-events.js'
 import { systemClock } from '../protocol/clock.js'
 import type { Transport } from '../protocol/connection.js'
 import { CovercastError } from '../protocol/errors.js'
-import { MemoryStore } from '../storage/memory-store.js'
+import { GatheringStore } from '../storage/gathering-store.js'
 import type { Store } from '../storage/store.js'
 import { getJson, jsonChange } from '../storage/stored-json.js'
 import { parseAddress } from '../transport/address.js'
@@ -112,7 +112,7 @@ export function dataFolderOf({ dataDir, name, listen }: Settings): string {
 
 async function openStore(settings: Settings): Promise<Store> {
   const { memory, name, listen } = settings
-  if (memory) return new MemoryStore()
+  if (memory) return new GatheringStore(systemClock)
   const { openEmbeddedStore } = await import('../storage/embedded-store.js')
   return openEmbeddedStore(
     dataFolderOf(settings),
