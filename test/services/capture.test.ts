@@ -284,12 +284,11 @@ test('each change is published once, through kills in a snapshot and in a transa
   expect(news.filter(({ data }) => data.state === 'gap')).toEqual([])
 })
 
-test('it says when the database may take it for a synchronous replica', async () => {
+test('it is refused where the database would take it for a synchronous replica', async () => {
   await sql(`CREATE TABLE t (id int PRIMARY KEY); ALTER DATABASE ${given.database} SET synchronous_commit = local`)
   await given.cluster.set('synchronous_standby_names', '*')
   given.later(() => given.cluster.set('synchronous_standby_names', ''))
-  await capture('t')
-  expect((await given.client.captures.list())[0].warning).toMatch(/synchronous_standby_names, in place of \*/)
+  await expect(capture('t')).rejects.toThrow(/synchronous_standby_names, .* in place of \*/)
 })
 
 test('the wrong wal_level is refused with its fix', async () => {

@@ -90,6 +90,26 @@ test("a table's rows are kept by its key, from the start, with its deletions", a
   await hasRows('SELECT * FROM t', [{ item: 'a', n: '3' }])
 })
 
+test('a sink of a table that is out of reach waits, and then has its key and all its rows', async () => {
+  const far = { name: 'far', dataDir: newFolder(), peers: [given.broker.address] }
+  const first = await given.serve(far)
+  await given.use(first)
+  await given.client.queries.apply('CREATE TABLE stock KEY (item) AS SELECT * FROM e')
+  await publish({ item: 'a', n: 1 }, { item: 'b', n: 1 })
+  await given.use(given.broker)
+  await eventually(async () => expect(await given.client.queries.list()).toMatchObject([{ rowsOut: 2 }]))
+  await first.stop()
+  const adding = sink({ types: 'stock' })
+  await listed({ state: 'failing', error: expect.stringContaining('waits for the broker of "stock"') })
+  await given.serve(far)
+  await adding
+  await publish({ item: 'a', n: 2 })
+  await hasRows('SELECT item, n::int FROM t ORDER BY item', [
+    { item: 'a', n: 2 },
+    { item: 'b', n: 1 },
+  ])
+})
+
 test("a window's revision replaces its row", async () => {
   await given.client.queries.apply(`CREATE QUERY sums WITH (lateness = '10ms') AS
     SELECT k, window_start, sum(v) AS total FROM TUMBLE(e, ts, 100 MILLISECONDS) GROUP BY k, window_start`)

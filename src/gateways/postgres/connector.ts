@@ -27,6 +27,8 @@ export interface ConnectorRecord<Spec extends ConnectorSpec = ConnectorSpec> {
   claimedAt: number
 }
 
+export const recordPrefix = (kind: ConnectorKind): string => `${kind}s/`
+
 /** A capture or a sink. Each attempt starts from what is stored, so every fault takes the path of a restart. */
 export abstract class Connector<Spec extends ConnectorSpec = ConnectorSpec> {
   readonly job: Job
@@ -68,6 +70,10 @@ export abstract class Connector<Spec extends ConnectorSpec = ConnectorSpec> {
     const state = error === undefined ? this.state : 'failing'
     const shared = { name, host: this.node.name, state, url: withoutPassword(url), error, warning: this.warning }
     return { ...shared, ...(await this.details()) }
+  }
+
+  async save(): Promise<void> {
+    await this.node.log.append(Block.empty, [jsonChange(recordPrefix(this.kind) + this.record.spec.name, this.record)])
   }
 
   start(): void {

@@ -15,8 +15,8 @@ import {
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
 import type { Change } from '../../storage/store.js'
-import { jsonChange, scanJson } from '../../storage/stored-json.js'
-import type { Connector, ConnectorRecord, ConnectorSpec } from './connector.js'
+import { scanJson } from '../../storage/stored-json.js'
+import { type Connector, type ConnectorRecord, type ConnectorSpec, recordPrefix } from './connector.js'
 
 const CONNECTOR_LIMIT = 200
 const START_WAIT_MS = 5000
@@ -47,7 +47,7 @@ export class Connectors<Spec extends ConnectorSpec> {
     private readonly node: BrokerNode,
     private readonly kind: Kind<Spec>,
   ) {
-    this.prefix = `${kind.name}s/`
+    this.prefix = recordPrefix(kind.name)
     const offer = <Args>(verb: string, schema: z.ZodType<Args>, answer: (args: Args, by: Askers) => Promise<unknown>) =>
       node.router.services.offer(
         `${kind.name}s.${verb}`,
@@ -125,7 +125,7 @@ export class Connectors<Spec extends ConnectorSpec> {
     record.claimedAt = node.router.claims.madeAt(claim)!
     try {
       node.publishing.types.reserve(connector.types, owners.at(-1))
-      await node.log.append(Block.empty, [jsonChange(this.prefix + spec.name, record)])
+      await connector.save()
     } catch (error) {
       if (!known) await this.release(connector)
       throw error

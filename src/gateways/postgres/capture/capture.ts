@@ -11,9 +11,7 @@ import { describeTables, NoIdentityError } from './catalog.js'
 import { replicating } from './session.js'
 import { Slot } from './slot.js'
 
-const TAKEN_FOR_REPLICA =
-  "may be taken for the database's synchronous replica, so that commits wait for it and not for a copy. " +
-  'Put the names of the replicas in synchronous_standby_names, in place of *.'
+const UNTIL_MENDED = new Set(['bad_table', 'database_refused'])
 
 /** Publishes the rows of some tables, and then each change to them. */
 export class Capture extends Connector<CaptureSpec> {
@@ -64,15 +62,14 @@ export class Capture extends Connector<CaptureSpec> {
 
   protected async attempt(database: Primary, _turn: number, signal: AbortSignal): Promise<void> {
     const slot = this.slotOn(database.client)
-    await slot.checkServer(() => replicating(database.config, async () => {}, signal))
-    if (await slot.mayHoldUpCommits()) this.warn('synchronous', TAKEN_FOR_REPLICA)
     try {
+      await slot.checkServer(() => replicating(database.config, async () => {}, signal))
       await new CaptureRun(this, database, slot, signal).run()
     } catch (error) {
       // The table has lost its key, and the database would refuse its owner's updates for as long as it is published.
       if (error instanceof NoIdentityError) await slot.dropAll()
-      // Until someone mends or restores the table, the slot would fill the database's disk.
-      else if (error instanceof CovercastError && error.code === 'bad_table') await slot.dropIfHoarding()
+      // Until someone mends the table or the server's settings, the slot would fill the database's disk.
+      else if (error instanceof CovercastError && UNTIL_MENDED.has(error.code)) await slot.dropIfHoarding()
       throw error
     }
   }

@@ -51,6 +51,13 @@ export class Slot {
     if (level !== 'logical')
       throw refusal(`The database's wal_level is ${level}. Run ALTER SYSTEM SET wal_level = logical, and restart it.`)
     if (isFull) throw refusal('The database has no free replication slot. Drop one, or raise max_replication_slots.')
+    const [{ synchronous_standby_names: replicas }] = (await this.client.query('SHOW synchronous_standby_names')).rows
+    if (replicas.includes('*')) {
+      throw refusal(
+        'The database would take a capture for its synchronous replica, and commit what no replica has. ' +
+          "In synchronous_standby_names, put the replicas' application_name in place of *.",
+      )
+    }
     await connect().catch((error) => {
       if (sqlState(error) !== NO_PRIVILEGE) throw error
       const fix = `As a superuser, run: ALTER ROLE ${role} REPLICATION (on Amazon RDS: GRANT rds_replication TO ${role})`
@@ -66,11 +73,6 @@ export class Slot {
     const other = Object.keys((await this.published())!).find((name) => !names.includes(name))
     await this.client.query('ROLLBACK')
     if (other) throw refusal(`The publication also has ${other}. Make one for this capture: ${making('NAME', tables)}`)
-  }
-
-  /** With `*` for a name, whatever reads a slot may be taken for the synchronous replica. */
-  async mayHoldUpCommits(): Promise<boolean> {
-    return (await this.client.query('SHOW synchronous_standby_names')).rows[0].synchronous_standby_names.includes('*')
   }
 
   /** Why the changes that follow `lsn` cannot be had, if they cannot. */

@@ -31,6 +31,8 @@ const LOOK_MS = 5000
 interface SinkRecord extends ConnectorRecord<SinkSpec> {
   sinceStamp: number
   key: string[]
+  /** Its type is that of a query out of reach, which may be a table. */
+  isUnsure: boolean
 }
 
 /** Writes the events that match to a table. Its position is in the same database, and moves with the rows. */
@@ -55,10 +57,29 @@ export class Sink extends Connector<SinkSpec> {
     const isRead = checkedTypes(types).includes(this.deadLetter)
     const fault = isRead ? 'the sink would get its own dead letters' : typeFault(this.deadLetter)
     if (fault) throw new CovercastError('bad_request', `Dead letters cannot be of type "${this.deadLetter}": ${fault}.`)
-    const { table } = (await listQueries(this.node.router)).find(({ name }) => name === types.join()) ?? {}
     const now = this.node.log.now()
-    this.record.key = key ?? table?.keyColumns ?? []
-    this.record.sinceStamp = since === undefined ? (table ? 0 : now) : stampOf(since, now)
+    this.record.key = key ?? []
+    this.record.sinceStamp = since === undefined ? now : stampOf(since, now)
+    await this.followTable()
+  }
+
+  /** The sink of a Covercast table takes its key, and all its rows. */
+  private async followTable(): Promise<void> {
+    const { types, since, key } = this.record.spec
+    const query = (await listQueries(this.node.router)).find(({ name }) => name === types.join())
+    this.record.isUnsure = query?.state === 'unreachable' && (key === undefined || since === undefined)
+    if (!query?.table) return
+    this.record.key = key ?? query.table.keyColumns ?? []
+    if (since === undefined) this.record.sinceStamp = 0
+  }
+
+  private async makeSure(): Promise<void> {
+    await this.node.joined
+    await this.followTable()
+    const { types } = this.record.spec
+    if (this.record.isUnsure)
+      throw new CovercastError('unreachable', `It waits for the broker of "${types}", to learn if that is a table.`)
+    await this.save()
   }
 
   async check({ client }: Primary): Promise<void> {
@@ -71,6 +92,7 @@ export class Sink extends Connector<SinkSpec> {
   }
 
   protected async attempt({ client }: Primary, turn: number, signal: AbortSignal): Promise<void> {
+    if (this.record.isUnsure) await this.makeSure()
     const { spec } = this.record
     const target = this.targetOn(client)
     await target.check(Object.keys(spec.columns), this.mayAddColumns)
