@@ -14,6 +14,7 @@ import {
 } from '../../protocol/connectors.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
+import { Turns } from '../../protocol/turns.js'
 import type { Change } from '../../storage/store.js'
 import { scanJson } from '../../storage/stored-json.js'
 import { type Connector, type ConnectorRecord, type ConnectorSpec, recordPrefix } from './connector.js'
@@ -34,7 +35,7 @@ export interface Kind<Spec extends ConnectorSpec> {
 export class Connectors<Spec extends ConnectorSpec> {
   private readonly byName = new Map<string, Connector<Spec>>()
   private readonly prefix: string
-  private changing: Promise<unknown> = Promise.resolve()
+  private readonly turns = new Turns()
   private stopping = false
 
   static async open<Spec extends ConnectorSpec>(node: BrokerNode, kind: Kind<Spec>): Promise<Connectors<Spec>> {
@@ -73,7 +74,7 @@ export class Connectors<Spec extends ConnectorSpec> {
 
   async stop(): Promise<void> {
     this.stopping = true
-    await this.changing
+    await this.turns.settled()
     await Promise.all([...this.byName.values()].map((connector) => connector.close()))
   }
 
@@ -83,9 +84,7 @@ export class Connectors<Spec extends ConnectorSpec> {
 
   private inTurn<Result>(change: () => Promise<Result>): Promise<Result> {
     if (this.stopping) return Promise.reject(new CovercastError('closed', 'The broker is stopping.'))
-    const done = this.changing.then(change)
-    this.changing = done.catch(() => {})
-    return done
+    return this.turns.take(change)
   }
 
   private async resume(): Promise<void> {

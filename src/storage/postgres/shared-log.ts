@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { type Client, escapeLiteral, type QueryResultRow } from 'pg'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
+import { Turns } from '../../protocol/turns.js'
 import { entryOf, storedKey, storedValue } from '../value-keys.js'
 import { connectToPrimary, disconnect } from './connect.js'
 import { LEASE_EXPIRED, LEASE_MS, PostgresLease } from './lease.js'
@@ -35,7 +36,7 @@ export class SharedLog {
   connections = 0
   private readonly seeds: string[] = []
   private client: Client | undefined
-  private turn: Promise<unknown> = Promise.resolve()
+  private readonly turns = new Turns()
   private isClosed = false
 
   /** With no `name`, it is the database's only log, or a first one called `firstName`. */
@@ -102,7 +103,7 @@ export class SharedLog {
 
   /** Connects if need be, and tries once. Returns the last statement's rows. */
   query(textFor: (id: number) => string): Promise<QueryResultRow[]> {
-    const done = this.turn.then(async () => {
+    return this.turns.take(async () => {
       try {
         const client = this.client ?? (await this.connect())
         return [await client.query(textFor(this.id))].flat().at(-1)!.rows
@@ -111,8 +112,6 @@ export class SharedLog {
         throw error
       }
     })
-    this.turn = done.catch(() => {})
-    return done
   }
 
   /** For a courtesy that time would do as well, and so is not worth waiting for a server. */
