@@ -7,8 +7,9 @@ import { BrowserTransport } from '../transport/browser-transport.js'
 import { createNode } from '../transport/libp2p-node.js'
 import { isLoopbackHost, webSocketUrl } from '../transport/websocket-address.js'
 
-export type { Client, SubscribeOptions } from '../client/client.js'
+export type { Client } from '../client/client.js'
 export { type Event, GapError, type PublishOptions } from '../client/event.js'
+export type { SubscribeOptions } from '../client/subscribe-options.js'
 export type { ResumableSubscription, Subscription } from '../client/subscription.js'
 export { CovercastError }
 

@@ -8,12 +8,12 @@ import { type Status, statusSchema } from '../protocol/status.js'
 import { type Trace, traceSchema } from '../protocol/trace.js'
 import { BrokerConnection, type ConnectionOptions, closedError } from './broker-connection.js'
 import { type Captures, capturesOver, type Sinks, sinksOver } from './connectors.js'
-import { type Bookmark, parseCursor } from './cursor-text.js'
+import type { Bookmark } from './cursor-text.js'
 import { type DurableEvent, DurableSubscription } from './durable-subscription.js'
-import { type DurableOptions, type DurableSettings, type Durables, durablesOver, specOf } from './durables.js'
+import { type DurableOptions, type Durables, durablesOver } from './durables.js'
 import { checkedJsonText, type Event, jsonOf, type PublishOptions, recordFor } from './event.js'
 import { type Inspection, inspectionOver } from './inspection.js'
-import { type LatestOptions, subscribeToLatest } from './latest.js'
+import { subscribeToLatest } from './latest.js'
 import type { LiveSubscription, Wanted } from './live-subscription.js'
 import { LiveSubscriptions } from './live-subscriptions.js'
 import {
@@ -25,29 +25,14 @@ import {
 import { Publisher, refusal } from './publisher.js'
 import { type Queries, queriesOver } from './queries.js'
 import { type RequestOptions, Requests } from './requests.js'
-import { type Since, stampOf } from './since.js'
+import { stampOf } from './since.js'
 import { takeSnapshot } from './snapshot.js'
-import type { ReadOptions, ResumableSubscription, Subscription } from './subscription.js'
+import { checkFilterText, type PlainOptions, type SubscribeOptions, wayOfReading } from './subscribe-options.js'
+import type { ResumableSubscription, Subscription } from './subscription.js'
 import { Tables } from './tables.js'
 import { type Webhooks, webhooksOver } from './webhooks.js'
 
-const FILTER_LIMIT = 1_000_000
 const REPLIES_LIMIT = 100_000
-
-export interface SubscribeOptions extends ReadOptions, LatestOptions, DurableSettings {
-  /** The name of a subscription that outlives the client and the broker. A new reader takes it over. */
-  durable?: string
-  /** The name of a durable subscription whose events are shared among its readers. */
-  group?: string
-  /** Replays from then, out of every broker's log, and runs on into live. */
-  since?: Since
-  /** Goes on from what another subscription's `cursor()` gave. It overrides `since`. */
-  cursor?: string
-}
-
-type PlainOptions = Omit<SubscribeOptions, keyof (LatestOptions & DurableSettings) | 'durable' | 'group'> &
-  ReadOptions &
-  Partial<Record<'snapshot' | 'slow' | 'durable' | 'group', undefined>>
 
 /** A connection to the network. It reconnects by itself, and its subscriptions go on with no gap or repeat. */
 export class Client {
@@ -162,26 +147,13 @@ export class Client {
     this.checkUsable()
     checkSubscribeOptions(options)
     options.signal?.throwIfAborted()
-    if (typeof filter !== 'string' || filter.length > FILTER_LIMIT) {
-      throw new CovercastError(
-        'bad_request',
-        `A filter is text of at most ${FILTER_LIMIT} characters. Options come after it: subscribe(type, '', options).`,
-      )
-    }
+    checkFilterText(filter)
     const since = options.since === undefined ? undefined : stampOf(options.since, this.connection.brokerNowMs)
     const wanted = { ...this.selectorOf(types, filter), since }
     const { sealer } = this.connection
     if (sealer && typeof options.key === 'string')
       options = { ...options, key: sealer.concealKey(wanted.types, options.key) }
-    const spec = specOf(wanted, options)
-    const wantsLatest = options.snapshot || (options.slow ?? 'all') !== 'all'
-    if (spec && wantsLatest) {
-      throw new CovercastError('bad_request', 'A durable or a group gets every event, so it takes no snapshot or slow.')
-    }
-    const bookmark = options.cursor === undefined ? undefined : parseCursor(options.cursor)
-    if (bookmark && (spec || wantsLatest)) {
-      throw new CovercastError('bad_request', 'A cursor cannot go with durable, group, snapshot or slow.')
-    }
+    const { spec, wantsLatest, bookmark } = wayOfReading(wanted, options)
     const subscription = await (spec
       ? this.join(spec, options)
       : wantsLatest

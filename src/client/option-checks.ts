@@ -1,7 +1,7 @@
 import { optionCheck } from '../filters/option-names.js'
-import type { SubscribeOptions } from './client.js'
 import type { PublishOptions } from './event.js'
 import type { RequestOptions } from './requests.js'
+import type { SubscribeOptions } from './subscribe-options.js'
 import type { ReadOptions } from './subscription.js'
 
 export const checkPublishOptions = optionCheck<PublishOptions>('publish', {

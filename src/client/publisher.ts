@@ -85,7 +85,7 @@ export class Publisher implements ConnectionListener {
     batch.bytes += record.length + EVENT_OVERHEAD_BYTES
     this.bufferedBytes += record.length + EVENT_OVERHEAD_BYTES
     if (batch.bytes >= BATCH_BYTES) {
-      this.seal()
+      this.finishBatch()
       this.send()
     }
     return shares ? batch.stored.promise : batch.stored.promise.then(batch.settleNext)
@@ -122,7 +122,7 @@ export class Publisher implements ConnectionListener {
   offline(error: CovercastError): void {
     this.abandonInFlight(error)
     for (const number of this.inFlight.keys()) this.settle(this.land(number), error)
-    this.seal()
+    this.finishBatch()
     while (this.waiting.length > 0) this.settle(this.waiting.shift()!, error)
   }
 
@@ -154,7 +154,7 @@ export class Publisher implements ConnectionListener {
       : new CovercastError('uncertain', `Some events of a batch were refused: ${reason}`)
   }
 
-  private seal(): void {
+  private finishBatch(): void {
     const batch = this.gathering
     if (!batch) return
     this.gathering = undefined
@@ -165,7 +165,7 @@ export class Publisher implements ConnectionListener {
 
   private send(): void {
     if (!this.connection.connected) return
-    if (this.inFlight.size === 0 && this.waiting.length === 0) this.seal()
+    if (this.inFlight.size === 0 && this.waiting.length === 0) this.finishBatch()
     while (this.waiting.length > 0 && this.inFlightBytes < IN_FLIGHT_BYTES) {
       const batch = this.waiting.shift()!
       this.inFlight.set(++this.lastNumber, batch)

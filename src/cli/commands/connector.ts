@@ -2,8 +2,8 @@ import type { CaptureInfo, CaptureOptions, ConnectorInfo, SinkInfo, SinkOptions 
 import { type BrokerOptions, withClient } from '../broker.js'
 import { byteSize, type ReportOptions, reportList } from '../output/reports.js'
 import { say } from '../terminal.js'
+import { readSmallFile } from '../text-argument.js'
 import { commaList } from '../usage/options.js'
-import { readSmallFile } from '../user-code.js'
 
 type AddOptions<Options> = BrokerOptions & Partial<Options> & { passwordFile?: string }
 type RemoveOptions = BrokerOptions & { force?: boolean }

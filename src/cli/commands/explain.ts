@@ -1,8 +1,8 @@
 import { loadFunctions } from '../../app/functions-module.js'
 import { explainFilter, formatExplanation } from '../../filters/explain.js'
 import { harmless, write } from '../terminal.js'
+import { sqlIn } from '../text-argument.js'
 import { UsageError } from '../usage-error.js'
-import { sqlIn } from '../user-code.js'
 
 interface ExplainOptions {
   readonly event?: string

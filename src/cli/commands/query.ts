@@ -5,7 +5,7 @@ import { warnOfMisspeltTypes, warnOfUnseenInputs } from '../filter-check.js'
 import { byteSize, type ReportOptions, report, reportList } from '../output/reports.js'
 import { tableOf } from '../output/tabular.js'
 import { counted, harmless, say, write } from '../terminal.js'
-import { sqlIn } from '../user-code.js'
+import { sqlIn } from '../text-argument.js'
 
 /** Each check samples the logs, so a long file has only its first statements checked. */
 const CHECKED_LIMIT = 20

@@ -10,9 +10,9 @@ import { type OutputOptions, printers } from '../output/printer.js'
 import { fileShelf } from '../scratch/shelf.js'
 import { Spool } from '../scratch/spool.js'
 import { clearProgress, counted, harmless, say, write } from '../terminal.js'
+import { sqlIn } from '../text-argument.js'
 import { commaList } from '../usage/options.js'
 import { UsageError } from '../usage-error.js'
-import { sqlIn } from '../user-code.js'
 
 interface RunOptions extends Omit<ReadOptions, 'columns' | 'time'>, OutputOptions {
   readonly input?: string[]

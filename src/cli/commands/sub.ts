@@ -1,6 +1,6 @@
-import type { SubscribeOptions } from '../../client/client.js'
 import type { DurableEvent } from '../../client/durable-subscription.js'
 import { GapError } from '../../client/event.js'
+import type { SubscribeOptions } from '../../client/subscribe-options.js'
 import type { Gap } from '../../protocol/position.js'
 import { type BrokerOptions, withClient } from '../broker.js'
 import { warnOfMisspeltTypes, warnOfUnseenFields } from '../filter-check.js'

@@ -3,8 +3,8 @@ import type { WebhookOptions } from '../../protocol/webhooks.js'
 import { type BrokerOptions, withClient } from '../broker.js'
 import { type ReportOptions, reportList } from '../output/reports.js'
 import { say, write } from '../terminal.js'
+import { readSmallFile } from '../text-argument.js'
 import { commaList } from '../usage/options.js'
-import { readSmallFile } from '../user-code.js'
 
 type AddOptions = BrokerOptions & Partial<WebhookOptions> & { secretFile?: string }
 

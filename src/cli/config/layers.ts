@@ -2,8 +2,8 @@ import { dirname, resolve } from 'node:path'
 import { loadFunctions } from '../../app/functions-module.js'
 import type { BrokerOptions } from '../../app/settings/settings.js'
 import { messageOf } from '../../protocol/errors.js'
+import { readSmallFile } from '../text-argument.js'
 import { UsageError } from '../usage-error.js'
-import { readSmallFile } from '../user-code.js'
 import { environmentLayer, type Layer } from './environment.js'
 
 /** As commander gives them. One that is not listed is named as its setting is. */

@@ -7,7 +7,7 @@ import { jsonLines, jsonValues } from './json-rows.js'
 import { FileError, type Note, type ReadOptions, type Row } from './row.js'
 import { readText, sampleOf, type Text } from './text.js'
 
-/** A user's file of events, in any of the formats that we read. */
+/** A user's file of events, as CSV or JSON. */
 export interface InputFile {
   readonly name: string
   /** Standard input or a pipe, which has no known end and can be read only once. */
