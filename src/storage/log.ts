@@ -210,11 +210,9 @@ export class Log implements OriginLog {
       }
     }
     const crowd = this.listeners.some((listener) => listener.servesCrowd?.())
-    const blocks = joinSmall(
-      group.map(({ block }) => block),
-      crowd,
-    )
-    for (const batch of batchesOf(blocks, (type) => this.catalog.named(type)!.number)) draft.add(batch)
+    const stored = joinSmall(group.map(({ block }) => block))
+    const blocks = crowd ? joinSmall(stored, true) : stored
+    for (const batch of batchesOf(stored, (type) => this.catalog.named(type)!.number)) draft.add(batch)
     for (const { changes } of group) for (const change of changes) draft.changes.push(change)
     const leasing = this.wantedFloor > this.storedFloor
     if (head === this.head && draft.changes.length === 0 && !leasing && !this.closing) return blocks

@@ -14,8 +14,8 @@ const ATTRIBUTE_BYTES = 18
 const TYPE = 20
 const HEADER_BYTES = 24
 
-/** A query's events are copied if they are no more than this share of their block, which also bounds the copies' memory. */
-const LARGEST_SHARE = 1 / 32
+/** Queries share blocks but not copies, so a copy weighs this many times its size, and is made if it is the lighter. */
+const COPY_WEIGHT = 32
 const PAGE_BYTES = 8 * 1024
 
 interface Page {
@@ -40,7 +40,7 @@ function newPage(): Page {
 export function copyBytesOf(block: Block, picks: readonly number[]): number | undefined {
   if (picks.length * HEADER_BYTES > PAGE_BYTES) return undefined
   const bytes = block.recordBytes(picks) + picks.length * HEADER_BYTES
-  return bytes <= Math.min(block.payload.length * LARGEST_SHARE, PAGE_BYTES) ? bytes : undefined
+  return bytes <= Math.min(block.payload.length / COPY_WEIGHT, PAGE_BYTES) ? bytes : undefined
 }
 
 /**
@@ -51,7 +51,6 @@ export function copyBytesOf(block: Block, picks: readonly number[]): number | un
 export class CopiedEvents implements Delivery {
   readonly gaps = undefined
   readonly cause = undefined
-  blockBytes = 0
   private readonly page = spare().pop() ?? newPage()
   private readonly view = this.page.view
   private readonly types: string[] = []
@@ -62,6 +61,10 @@ export class CopiedEvents implements Delivery {
   private readTo: number | undefined
 
   constructor(private readonly epoch: string) {}
+
+  get weightBytes(): number {
+    return this.end * COPY_WEIGHT
+  }
 
   get stamp(): number | undefined {
     return this.next < this.end ? this.view.getFloat64(this.next + STAMP, true) : undefined
@@ -96,7 +99,6 @@ export class CopiedEvents implements Delivery {
     }
     this.end = end
     this.to = span.to
-    this.blockBytes += block.payload.length
   }
 
   /** It may not be used after this. */

@@ -8,8 +8,8 @@ import type { Attributes, Cause } from '../../protocol/record.js'
 /** Events of one log that have been delivered to a query and not yet read by it. */
 export interface Delivery {
   readonly gaps: Gap[] | undefined
-  /** The size of the blocks that they came in. */
-  readonly blockBytes: number
+  /** What it counts for against the limits of a query's queue. */
+  readonly weightBytes: number
   /** The stamp by which the next event is merged. Undefined when all have been read. */
   readonly stamp: number | undefined
   /** The next event's, if it is a query's result. */
@@ -36,7 +36,8 @@ export class PickedEvents implements Delivery {
     this.causes = areResults ? picks.map((at) => block.attributes(at)?.cause) : undefined
   }
 
-  get blockBytes(): number {
+  /** The whole block stays in memory for as long as one of its events waits. */
+  get weightBytes(): number {
     return this.block.payload.length
   }
 

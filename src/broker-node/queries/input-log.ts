@@ -108,9 +108,13 @@ export class InputLog {
       lastCause = picked.lastCause
       this.copies = undefined
       this.deliveries.push(picked)
-    } else this.copiesFor(span, copyBytes).add(span, block, picks)
-    // A whole block stays in memory while one of its events waits, and copies are a bounded share of theirs.
-    this.queuedBytes += block.payload.length
+      this.queuedBytes += picked.weightBytes
+    } else {
+      const copies = this.copiesFor(span, copyBytes)
+      this.queuedBytes -= copies.weightBytes
+      copies.add(span, block, picks)
+      this.queuedBytes += copies.weightBytes
+    }
     if (picks.length === 0) this.dropRead()
     else this.reach(lastCause, block.stamps[picks[picks.length - 1]!]!)
   }
@@ -128,7 +132,7 @@ export class InputLog {
     for (let first = this.deliveries.first; first && !first.gaps; first = this.deliveries.first) {
       this.place = first.place ?? this.place
       if (first.stamp !== undefined) return
-      this.queuedBytes -= first.blockBytes
+      this.queuedBytes -= first.weightBytes
       if (this.deliveries.shift() === this.copies) this.copies = undefined
       first.release?.()
     }
