@@ -23,6 +23,8 @@ const MOST_PLACES = 4
 /** What is larger is left to V8, which also finds cycles. */
 const MOST_DEPTH = 3
 const MOST_ITEMS = 16
+/** A buffer starts a little larger than the last one came to be, up to this. */
+const MOST_FIRST_BYTES = 256 * 1024
 const NO_BYTES = Buffer.alloc(0)
 
 /** Writes what `stringifyJson` would, straight into bytes. For a small value that is several times as fast. */
@@ -160,7 +162,9 @@ export class JsonWriter {
   }
 
   private grow(leastBytes: number): void {
-    const larger = Buffer.allocUnsafe(Math.max(2 * leastBytes, Math.min(this.lastLength, 65_536) + 256))
+    const larger = Buffer.allocUnsafe(
+      Math.max(2 * leastBytes, Math.min(this.lastLength + (this.lastLength >> 2), MOST_FIRST_BYTES) + 256),
+    )
     this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
   }
