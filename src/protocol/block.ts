@@ -1,6 +1,6 @@
 import { isAscii } from 'node:buffer'
 import { MalformedFrameError, NUMBER_BYTES, Reader, textBytes, Writer } from './bytes.js'
-import type { Gleaned } from './gleaning.js'
+import type { Gleaned } from './quick-json/gleaning.js'
 import { type Attributes, FENCE, parseAttributes } from './record.js'
 
 const EVENTS_LIMIT = 2_000_000

@@ -1,7 +1,7 @@
 import { compileFilter, type Filter } from '../filters/filter.js'
 import { FilterIndex } from '../filters/matching/filter-index.js'
-import type { WantedFields } from '../protocol/gleaning.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
+import type { WantedFields } from '../protocol/quick-json/gleaning.js'
 import { Cover } from './cover.js'
 import type { Neighbour } from './neighbour.js'
 import { type Recipient, Subscriber } from './recipient.js'

@@ -5,7 +5,7 @@ import { fieldsRead } from '../filters/tree.js'
 import { valueKey } from '../filters/values.js'
 import type { Block } from '../protocol/block.js'
 import { CovercastError } from '../protocol/errors.js'
-import { fieldReader } from '../protocol/json-fields.js'
+import { fieldReader } from '../protocol/quick-json/fields.js'
 import type { Attributes } from '../protocol/record.js'
 
 /** An event's key, or undefined if it has none. Keys are equal where GROUP BY would find them so. */

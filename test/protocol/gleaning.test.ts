@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest'
 import { recordFault } from '../../src/broker-node/publishing/checks.js'
 import { Block } from '../../src/protocol/block.js'
-import { Gleaner, WantedFields } from '../../src/protocol/gleaning.js'
+import { Gleaner, WantedFields } from '../../src/protocol/quick-json/gleaning.js'
 import { joinBlocks } from '../../src/storage/batch.js'
 
 const COUNT = 40

@@ -1,8 +1,8 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { FlatReader } from '../../src/protocol/flat-json.js'
 import { parseJson, stringifyJson } from '../../src/protocol/json.js'
-import { JsonWriter } from '../../src/protocol/json-writer.js'
+import { FlatReader } from '../../src/protocol/quick-json/flat-reader.js'
+import { JsonWriter } from '../../src/protocol/quick-json/writer.js'
 
 const settings = { seed: 1, numRuns: 3000 }
 const decimal = fc.tuple(fc.maxSafeInteger(), fc.nat(15), fc.nat(6)).map(([digits, cut, places]) => {

@@ -1,8 +1,8 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { mayHoldBigInteger, parseJson, stringifyJson } from '../../src/protocol/json.js'
-import { fieldReader } from '../../src/protocol/json-fields.js'
-import { JsonShape } from '../../src/protocol/json-shape.js'
+import { fieldReader } from '../../src/protocol/quick-json/fields.js'
+import { JsonShape } from '../../src/protocol/quick-json/shape.js'
 
 describe('big integers', () => {
   test.each([

@@ -2,10 +2,10 @@ import { isUtf8 } from 'node:buffer'
 import type { Block } from '../../protocol/block.js'
 import { cloudEventSchema } from '../../protocol/cloud-event.js'
 import { messageOf } from '../../protocol/errors.js'
-import type { Gleaner } from '../../protocol/gleaning.js'
-import { fieldReader } from '../../protocol/json-fields.js'
 import { mqttAttributesSchema } from '../../protocol/mqtt-attributes.js'
 import { ANY_TYPE, isReservedType, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../../protocol/names.js'
+import { fieldReader } from '../../protocol/quick-json/fields.js'
+import type { Gleaner } from '../../protocol/quick-json/gleaning.js'
 import { type Attributes, EVENT_LIMIT_BYTES, JSON_DEPTH_LIMIT } from '../../protocol/record.js'
 
 const RESULT_ATTRIBUTES: ReadonlySet<string> = new Set<keyof Attributes>(['partial', 'revision', 'early', 'cause'])

@@ -2,7 +2,7 @@ import type { Filter } from '../../filters/filter.js'
 import { fieldsRead } from '../../filters/tree.js'
 import type { Block } from '../../protocol/block.js'
 import { BlockEnvelope } from '../../protocol/envelope.js'
-import { WantedFields } from '../../protocol/gleaning.js'
+import { WantedFields } from '../../protocol/quick-json/gleaning.js'
 import { type Access, forbidden } from '../../security/access.js'
 
 /** Gives the reason why the event at an index may not be published, or undefined. Its JSON must be sound. */

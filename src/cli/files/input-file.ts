@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises'
 import { getSystemErrorMap } from 'node:util'
 import { messageOf } from '../../protocol/errors.js'
-import type { FlatReader } from '../../protocol/flat-json.js'
+import type { FlatReader } from '../../protocol/quick-json/flat-reader.js'
 import { formatOf, showsFormat } from './format.js'
 import { jsonLines, jsonValues } from './json-rows.js'
 import { FileError, type Note, type ReadOptions, type Row } from './row.js'

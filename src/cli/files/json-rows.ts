@@ -1,5 +1,5 @@
 import { createScanner } from 'jsonc-parser'
-import type { FlatReader } from '../../protocol/flat-json.js'
+import type { FlatReader } from '../../protocol/quick-json/flat-reader.js'
 import { wholeLinesOf } from './lines.js'
 import { FileError, MAX_ROW_CHARACTERS, type Row, TOO_LONG } from './row.js'
 

@@ -1,4 +1,4 @@
-import { JsonWriter } from '../../protocol/json-writer.js'
+import { JsonWriter } from '../../protocol/quick-json/writer.js'
 
 const LINE_FEED = 0x0a
 

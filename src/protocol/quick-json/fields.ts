@@ -1,5 +1,5 @@
-import { type Json, parseJson } from './json.js'
-import { isAsciiText, JsonShape } from './json-shape.js'
+import { type Json, parseJson } from '../json.js'
+import { isAsciiText, JsonShape } from './shape.js'
 
 /**
  * Checks that a text is JSON, throwing SyntaxError as `parseJson` does, and gives a value whose wanted fields are as

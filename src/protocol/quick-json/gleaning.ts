@@ -1,10 +1,10 @@
 // A broker reads every event to check its JSON. It gleans on the way the fields that rights and filters have been found
 // to want of that type, and leaves them with the block, so that nobody reads the event again.
 import { isUtf8 } from 'node:buffer'
-import type { Block } from './block.js'
-import { type Json, parseJson } from './json.js'
-import { type FieldReader, fieldReader, type ShapeLearner, shapeLearner } from './json-fields.js'
-import { TYPES_LIMIT } from './names.js'
+import type { Block } from '../block.js'
+import { type Json, parseJson } from '../json.js'
+import { TYPES_LIMIT } from '../names.js'
+import { type FieldReader, fieldReader, type ShapeLearner, shapeLearner } from './fields.js'
 
 /** Top-level fields, or undefined for the whole of the data. */
 type Names = ReadonlySet<string> | undefined

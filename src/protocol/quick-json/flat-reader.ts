@@ -1,5 +1,5 @@
-import { type Json, POWERS_OF_TEN } from './json.js'
-import { viewOf } from './views.js'
+import { type Json, POWERS_OF_TEN } from '../json.js'
+import { viewOf } from '../views.js'
 
 const QUOTE = 0x22
 const MINUS = 0x2d

@@ -1,4 +1,4 @@
-import { exactNumber, type Json, POWERS_OF_TEN, parseJson, stringifyJson } from './json.js'
+import { exactNumber, type Json, POWERS_OF_TEN, parseJson, stringifyJson } from '../json.js'
 
 // JSON's grammar as a regular expression, which V8 compiles to machine code that checks text four times as fast as
 // JSON.parse builds it. It accepts only valid JSON, though not all of it. No two of its branches start alike, so

@@ -1,4 +1,4 @@
-import { POWERS_OF_TEN, stringifyJson } from './json.js'
+import { POWERS_OF_TEN, stringifyJson } from '../json.js'
 
 const QUOTE = 0x22
 const COMMA = 0x2c
