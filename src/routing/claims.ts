@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { answering, call, deafParty, type Service } from '../protocol/circuits.js'
 import type { Clock } from '../protocol/clock.js'
+import { claimedQuery } from '../protocol/queries.js'
 import type { Directory, Entry } from './directory.js'
 import type { Neighbour } from './neighbour.js'
 import type { Services } from './services.js'
@@ -8,6 +9,7 @@ import type { Services } from './services.js'
 /** The time of a claim that is still being checked. It yields to every settled one. */
 const TENTATIVE = Number.MAX_SAFE_INTEGER
 
+const claimSchema = z.object({ claim: z.string().optional() })
 const brokerSchema = z.object({ name: z.string(), reachable: z.boolean(), claims: z.array(z.string()) })
 export type KnownBroker = z.infer<typeof brokerSchema>
 
@@ -91,13 +93,15 @@ export class Claims {
 
   servicesFor(neighbour: Neighbour): Record<string, Service> {
     return {
-      survey: answering(z.object({ claim: z.string().optional() }), async ({ claim }) => ({
+      survey: answering(claimSchema, async ({ claim }) => ({
         value: await this.survey(claim),
       })),
-      spread: answering(z.unknown(), async () => {
-        if (neighbour.role === 'leaf') await this.spread()
-        else this.context.announce()
-        return {}
+      spread: answering(claimSchema, async ({ claim }) => {
+        if (neighbour.role === 'leaf') return { value: await this.spread(claim) }
+        this.context.announce()
+        const holders = claim === undefined ? [] : this.context.directory.claimants(claim)
+        const settled = holders.filter(({ claims }) => claims.get(claim!) !== TENTATIVE)
+        return { value: settled.map(({ name }) => name) }
       }),
     }
   }
@@ -124,18 +128,27 @@ export class Claims {
     const [holder] = await this.survey(claim)
     if (holder || claims.has(claim)) return holder?.name ?? name
     this.hold(claim, TENTATIVE)
-    await this.spread()
-    const winner = (await this.survey(claim))[0]?.name ?? name
+    // A query's name can pass from a broker in reach to one that is not.
+    const [hidden] = await this.spread(claimedQuery(claim) === undefined ? undefined : claim)
+    const winner = hidden ?? (await this.survey(claim))[0]?.name ?? name
     if (winner === name) this.hold(claim, this.context.clock.now())
     else await this.release(claim)
     return winner
   }
 
-  /** An answer comes after the directory changes sent before it, so afterwards each side knows the other's claims. */
-  async spread(): Promise<void> {
+  /**
+   * An answer comes after the directory changes sent before it, so afterwards each side knows the other's claims.
+   * Resolves with the holders of `claim` that a neighbour knows of, and this broker cannot reach.
+   */
+  async spread(claim?: string): Promise<string[]> {
     this.context.announce()
     const above = [...this.context.neighbours()].filter(({ role, greeted }) => greeted && role !== 'leaf')
-    await Promise.allSettled(above.map(({ circuits }) => call(circuits.open, { service: 'spread' }, z.unknown())))
+    const request = { service: 'spread', args: { claim } }
+    const answers = await Promise.allSettled(
+      above.map(({ circuits }) => call(circuits.open, request, z.array(z.string()))),
+    )
+    const holders = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value.value : []))
+    return holders.filter((name) => !this.context.directory.routes.get(name)?.reachable)
   }
 
   private change(claim: string, madeAt: number | null): void {

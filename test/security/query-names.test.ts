@@ -76,6 +76,18 @@ test.each(['a', 'b'])('only an administrator makes a table, at %s, of a type tha
   await apply('root', 'readings')
 })
 
+test("a grant's own table can be removed, and applied at another broker", async () => {
+  const { net, as } = await granted('a - b', { maker: { publish: ['*'], subscribe: ['*'], queries: true } })
+  const maker = await as('maker', 'a')
+  const { queries } = maker.client
+  const table = (at) => `CREATE TABLE own WITH (at = '${at}') KEY (k) AS SELECT * FROM other`
+  await net.run(queries.apply(table('a')))
+  await maker.publish('other', { k: 1 })
+  await net.advance(1000)
+  await net.run(queries.remove('own'))
+  expect(await net.run(queries.apply(table('b')))).toMatchObject([{ action: 'created', host: 'b' }])
+})
+
 test('a grant learns of no query whose type it may neither read nor publish', async () => {
   const { net, as } = await granted('a - b', {
     analyst: { publish: ['mine'], subscribe: ['open', 't'], queries: true },

@@ -122,7 +122,7 @@ export class QueryHost {
     this.refuseOverPart(compiled.name)
     if (this.queries.has(compiled.name)) this.owned(compiled.name, owners)
     if (compiled.table && !this.queries.get(compiled.name)?.compiled?.table)
-      checkTableName(compiled.name, owners, this.types, router.directory)
+      await checkTableName(compiled.name, owners, router)
     if (dryRun)
       return { ...outcomeOf(compiled, this.queries.get(compiled.name), router.name), plan: explainPlan(compiled.plan) }
     const { outcome, query, live } = await this.inTurn(async () => {
@@ -282,6 +282,8 @@ export class QueryHost {
     const claim = queryClaim(name)
     const holder = await router.claims.acquire(claim)
     if (holder !== router.name) {
+      if (!this.placements.isLeaf && !this.placements.brokers.isReachable(holder))
+        throw new CovercastError('unreachable', `The ${claim} is at "${holder}", which cannot be reached at present.`)
       throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
     }
     return router.claims.madeAt(claim)!

@@ -1,6 +1,8 @@
+import { z } from 'zod'
+import { call } from '../../protocol/circuits.js'
 import { type Askers, isUnrestricted } from '../../protocol/principal.js'
 import { queryClaim, rejectedType } from '../../protocol/queries.js'
-import type { Directory } from '../../routing/directory.js'
+import type { Router } from '../../routing/router.js'
 import { Access, forbidden } from '../../security/access.js'
 import type { HeldTypes } from '../publishing/held-names.js'
 
@@ -17,12 +19,15 @@ export function checkMayName(name: string, askers: Askers): void {
 }
 
 /** A table compacts its type, and changes how queries join it, so only an administrator may make one of others' events. */
-export function checkTableName(name: string, owners: Askers, types: HeldTypes, { routes, own }: Directory): void {
+export async function checkTableName(name: string, owners: Askers, { directory, services }: Router): Promise<void> {
   const confined = owners.find((owner) => !isUnrestricted(owner))
   if (!confined) return
-  const isElsewhere = [...routes.values()].some((entry) => entry !== own && entry.offers(name))
-  if (isElsewhere || types.isUsedBeside(owners.at(-1)!.id, name))
-    throw forbidden(confined, `a table named "${name}", a type that others publish. Use another name`)
+  // A log goes on offering the type of a table that it once had, so each is asked whose the events were.
+  for (const entry of [...directory.routes.values()].filter((each) => each === directory.own || each.offers(name))) {
+    const request = { service: 'query.shared', to: entry.name, args: { name }, askers: owners }
+    const answer = await call(services.open, request, z.boolean()).catch(() => ({ value: true }))
+    if (answer.value) throw forbidden(confined, `a table named "${name}", a type that others publish. Use another name`)
+  }
 }
 
 /** What the readers of a query are told, to judge whether it may set their pace. An administrator's always does. */

@@ -55,6 +55,10 @@ export function offerQueryServices(host: QueryHost, router: Router, joined: Prom
     if (!request.dryRun) await evacuation.dislodge([applied.name])
     return applied
   })
+  offer('query.shared', queryNameSchema, ({ name }, askers) => {
+    checkMayName(name, askers)
+    return host.types.isUsedBeside(askers.at(-1)!.id, name)
+  })
   offerPlacementServices(placements, evacuation, offer)
   offer('query.list', z.unknown(), async () =>
     fittedQueries([
