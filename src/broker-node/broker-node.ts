@@ -177,7 +177,6 @@ export class BrokerNode {
       'forget',
       answering(z.object({ name: z.string() }), ({ name }) => this.forget(name)),
     )
-    offerBackups(router, this.store)
     if (this.gatekeeper) this.parts.push(this.gatekeeper)
     this.gatekeeper?.start({ services: router.services, system: this.system })
     offerFieldCheck(router)
@@ -203,6 +202,7 @@ export class BrokerNode {
       gatekeeper,
     })
     this.parts.push(queries)
+    offerBackups(queries)
     offerInspection(this, queries, functions)
     this.address = await this.transport.listen(listen, (connection) => this.accept(connection))
     this.links.start()

@@ -154,8 +154,12 @@ class EmbeddedStore implements Store {
     yield* this.values.scan(prefix)
   }
 
-  backup(folder: string): Promise<void> {
-    const copy = (into: string): Promise<void> => this.root.backup(join(into, DATA_FILE), true)
+  backup(folder: string, begun?: () => void): Promise<void> {
+    const copy = (into: string): Promise<void> => {
+      const copying = this.root.backup(join(into, DATA_FILE), true)
+      begun?.()
+      return copying
+    }
     const backup = backUp(resolve(folder), copy).finally(() => this.backups.delete(backup))
     this.backups.add(backup)
     return backup

@@ -73,7 +73,10 @@ export interface Store {
   get(key: string): Promise<Buffer | undefined>
   /** The keys that start with `prefix`, in no promised order. Commits made meanwhile may or may not be seen. */
   scan(prefix: string): AsyncIterable<[string, Buffer]>
-  /** Copies the store, as of one commit, to a new or empty folder that then opens as a data folder. */
-  backup(folder: string): Promise<void>
+  /**
+   * Copies the store, as of one commit, to a new or empty folder that then opens as a data folder. A store may call
+   * `begun` once it has started to copy, after which others may write in the folder.
+   */
+  backup(folder: string, begun?: () => void): Promise<void>
   close(): Promise<void>
 }

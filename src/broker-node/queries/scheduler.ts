@@ -42,6 +42,7 @@ export class Scheduler {
   private isPressed = false
   private readonly alarm: Alarm
   private isClosed = false
+  private isHeld = false
 
   constructor(private readonly clock: Clock) {
     this.schedule = coalesced(clock, () => this.run())
@@ -70,13 +71,21 @@ export class Scheduler {
     this.schedule()
   }
 
+  /** No task works or commits until `released` resolves. */
+  async holdUntil(released: Promise<void>): Promise<void> {
+    this.isHeld = true
+    await released
+    this.isHeld = false
+    this.schedule()
+  }
+
   close(): void {
     this.isClosed = true
     this.alarm.cancel()
   }
 
   private run(): void {
-    if (this.isClosed) return
+    if (this.isClosed || this.isHeld) return
     const { clock, committer } = this
     const startMs = clock.monotonic()
     if (this.wasFed) this.lullAtMs = startMs + LULL_MS
