@@ -103,7 +103,7 @@ test.each(['a', 'b', 'c'])(
       expect(inOrder(results.data), `after commit ${commits}`).toEqual(expected)
       expect(await at.o.drainage('a')).toEqual({ moving: [], staying: [] })
       expect(brokersOf(await at.o.show('q'))).toEqual(['b', 'c'])
-      expect(await storedUnder(net, 'a')).toEqual(['queries/draining'])
+      expect(await storedUnder(net, 'a')).toEqual(['queries/draining', 'queries/passed/q'])
     }
   },
 )

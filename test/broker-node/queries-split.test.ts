@@ -50,7 +50,8 @@ test('state follows its keys as parallelism and at change', async () => {
   }
   expect(inOrder(results.data)).toEqual(expected)
   await at.x.remove('q')
-  for (const name of net.sites.keys()) expect(await storedUnder(net, name), name).toEqual([])
+  for (const name of net.sites.keys())
+    expect(await storedUnder(net, name), name).toEqual(name === 'a' ? ['queries/passed/q'] : [])
 })
 
 test('a query that was applied at a leaf can be split over the peers', async () => {

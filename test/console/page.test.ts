@@ -45,6 +45,7 @@ describe.skipIf(!chromiumPath)(chromiumPath ? 'in Chromium' : NO_CHROMIUM, () =>
     await Promise.all(['p > 10', 'p > 20'].map((filter) => atHub.subscribe('t', filter)))
     await atHub.queries.apply('CREATE QUERY big AS SELECT * FROM t WHERE p > 30')
     await atSite.publish('t', { p: 31 })
+    await atHub.queries.apply("CREATE QUERY local WITH (at = 'sources') AS SELECT * FROM t")
     const { page, shows } = await open(hub)
     await shows('Links', /hub – site\s+up/)
 
@@ -58,6 +59,8 @@ describe.skipIf(!chromiumPath)(chromiumPath ? 'in Chromium' : NO_CHROMIUM, () =>
     await shows('Links', /hub – site\s+down/)
     await page.keyboard.press('4')
     await page.getByText(/The log of site is holding time back .* out of reach/).waitFor()
+    await page.getByRole('link', { name: 'local' }).click()
+    await shows('1 part', /site\s+its own events\s+unreachable/)
   })
 
   test('the tail shows text as text, marks faults in the filter at their place, and samples a flood', async () => {

@@ -31,6 +31,8 @@ export class Keeper {
   readonly troubles = new Map<string, string>()
   /** Why the last pass could not finish. */
   trouble: string | undefined
+  /** It was read from a store, which may be a backup that is older than what the parts have been told. */
+  mayBeRestored = false
   /** For each holder, the version that it has and the log that it had then. */
   private readonly synced = new Map<string, string>()
   private readonly alarm: Alarm
@@ -185,7 +187,12 @@ export class Keeper {
   /** Orders the holders first: a stray holds back the queries that read its results until they have taken over. */
   private async sync(): Promise<void> {
     const { brokers } = this.context
-    if (this.placement.isMoving) await this.change(({ version }) => ({ version: version + 1, isMoving: undefined }))
+    if (this.placement.isMoving || this.mayBeRestored) {
+      // Versions rise more slowly than stamps, so the present is above any that a backup has missed.
+      const least = this.mayBeRestored ? Math.ceil(this.now()) : 0
+      await this.change(({ version }) => ({ version: Math.max(version + 1, least), isMoving: undefined }))
+      this.mayBeRestored = false
+    }
     const { id, version, running, holders, strays } = this.placement
     const holding = new Set(holders)
     for (const name of this.troubles.keys())

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { CovercastError } from '../../../protocol/errors.js'
+import { queryInfoSchema } from '../../../protocol/queries.js'
 import { unreachable } from '../../../routing/log-reader.js'
 import type { Brokers } from './brokers.js'
 import { mergedCut, withCounts } from './cuts.js'
@@ -66,6 +67,20 @@ export class Move {
     if (absent !== undefined) throw unreachable(absent)
     for (const name of takers) await brokers.check(name, before.wanted, keepsState ? { moves: 'in' } : {})
     if (keepsState) for (const name of donors) await brokers.check(name, before.running, { moves: 'out' })
+    if (keepsState && takers.length < donors.length) await this.checkRoom()
+  }
+
+  /** A part loads all that it is given. With too much it would pause at once, or its broker would run out of memory. */
+  private async checkRoom(): Promise<void> {
+    const { brokers, before, donors, takers } = this
+    const lists = await allOf(donors.map((name) => brokers.ask(name, 'part.list', {}, z.array(queryInfoSchema))))
+    const parts = lists.flat().filter(({ partOf }) => partOf === before.id)
+    const bytesEach = Math.ceil(parts.reduce((sum, { stateBytes }) => sum + stateBytes, 0) / takers.length)
+    if (bytesEach <= before.wanted.maxStateBytes) return
+    throw new CovercastError(
+      'limit',
+      `With fewer parts, each would have ${bytesEach} bytes of state, which is past max_state. Raise that, or keep the parts.`,
+    )
   }
 
   /** All stop at one stamp, so that no new part starts behind what the old have told the queries that read them. */

@@ -101,12 +101,6 @@ export class Parts {
     })
   }
 
-  /** Nobody could ever stop the parts of a keeper that is gone for good. */
-  async dropThoseOf(keeper: string): Promise<void> {
-    const parts = [...this.host.queries.values()].flatMap(({ definition }) => definition.part ?? [])
-    for (const part of parts) if (part.keeper === keeper) await this.drop(part)
-  }
-
   /** The part that takes part in the move of that version. */
   at({ name, id, version }: Address): HostedQuery {
     const query = this.host.queries.get(name)

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { AT_SOURCES } from '../../../cep/options.js'
+import { AT_SOURCES, DEFAULT_MAX_STATE_BYTES } from '../../../cep/options.js'
 import { slotsOf, slotText, splitOf } from '../../../cep/plan/split.js'
 import { printLiteral } from '../../../filters/printer.js'
 import { takesType } from '../../../protocol/names.js'
@@ -15,6 +15,7 @@ const placedSchema = statementSchema.extend({
   revision: z.int(),
   at: z.string().optional(),
   parallelism: z.int(),
+  maxStateBytes: z.number(),
   /** For each type that can be divided, the expression for an event's slot. */
   slots: z.array(z.tuple([z.string(), z.string()])),
   wholeTables: z.array(z.string()),
@@ -54,12 +55,12 @@ export const PLACEMENTS = 'queries/placement/'
 type Begun = Pick<Definition, 'queries' | 'owners' | 'startedAt' | 'since'>
 
 export function placed({ name, plan, tables, inputs }: Compiled, begun: Begun, revision: number): Placed {
-  const { at, parallelism = 1 } = plan.options
+  const { at, parallelism = 1, maxStateBytes = DEFAULT_MAX_STATE_BYTES } = plan.options
   const { queries, owners, startedAt, since } = begun
   const split = splitOf(plan)
   const isSplit = typeof split !== 'string'
   return {
-    ...{ name, tables, inputs, queries, owners, startedAt, since, revision, at, parallelism },
+    ...{ name, tables, inputs, queries, owners, startedAt, since, revision, at, parallelism, maxStateBytes },
     sql: plan.statement.sql,
     slots: isSplit ? [...split.keys].map(([type, key]) => [type, slotText(key)]) : [],
     wholeTables: isSplit ? [...split.wholeTables] : [],

@@ -9,9 +9,10 @@ import type { HostedQuery } from '../hosted-query.js'
 import { checkMayName, conflictReason } from '../naming.js'
 import { Brokers } from './brokers.js'
 import { Keeper, type KeeperContext } from './keeper.js'
+import { Orphans } from './orphans.js'
 import { announcePart, Parts } from './parts.js'
 import { newPlacement, PLACEMENTS, type Placed, type Placement, placed, roleOf } from './placement.js'
-import { Succession } from './succession.js'
+import { passedKey, Succession } from './succession.js'
 
 /** The placed queries whose names this broker has. */
 export class Placements {
@@ -20,6 +21,7 @@ export class Placements {
   readonly brokers: Brokers
   readonly parts: Parts
   readonly succession = new Succession(this)
+  readonly orphans = new Orphans(this)
   private readonly byName = new Map<string, Keeper>()
   /** Whose share of this broker's queries each takes. */
   private readonly charged = new WeakMap<Keeper, Pick<Placed, 'owners'>>()
@@ -42,7 +44,8 @@ export class Placements {
 
   async open(joined: Promise<void>): Promise<void> {
     const { router, store, fault } = this.host.context
-    for await (const [, placement] of scanJson<Placement>(store, PLACEMENTS)) this.keep(placement)
+    for await (const [, placement] of scanJson<Placement>(store, PLACEMENTS)) this.keep(placement).mayBeRestored = true
+    this.orphans.open(joined)
     void joined.then(() => {
       router.onRoute.add((name) => {
         for (const keeper of this.keepers.values()) keeper.routeChanged(name)
@@ -51,8 +54,8 @@ export class Placements {
     })
     router.onForget.add((name) => {
       for (const query of this.host.queries.values()) query.routeChanged(name)
-      const changes = [...this.keepers.values()].map((keeper) => keeper.forget(name))
-      Promise.all([...changes, this.parts.dropThoseOf(name)]).catch(fault)
+      for (const keeper of this.keepers.values()) keeper.forget(name).catch(fault)
+      this.orphans.forget(name)
     })
     router.claims.onConflict.add((claim, holder) => {
       const keeper = this.byName.get(claimedQuery(claim)!)
@@ -62,6 +65,7 @@ export class Placements {
   }
 
   close(): void {
+    this.orphans.close()
     for (const keeper of this.keepers.values()) keeper.close()
   }
 
@@ -138,9 +142,11 @@ export class Placements {
   }
 
   async ended(keeper: Keeper): Promise<void> {
-    await this.context.log.append(Block.empty, [[PLACEMENTS + keeper.placement.id, undefined]])
+    const { id, running, heir } = keeper.placement
+    const passed = heir === undefined ? [] : [jsonChange(passedKey(running.name), id)]
+    await this.context.log.append(Block.empty, [...passed, [PLACEMENTS + id, undefined]])
     keeper.close()
-    this.keepers.delete(keeper.placement.id)
+    this.keepers.delete(id)
     this.host.count(this.charged.get(keeper)!, -1)
     await this.releaseName(keeper)
   }

@@ -50,6 +50,15 @@ export async function reportOn(keepers: readonly Keeper[], placements: Placement
   })
 }
 
+/** A worker has no gateway, so its broker's metrics tell of what runs there. */
+export async function queriesOfWorkers({ brokers, host }: Placements): Promise<QueryInfo[]> {
+  const answers = brokers.workers().map((name) => {
+    const asking = brokers.ask(name, 'query.here', {}, z.array(queryInfoSchema))
+    return within(host.context.router.clock, ANSWER_WAIT_MS, asking).catch(() => undefined)
+  })
+  return (await Promise.all(answers)).flatMap((infos) => infos ?? [])
+}
+
 /** What the keeper knows without asking. */
 export function summaryOf(keeper: Keeper, { brokers, host }: Placements): QueryInfo {
   const { wanted, running, holders, paused } = keeper.placement

@@ -4,9 +4,10 @@ import { drainRequestSchema } from '../../../protocol/queries.js'
 import { fittedQueries } from '../listing.js'
 import type { Evacuation } from './evacuation.js'
 import { addressSchema, fitnessSchema, freezeSchema, giveSchema, orderSchema, takeSchema } from './orders.js'
+import { kinshipSchema } from './orphans.js'
 import { brokersWithParts } from './part-finder.js'
 import type { Placements } from './placements.js'
-import { summaryOf } from './report.js'
+import { queriesOfWorkers, summaryOf } from './report.js'
 import { StateTransfer } from './state-transfer.js'
 import { offerSchema } from './succession.js'
 
@@ -31,9 +32,11 @@ export function offerPlacementServices(placements: Placements, evacuation: Evacu
   offer('part.list', z.unknown(), () => fittedQueries(hosted().filter(({ partOf }) => partOf !== undefined)))
   offer('placement.offer', offerSchema, (request, askers) => succession.offered(request, askers))
   offer('placement.accept', addressSchema, (address, askers) => succession.accept(address, askers))
-  offer('query.here', z.unknown(), () => [
+  offer('placement.expects', kinshipSchema, (kinship) => placements.orphans.expects(kinship))
+  offer('query.here', z.unknown(), async () => [
     ...hosted(),
     ...placements.kept.map((keeper) => summaryOf(keeper, placements)),
+    ...(await queriesOfWorkers(placements)),
   ])
   offer('drain', drainRequestSchema, ({ isOn }) => evacuation.drain(isOn))
   offer('drainage', z.unknown(), () => evacuation.drainage())

@@ -18,6 +18,8 @@ type Offer = z.infer<typeof offerSchema>
 
 const OFFERED = 'queries/offered/'
 const offeredKey = (name: string): string => OFFERED + name
+/** Has the id of the placement that was last given away under the name. */
+export const passedKey = (name: string): string => `queries/passed/${name}`
 /** Of one leaf's offers that it has not gone through with. */
 const OFFERED_LIMIT_BYTES = 16 * 1024 * 1024
 
@@ -33,6 +35,11 @@ export class Succession {
     const { heir, id, version, running } = keeper.placement
     await this.placements.brokers.tell(heir!, 'placement.accept', { name: running.name, id, version })
     await this.placements.ended(keeper)
+  }
+
+  /** A part that was away at the time still takes this broker for its keeper. */
+  async hasPassedOn(name: string, id: string): Promise<boolean> {
+    return (await getJson<string>(this.placements.host.context.store, passedKey(name))) === id
   }
 
   /** Stores the placement for later, and answers with this broker's name. A leaf passes it up. */
