@@ -4,6 +4,8 @@ import { setTimeout } from 'node:timers/promises'
 import { createGunzip } from 'node:zlib'
 import { DecodeStream } from 'encoding-sniffer'
 
+/** Each read is a trip to another thread, so it is large. A chunk's rows are all in memory at once, so it is small. */
+const READ_BYTES = 1024 * 1024
 const CHUNK_BYTES = 64 * 1024
 const SAMPLE_CHARACTERS = 256 * 1024
 const QUIET_MS = 100
@@ -12,14 +14,17 @@ export type Text = AsyncGenerator<string, void>
 
 /** The text of a file, or of standard input for `-`, unzipped if need be. */
 export async function* readText(path: string, encoding: string | undefined, onBytes: (n: number) => void): Text {
-  const bytes = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES })
+  const bytes = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: READ_BYTES })
   const chunks: AsyncIterableIterator<Buffer> = bytes[Symbol.asyncIterator]()
   const first = await chunks.next()
   if (first.done) return
   async function* counted(): AsyncGenerator<Buffer> {
     for (let next = first; !next.done; next = await chunks.next()) {
-      onBytes(next.value.length)
-      yield next.value
+      for (let at = 0; at < next.value.length; at += CHUNK_BYTES) {
+        const chunk = next.value.subarray(at, at + CHUNK_BYTES)
+        onBytes(chunk.length)
+        yield chunk
+      }
     }
   }
   const zipped = first.value[0] === 0x1f && first.value[1] === 0x8b
