@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { CopiedEvents } from '../../src/broker-node/queries/copied-events.js'
-import { InputLog } from '../../src/broker-node/queries/input-log.js'
+import { CopiedEvents } from '../../src/broker-node/queries/inputs/copied-events.js'
+import { InputLog } from '../../src/broker-node/queries/inputs/input-log.js'
 import { Block } from '../../src/protocol/block.js'
 import { recordOf } from '../../src/protocol/record.js'
 

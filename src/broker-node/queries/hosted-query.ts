@@ -24,7 +24,7 @@ import {
   type Standing,
   standingKey,
 } from './stored.js'
-import { resetTable } from './table-log.js'
+import { resetTable } from './tables/table-log.js'
 
 const RETRY_MS = 1000
 /** A part that is to stop at a stamp stops short of it if it gets no nearer for this long. */

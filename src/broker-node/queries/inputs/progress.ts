@@ -1,5 +1,5 @@
-import type { Progress } from '../../protocol/link-messages.js'
-import type { Router } from '../../routing/router.js'
+import type { Progress } from '../../../protocol/link-messages.js'
+import type { Router } from '../../../routing/router.js'
 import type { InputLog } from './input-log.js'
 import type { Intake } from './intake.js'
 

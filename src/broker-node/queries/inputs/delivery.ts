@@ -1,9 +1,9 @@
-import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../cep/row.js'
-import type { Block } from '../../protocol/block.js'
-import { parserFor } from '../../protocol/block-data.js'
-import type { Gap, Place, Span } from '../../protocol/position.js'
-import { FlatReader } from '../../protocol/quick-json/flat-reader.js'
-import type { Attributes, Cause } from '../../protocol/record.js'
+import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../../cep/row.js'
+import type { Block } from '../../../protocol/block.js'
+import { parserFor } from '../../../protocol/block-data.js'
+import type { Gap, Place, Span } from '../../../protocol/position.js'
+import { FlatReader } from '../../../protocol/quick-json/flat-reader.js'
+import type { Attributes, Cause } from '../../../protocol/record.js'
 
 /** Events of one log that have been delivered to a query and not yet read by it. */
 export interface Delivery {

@@ -1,10 +1,10 @@
-import { resultData } from '../../cep/results.js'
-import { DELETED, resultRow } from '../../cep/row.js'
-import { Block } from '../../protocol/block.js'
-import { parseJson, stringifyJson } from '../../protocol/json.js'
-import type { Gap, Place } from '../../protocol/position.js'
-import { recordOf } from '../../protocol/record.js'
-import type { Log } from '../../storage/log.js'
+import { resultData } from '../../../cep/results.js'
+import { DELETED, resultRow } from '../../../cep/row.js'
+import { Block } from '../../../protocol/block.js'
+import { parseJson, stringifyJson } from '../../../protocol/json.js'
+import type { Gap, Place } from '../../../protocol/position.js'
+import { recordOf } from '../../../protocol/record.js'
+import type { Log } from '../../../storage/log.js'
 
 const PAGE_BYTES = 512 * 1024
 

@@ -1,9 +1,9 @@
-import type { Row } from '../../cep/row.js'
-import type { Block } from '../../protocol/block.js'
-import { parseJson } from '../../protocol/json.js'
-import type { Place, Span } from '../../protocol/position.js'
-import { parseAttributes } from '../../protocol/record.js'
-import { viewOf } from '../../protocol/views.js'
+import type { Row } from '../../../cep/row.js'
+import type { Block } from '../../../protocol/block.js'
+import { parseJson } from '../../../protocol/json.js'
+import type { Place, Span } from '../../../protocol/position.js'
+import { parseAttributes } from '../../../protocol/record.js'
+import { viewOf } from '../../../protocol/views.js'
 import { type Delivery, eventRow, flatReaderOf } from './delivery.js'
 
 /** The fields of the header before each record, by their offsets. */

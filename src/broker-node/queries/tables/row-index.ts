@@ -1,9 +1,9 @@
-import { subjectOf } from '../../cep/joins/changes.js'
-import { toNumeric } from '../../filters/values.js'
-import type { Place } from '../../protocol/position.js'
-import { Turns } from '../../protocol/turns.js'
-import { joinBlocks } from '../../storage/batch.js'
-import type { Log } from '../../storage/log.js'
+import { subjectOf } from '../../../cep/joins/changes.js'
+import { toNumeric } from '../../../filters/values.js'
+import type { Place } from '../../../protocol/position.js'
+import { Turns } from '../../../protocol/turns.js'
+import { joinBlocks } from '../../../storage/batch.js'
+import type { Log } from '../../../storage/log.js'
 import { type Changes, readChanges } from './table-log.js'
 
 const LIMIT_BYTES = 256 * 1024 * 1024

@@ -1,12 +1,12 @@
-import { type Feeders, feederOf, relayFeeder } from '../../cep/runtime/feeders.js'
-import type { Block } from '../../protocol/block.js'
-import type { Place, Span } from '../../protocol/position.js'
-import { Queue } from '../../protocol/queue.js'
-import type { Cause, Horizon } from '../../protocol/record.js'
+import { type Feeders, feederOf, relayFeeder } from '../../../cep/runtime/feeders.js'
+import type { Block } from '../../../protocol/block.js'
+import type { Place, Span } from '../../../protocol/position.js'
+import { Queue } from '../../../protocol/queue.js'
+import type { Cause, Horizon } from '../../../protocol/record.js'
+import { SHARED } from '../horizon.js'
+import type { ReadAhead } from '../placement/read-ahead.js'
 import { CopiedEvents, copyBytesOf } from './copied-events.js'
 import { type Delivery, PickedEvents } from './delivery.js'
-import { SHARED } from './horizon.js'
-import type { ReadAhead } from './placement/read-ahead.js'
 
 /** Queries that keep up share their blocks, so they may queue a burst; one that reads the log back has its own. */
 const LIVE_LIMIT_BYTES = 32 * 1024 * 1024
