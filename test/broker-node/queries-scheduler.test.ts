@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest'
 import { Scheduler } from '../../src/broker-node/queries/scheduler.js'
 
 /** A scheduler whose time passes only as its tasks spend it, or as the test waits. */
-function scheduled() {
+function scheduled(isLogWriting = () => false) {
   let nowMs = 0
   const timers = new Set()
   const after = (delayMs, ring) => {
@@ -10,7 +10,7 @@ function scheduled() {
     timers.add(timer)
     return () => timers.delete(timer)
   }
-  const scheduler = new Scheduler({ monotonic: () => nowMs, after, soon: (ring) => after(0, ring) })
+  const scheduler = new Scheduler({ monotonic: () => nowMs, after, soon: (ring) => after(0, ring) }, isLogWriting)
   const task = ({ workMs = 0, commitMs = 0, busyTurns = 0, unsaved = 'nothing' }) => ({
     unsaved,
     work: vi.fn(() => {
@@ -50,8 +50,8 @@ test.each([
 })
 
 /** A crowd whose round of turns has just taken 50 ms, and one of it that has more input. */
-async function afterRound() {
-  const { scheduler, task, wait } = scheduled()
+async function afterRound(isLogWriting?) {
+  const { scheduler, task, wait } = scheduled(isLogWriting)
   const crowd = Array.from({ length: 100 }, () => task({ workMs: 0.5 }))
   for (const query of crowd) scheduler.wake(query)
   await wait(0)
@@ -79,6 +79,25 @@ test('a crowd stops gathering at a lull', async () => {
   expect(query.work).toHaveBeenCalledTimes(1)
   await wait(1)
   expect(query.work).toHaveBeenCalledTimes(2)
+})
+
+test('a slow write to the log is not taken for a lull', async () => {
+  let isWriting = true
+  const { query, wait } = await afterRound(() => isWriting)
+  await wait(100)
+  expect(query.work).toHaveBeenCalledTimes(1)
+  isWriting = false
+  await wait(5)
+  expect(query.work).toHaveBeenCalledTimes(2)
+})
+
+test('a query that gets only the end of a slice finishes in the same round', async () => {
+  const { scheduler, task, wait } = scheduled()
+  const unlucky = task({ workMs: 1, busyTurns: 1 })
+  for (const query of [task({ workMs: 9 }), unlucky, ...Array.from({ length: 70 }, () => task({}))])
+    scheduler.wake(query)
+  await wait(0)
+  expect(unlucky.work).toHaveBeenCalledTimes(2)
 })
 
 test('a crowd stops gathering when its input piles up', async () => {

@@ -100,7 +100,7 @@ export class QueryHost {
     this.context = {
       ...{ router, log, store, system, fault, gatekeeper },
       asker: new ProgressAsker(router),
-      scheduler: new Scheduler(clock),
+      scheduler: new Scheduler(clock, () => log.pendingBytes > 0),
       graceUntilMs: clock.monotonic() + GRACE_MS,
       inTurn: (change) => this.inTurn(change),
     }

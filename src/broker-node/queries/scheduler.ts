@@ -15,6 +15,8 @@ const LONGEST_SLICE_MS = 100
 const LONGEST_GATHERING_MS = 400
 const GATHERING_FACTOR = 4
 const LULL_MS = 50
+/** There is no lull while the log is being written, as publishers may be waiting for that. It looks again this soon. */
+const WRITING_MS = 5
 
 const newRound = (size: number) => ({ isCrowd: size >= CROWD, spentMs: 0, hasHeavy: false })
 
@@ -44,7 +46,10 @@ export class Scheduler {
   private isClosed = false
   private isHeld = false
 
-  constructor(private readonly clock: Clock) {
+  constructor(
+    private readonly clock: Clock,
+    private readonly isLogWriting: () => boolean,
+  ) {
     this.schedule = coalesced(clock, () => this.run())
     this.alarm = new Alarm(clock, this.schedule)
     this.committer = new Committer(clock, {
@@ -89,6 +94,7 @@ export class Scheduler {
     const { clock, committer } = this
     const startMs = clock.monotonic()
     if (this.wasFed) this.lullAtMs = startMs + LULL_MS
+    else if (this.isLogWriting()) this.lullAtMs = Math.max(this.lullAtMs, startMs + WRITING_MS)
     this.wasFed = false
     if (this.turnsAtMs <= startMs) this.giveTurns(startMs)
     if (committer.dueAtMs <= clock.monotonic()) void committer.commitLot()
@@ -115,7 +121,7 @@ export class Scheduler {
       if (nowMs >= untilMs) break
       inRound.delete(task)
       if (this.committer.holds(task)) this.passedOver.add(task)
-      else this.giveTurn(task, untilMs)
+      else this.giveTurn(task, nowMs, untilMs)
       nowMs = this.clock.monotonic()
     }
     this.sliceMs = inRound.size >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
@@ -128,10 +134,15 @@ export class Scheduler {
     this.isPressed = false
   }
 
-  private giveTurn(task: Task, untilMs: number): void {
+  private giveTurn(task: Task, startMs: number, untilMs: number): void {
     const { round } = this
     const hasMore = task.work(untilMs)
     this.committer.worked(task, round.isCrowd && !hasMore)
+    if (hasMore && untilMs - startMs < SLICE_MS / 2) {
+      // It had only the end of a slice.
+      this.inRound.add(task)
+      return
+    }
     // Any query may be cut short once. One that is again must not be kept waiting for the crowd's sake.
     if (this.cutShort.delete(task) && hasMore) round.hasHeavy = true
     if (!hasMore) return
