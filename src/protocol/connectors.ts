@@ -1,5 +1,6 @@
 import { z } from 'zod'
-import { jobNameSchema, nameClaimed, typeSchema, typesSchema } from './names.js'
+import { nameClaimed } from './claimed-name.js'
+import { jobNameSchema, typeSchema, typesSchema } from './names.js'
 
 /** A capture brings a database's changes in, and a sink writes events out to one. */
 export type ConnectorKind = 'capture' | 'sink'

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { nameClaimed } from './names.js'
+import { nameClaimed } from './claimed-name.js'
 
 const kind = z.enum(['query', 'table'])
 

@@ -62,7 +62,7 @@ export function batchesOf(blocks: readonly Block[], numberOf: (type: string) => 
 
 /**
  * Many publishers of one event each then share a batch and a frame, while large blocks are spared a copy. For a `crowd`
- * of sinks the copy pays, since each of them costs something for every block.
+ * of recipients the copy pays, since each of them costs something for every block.
  */
 export function joinSmall(blocks: readonly Block[], crowd = false): Block[] {
   const limitBytes = crowd ? 4 * CHUNK_BYTES : CHUNK_BYTES
