@@ -7,6 +7,8 @@ const CHUNK_BYTES = 256 * 1024
 /** What an event adds to a chunk beside its record, so that a chunk of tiny events is not slow to read. */
 const EVENT_COST_BYTES = 16
 const CHECKSUM_BYTES = 4
+const COLUMNS = ['types', 'positions', 'stamps', 'starts', 'ends'] as const
+const ARGUMENTS_LIMIT = 10_000
 
 /** `block` holds the chunk's events of one type, and at least one. */
 export function encodeBatch(type: number, chunk: number, block: Block): Batch {
@@ -89,23 +91,28 @@ export function joinBlocks(blocks: readonly Block[]): Block {
     const all = blocks.map(({ gleaned, count }) => gleaned ?? { by: new Array(count), values: new Array(count) })
     joined.gleaned = { by: concat(all.map(({ by }) => by)), values: concat(all.map(({ values }) => values)) }
   }
+  for (const column of COLUMNS)
+    Object.assign(joined, { [column]: concat<unknown>(blocks.map((block) => block[column])) })
+  const { positions, starts, ends } = joined
+  let at = 0
   let offset = 0
   let interleaved = false
-  for (const { count, types, positions, stamps, starts, ends, payload } of blocks) {
-    interleaved ||= positions[0]! < joined.positions[joined.count - 1]!
-    for (let at = 0; at < count; at++) {
-      joined.push(types[at]!, positions[at]!, stamps[at]!, starts[at]! + offset, ends[at]! + offset)
+  for (const { count, payload } of blocks) {
+    interleaved ||= at > 0 && positions[at]! < positions[at - 1]!
+    for (const end = at + count; at < end; at++) {
+      starts[at]! += offset
+      ends[at]! += offset
     }
     offset += payload.length
   }
   return interleaved ? inOrder(joined) : joined
 }
 
-/** `flat` is ten times slower. */
+/** `flat` is ten times slower, and pushing leaves three times the garbage. */
 function concat<Item>(lists: readonly Item[][]): Item[] {
-  const all: Item[] = []
-  for (const list of lists) for (const item of list) all.push(item)
-  return all
+  if (lists.length <= ARGUMENTS_LIMIT) return ([] as Item[]).concat(...lists)
+  const half = lists.length >> 1
+  return concat(lists.slice(0, half)).concat(concat(lists.slice(half)))
 }
 
 function inOrder(block: Block): Block {
