@@ -268,6 +268,8 @@ test.each(['wiped', 'forgotten'])('a part whose broker is %s pauses the query, w
   await at.b.resume('q')
   await net.advance(1000)
   expect(results.data).toHaveLength(30)
+  await at.b.remove('q')
+  expect(await storedUnder(net, 'a')).toEqual([])
 })
 
 test('parts run on without their keeper, until it is forgotten', async () => {

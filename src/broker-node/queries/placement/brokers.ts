@@ -5,7 +5,7 @@ import { claimedPart, claimedQuery } from '../../../protocol/queries.js'
 import type { Entry } from '../../../routing/directory.js'
 import type { Router } from '../../../routing/router.js'
 import type { Fitness } from './orders.js'
-import { disclosed, type Placed, streamsOf } from './placement.js'
+import { disclosed, type Placed, type Placement, streamsOf } from './placement.js'
 
 /** Held by every broker that is being emptied of queries. */
 export const DRAINING_CLAIM = 'draining'
@@ -33,6 +33,11 @@ export class Brokers {
 
   isKnown(name: string): boolean {
     return this.router.directory.routes.has(name)
+  }
+
+  /** The holders that may have something to discard. One that has been forgotten would be waited for without end. */
+  leftWith({ holders, lost }: Placement): string[] {
+    return holders.filter((name) => !lost.includes(name) || this.isKnown(name))
   }
 
   isReachable(name: string): boolean {

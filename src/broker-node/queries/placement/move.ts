@@ -45,7 +45,9 @@ export class Move {
     await this.giveStarts(cuts)
     await keeper.change((now) => {
       this.checkCurrent()
-      const strays = [...new Set([...now.strays, ...now.holders])].filter((name) => !takers.includes(name))
+      const strays = [...new Set([...now.strays, ...this.brokers.leftWith(now)])].filter(
+        (name) => !takers.includes(name),
+      )
       // With every part lost, so is its place in the input, and going back would repeat results.
       const running =
         donors.length > 0 || now.unborn.length > 0

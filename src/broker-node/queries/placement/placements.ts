@@ -137,7 +137,10 @@ export class Placements {
 
   async remove(keeper: Keeper): Promise<void> {
     const gone = { isRemoved: true, holders: [], unborn: [], lost: [] }
-    await this.order(keeper, ({ holders, strays }) => ({ ...gone, strays: [...new Set([...strays, ...holders])] }))
+    await this.order(keeper, (now) => ({
+      ...gone,
+      strays: [...new Set([...now.strays, ...this.brokers.leftWith(now)])],
+    }))
     await this.releaseName(keeper)
   }
 
