@@ -27,6 +27,19 @@ export const gapSchema = z.object({
 })
 export type Gap = z.infer<typeof gapSchema>
 
+/** A gap, with the epoch of the read that found it. */
+export const foundGapSchema = gapSchema.extend({ epoch: placeSchema.shape.epoch })
+export type FoundGap = z.infer<typeof foundGapSchema>
+
+/**
+ * Whether a gap is one that was found before, or that one grown. A log that is wiped or restored gives its positions
+ * again to other events, so in another epoch it must end at the very same event.
+ */
+export function continues(gap: FoundGap, known: FoundGap): boolean {
+  if (gap.source !== known.source || gap.type !== known.type || gap.reason !== known.reason) return false
+  return gap.epoch === known.epoch ? gap.from <= known.to : gap.to === known.to && gap.stamp === known.stamp
+}
+
 /** A log's stamp clock now, with the forward steps it has made (restarts too) as [stamp after, size], oldest first. */
 export const readingSchema = z.object({ stamp: z.number(), steps: z.array(z.tuple([z.number(), z.number()])) })
 export type Reading = z.infer<typeof readingSchema>

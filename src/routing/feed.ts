@@ -1,4 +1,6 @@
 import {
+  continues,
+  type FoundGap,
   type Gap,
   logIdOf,
   type Place,
@@ -32,7 +34,7 @@ export class Feed {
   required: number
   /** Set where `start` may lie before the recipient began: older events are then left out. */
   notBeforeMs: number | undefined
-  private readonly toldLost = new Map<string, number>()
+  private readonly toldLost = new Map<string, FoundGap>()
 
   constructor(recipient: Recipient, tap: Tap, start: Start | StartByAge, required: number) {
     this.recipient = recipient
@@ -68,9 +70,12 @@ export class Feed {
     const untold: Gap[] = []
     for (const gap of gaps) {
       const key = `${gap.reason} ${gap.type}`
-      const told = gap.type === undefined ? 0 : Math.max(this.toldLost.get(key) ?? 0, this.place ? after : 0)
+      const found = { ...gap, epoch: span.epoch }
+      const known = this.toldLost.get(key)
+      const toldTo = known && continues(found, known) ? known.to : 0
+      const told = gap.type === undefined ? 0 : Math.max(toldTo, this.place ? after : 0)
       if (gap.to <= told) continue
-      this.toldLost.set(key, gap.to)
+      this.toldLost.set(key, found)
       if (!this.wasGoneAtStart(gap, span, nowMs)) untold.push({ ...gap, from: Math.max(gap.from, told + 1) })
     }
     return untold

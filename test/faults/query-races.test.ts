@@ -145,3 +145,41 @@ test('a query goes on if its pause could not be stored', async () => {
   await net.settle()
   expect(results.data).toEqual([{ n: 1 }])
 })
+
+test.each(['wiped', 'restored'])('resuming past a gap excuses no later one, in a log that is %s', async (fate) => {
+  const net = await simulate('a - q', { sites: { a: { retention: { maxEvents: 2 } } } })
+  await apply(net, 'q', COPY)
+  const { queries } = (await net.q.application()).client
+  const reasonOnResuming = async () => {
+    await net.advance(5000)
+    await net.run(queries.resume('copy'))
+    await net.settle()
+    return (await net.run(queries.list()))[0].reason
+  }
+  const backup = net.a.disk.backup()
+  await net.run(queries.pause('copy'))
+  await net.a.publishAll('t', Array(20).fill({ n: 1 }))
+  expect(await reasonOnResuming()).toMatch(/positions . to 19 .* gone/)
+  await net.a.stop()
+  if (fate === 'wiped') net.a.disk.wipe()
+  else net.a.disk.restore(backup)
+  await net.a.start()
+  await net.a.publishAll('t', Array(10).fill({ n: 2 }))
+  expect(await reasonOnResuming()).toMatch(/positions . to (9|10) .* gone/)
+})
+
+test('a query resumes past a gap that has grown meanwhile, and its whole extent is told', async () => {
+  const net = await simulate('a - q', { sites: { a: { retention: { maxEvents: 2 } } } })
+  await apply(net, 'q', COPY)
+  const [results, told] = [await net.q.subscribe('copy'), await net.q.subscribe('$sys.gap')]
+  const { queries } = (await net.q.application()).client
+  await net.run(queries.pause('copy'))
+  for (const n of [1, 2]) {
+    await net.a.publishAll('t', Array(10).fill({ n }))
+    await net.advance(5000)
+    await net.run(queries.resume('copy'))
+    await net.settle()
+  }
+  expect(results.data).toEqual([{ n: 2 }, { n: 2 }])
+  expect(told.data.at(-1)).toMatchObject({ source: 'a', type: 't', from: 2, to: 19 })
+})

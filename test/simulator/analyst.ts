@@ -1,12 +1,11 @@
 import assert from 'node:assert/strict'
 import { DEFINITIONS, type Definition } from '../../src/broker-node/queries/stored.js'
 import type { CovercastError } from '../../src/protocol/errors.js'
-import type { Gap } from '../../src/protocol/position.js'
 import { decodeBatch } from '../../src/storage/batch.js'
 import type { Commit } from '../../src/storage/store.js'
 import type { Application } from './application.js'
 import type { Account } from './model.js'
-import { QueryAudit } from './query-audit.js'
+import { type NamedGap, QueryAudit } from './query-audit.js'
 import { CHAINED, type Chained, randomSources, type Source } from './query-models.js'
 import type { Context } from './team.js'
 import type { Users } from './users.js'
@@ -23,7 +22,7 @@ export class Analyst {
   private readonly users: Users
   private readonly sources = new Map<Source, Account>()
   private readonly chained: Chained[] = []
-  private readonly gaps = new Map<string, Gap[]>()
+  private readonly gaps = new Map<string, NamedGap[]>()
   private readonly paused = new Set<string>()
   private asking = 0
 
@@ -86,7 +85,7 @@ export class Analyst {
       note(`${name} is ${paused?.reason ?? 'running'}`)
       if (paused) this.paused.add(name)
       else this.paused.delete(name)
-      this.gaps.get(name)!.push(...(paused?.gaps ?? []))
+      for (const gap of paused?.gaps ?? []) this.gaps.get(name)!.push({ ...gap, history: model.historyOf(gap.source) })
     }
   }
 

@@ -26,6 +26,8 @@ export interface Stored {
   stamp: number
   /** Counts up through all logs. */
   order: number
+  /** How often its log had been wiped or restored before. */
+  history: number
   trimmed: boolean
   /** A backup has brought it back since it was trimmed. This many accounts had been opened by then. */
   trimmedFor: number
@@ -63,8 +65,8 @@ export class Model {
   readonly accounts: Account[] = []
   /** The first broken promise. It is kept, since a throw inside a client's callback could be swallowed. */
   failure: unknown
-  /** Logs that were ever wiped or restored. */
-  readonly disturbed = new Set<string>()
+  /** Logs that were ever wiped or restored, and how often. */
+  readonly disturbed = new Map<string, number>()
   /** Whether any broker's clock was ever stepped. */
   skewed = false
   /** The types that queries publish. */
@@ -102,7 +104,13 @@ export class Model {
       for (const stored of before) stored.trimmed = !block.positions.includes(stored.position)
       if (before.length > 0 || block.types[0]!.startsWith('$')) continue
       const events = block.positions.map((position, at) => {
-        const state = { order: 0, trimmed: false, trimmedFor: 0, erased: false }
+        const state = {
+          order: 0,
+          history: this.historyOf(source),
+          trimmed: false,
+          trimmedFor: 0,
+          erased: false,
+        }
         return { publication: this.publicationAt(block, at), source, position, stamp: batch.stamp, ...state }
       })
       this.batches.set(keyOf(batch), events)
@@ -115,13 +123,17 @@ export class Model {
     return this.publications.filter((publication) => publication.type === type)
   }
 
+  historyOf(source: string): number {
+    return this.disturbed.get(source) ?? 0
+  }
+
   backUp(): Backup {
     return { order: this.stored.length, trimmed: new Set(this.stored.filter(({ trimmed }) => trimmed)) }
   }
 
   /** The log has gone back to a backup, or to nothing. */
   erased(source: string, backup?: Backup): void {
-    this.disturbed.add(source)
+    this.disturbed.set(source, this.historyOf(source) + 1)
     for (const stored of this.stored) {
       if (stored.source !== source) continue
       if (!backup || stored.order >= backup.order) stored.erased = true
@@ -230,7 +242,8 @@ export function verifyDelivery(account: Account, stored: Stored, gaps: Gap[], ex
       gap.source === source &&
       gap.type === publication.type &&
       gap.from <= position &&
-      position <= gap.to,
+      position <= gap.to &&
+      stored.stamp <= gap.stamp,
   )
   assert(told && trimmed, `Promises 2 and 3: ${name} never got ${describe(stored)}`)
 }

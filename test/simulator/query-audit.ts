@@ -3,6 +3,9 @@ import type { Gap } from '../../src/protocol/position.js'
 import { type Account, describe, type Model, type Stored, verifyDelivery } from './model.js'
 import type { Chained, Row, Source } from './query-models.js'
 
+/** A gap at which a query paused, and how often its log had been wiped or restored by then. */
+export type NamedGap = Gap & { history: number }
+
 /** What is published on `NAME.rejected`. */
 interface Rejection {
   reason: string
@@ -22,7 +25,7 @@ export class QueryAudit {
   }
 
   /** `gaps` are those at which the query has paused. */
-  verifySource({ name, partition, expected }: Source, owed: Account, gaps: Gap[]): void {
+  verifySource({ name, partition, expected }: Source, owed: Account, gaps: NamedGap[]): void {
     const account = { ...owed, received: new Set<Stored>() }
     const use = (subject: string | undefined, source: string, stamp?: number): Stored => {
       const { copies, type, data } = this.model.publications[Number(subject)]!
@@ -49,7 +52,7 @@ export class QueryAudit {
       use(subject, rejection.source)
       this.verifyRejection(name, rejection, rejection.source, partition === 'key')
     }
-    const told = gaps.map((gap) => widened(gap, account.received))
+    const told = gaps.map((gap) => widened(gap, account.received, this.model.stored))
     for (const stored of this.model.stored) verifyDelivery(account, stored, told, this.calm)
     for (const gap of gaps) this.model.verifyGap(account, gap)
   }
@@ -97,12 +100,17 @@ export class QueryAudit {
   }
 }
 
-/** Retention goes on while a query is paused, and a resumed query goes on from the first event that is still there. */
-function widened(gap: Gap, used: ReadonlySet<Stored>): Gap {
-  const later = [...used].filter(
-    ({ source, position, publication }) => source === gap.source && publication.type === gap.type && position > gap.to,
-  )
-  return { ...gap, to: Math.min(...later.map(({ position }) => position - 1)) }
+/**
+ * Retention goes on while a query is paused, and a resumed query goes on from the first event that is still there. That
+ * holds only within one history of the log.
+ */
+function widened(gap: NamedGap, used: ReadonlySet<Stored>, stored: Stored[]): Gap {
+  const later = stored.filter(({ source, publication, position, history, erased }) => {
+    const isOfKind = source === gap.source && publication.type === gap.type
+    return isOfKind && position > gap.to && history <= gap.history && !erased
+  })
+  const end = later.find((one) => used.has(one)) ?? later.at(-1)
+  return end ? { ...gap, to: end.position, stamp: Math.max(gap.stamp, end.stamp) } : gap
 }
 
 function assertSame(name: string, results: object[], expected: object[]): void {

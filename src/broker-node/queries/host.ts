@@ -27,7 +27,15 @@ import { Placements } from './placement/placements.js'
 import { RouteNews } from './route-news.js'
 import { Scheduler } from './scheduler.js'
 import { offerQueryServices } from './services.js'
-import { DEFINITIONS, type Definition, newStanding, type Standing, standingKey, stateRemovals } from './stored.js'
+import {
+  DEFINITIONS,
+  type Definition,
+  newStanding,
+  type Standing,
+  skippedAfter,
+  standingKey,
+  stateRemovals,
+} from './stored.js'
 import { resetTable } from './tables/table-log.js'
 import { offerTableReads } from './tables/table-reads.js'
 
@@ -154,12 +162,12 @@ export class QueryHost {
     const { router } = this.context
     const { live } = await this.inTurn(async () => {
       const query = this.named(name)
-      const { paused, skipped = [], ...definition } = query.definition
+      const { paused, ...definition } = query.definition
       if (!paused) return { live: undefined }
       const holder = (await router.claims.survey(queryClaim(name)))[0]?.name ?? router.name
       if (holder !== router.name) throw new CovercastError('conflict', conflictReason(name, holder))
       query.compiled ??= compile(definition.sql, definition.tables, this.functions)
-      await query.define({ ...definition, skipped: [...skipped, ...(paused.gaps ?? [])] })
+      await query.define({ ...definition, skipped: skippedAfter(query.definition) })
       return query.start()
     })
     await live

@@ -4,7 +4,7 @@ import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
 import { giveWay, sleep } from '../../protocol/clock.js'
 import { messageOf } from '../../protocol/errors.js'
-import type { Gap } from '../../protocol/position.js'
+import type { FoundGap, Gap } from '../../protocol/position.js'
 import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
@@ -249,7 +249,7 @@ export class HostedQuery implements Task {
       const stop = this.running?.work(untilMs)
       if (!Array.isArray(stop)) return stop === 'busy'
       void this.commit()
-      this.fail({ reason: gapReason(stop as [Gap]), gaps: stop })
+      this.fail({ reason: gapReason(stop as [FoundGap]), gaps: stop })
     } catch (error) {
       this.fail({ reason: messageOf(error) })
     }

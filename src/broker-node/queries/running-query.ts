@@ -87,6 +87,7 @@ export class RunningQuery {
     this.intakes = intakesOf(compiled, definition, context.router, {
       wake: context.wake,
       fed: context.fed,
+      passed: (gap) => context.system.gap(gap),
       localStamp: () => context.log.now(),
     })
     this.live = Promise.all(this.intakes.map(({ live }) => live))

@@ -1,4 +1,4 @@
-import type { Gap, Place } from '../../protocol/position.js'
+import type { FoundGap, Place } from '../../protocol/position.js'
 import type { Askers } from '../../protocol/principal.js'
 import type { TableShape } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
@@ -21,7 +21,7 @@ export interface Definition {
   readonly since?: number
   readonly paused?: Pause
   /** Gaps in the input that someone has chosen to resume past. */
-  readonly skipped?: Gap[]
+  readonly skipped?: FoundGap[]
   /** Set if it is one part of a query that is placed or split. */
   readonly part?: PartRole
 }
@@ -29,7 +29,13 @@ export interface Definition {
 export interface Pause {
   readonly reason: string
   readonly onRequest?: boolean
-  readonly gaps?: Gap[]
+  readonly gaps?: FoundGap[]
+}
+
+/** The gaps to pass once a pause ends. A later one covers the earlier of its kind, which keeps the list short. */
+export function skippedAfter({ skipped = [], paused }: Definition): FoundGap[] {
+  const gaps = [...skipped, ...(paused?.gaps ?? [])]
+  return [...new Map(gaps.map((gap) => [JSON.stringify([gap.source, gap.type, gap.reason]), gap])).values()]
 }
 
 /** How far a query has read one log, for published events or for the results of one query or table. */

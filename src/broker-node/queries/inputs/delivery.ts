@@ -1,13 +1,13 @@
 import { DELETED, EARLY, PARTIAL, REVISION, type Row } from '../../../cep/row.js'
 import type { Block } from '../../../protocol/block.js'
 import { parserFor } from '../../../protocol/block-data.js'
-import type { Gap, Place, Span } from '../../../protocol/position.js'
+import type { FoundGap, Place, Span } from '../../../protocol/position.js'
 import { FlatReader } from '../../../protocol/quick-json/flat-reader.js'
 import type { Attributes, Cause } from '../../../protocol/record.js'
 
 /** Events of one log that have been delivered to a query and not yet read by it. */
 export interface Delivery {
-  readonly gaps: Gap[] | undefined
+  readonly gaps: FoundGap[] | undefined
   /** What it counts for against the limits of a query's queue. */
   readonly weightBytes: number
   /** The stamp by which the next event is merged. Undefined when all have been read. */
@@ -22,7 +22,7 @@ export interface Delivery {
 
 /** Some events of a block, which all who were given part of it share. */
 export class PickedEvents implements Delivery {
-  readonly gaps: Gap[] | undefined
+  readonly gaps: FoundGap[] | undefined
   private readonly causes: readonly (Cause | undefined)[] | undefined
   private taken = 0
 
@@ -32,7 +32,7 @@ export class PickedEvents implements Delivery {
     private readonly picks: readonly number[],
     areResults: boolean,
   ) {
-    this.gaps = span.gaps
+    this.gaps = span.gaps?.map((gap) => ({ ...gap, epoch: span.epoch }))
     this.causes = areResults ? picks.map((at) => block.attributes(at)?.cause) : undefined
   }
 

@@ -4,7 +4,7 @@ import type { Expression } from '../../../filters/ast.js'
 import { printExpression } from '../../../filters/printer.js'
 import type { Block } from '../../../protocol/block.js'
 import type { Progress } from '../../../protocol/link-messages.js'
-import type { Cursor, Gap, Place, Span } from '../../../protocol/position.js'
+import { type Cursor, continues, type Gap, type Place, type Span } from '../../../protocol/position.js'
 import { horizonSchema } from '../../../protocol/queries.js'
 import type { Horizon } from '../../../protocol/record.js'
 import { type Maker, Subscriber } from '../../../routing/recipient.js'
@@ -21,6 +21,8 @@ interface IntakeListener {
   /** There may be something to do. */
   wake(): void
   fed(isPilingUp: boolean): void
+  /** It goes on without these events, as it was told to. They may be more than its pause named. */
+  passed(gap: Gap): void
   localStamp(): number
 }
 
@@ -160,7 +162,7 @@ export class Intake extends Subscriber {
     const picks = log.ahead?.unread(span.epoch, block, matched) ?? matched
     if (picks.length > 0 && log.isSpent) Object.assign(log, { isSpent: false, isInDoubt: true })
     if (this.source.results !== undefined && picks.length > 0) this.isMixed ||= isPublished(block, picks[0]!)
-    const gaps = span.gaps?.filter((gap) => !this.isSkipped(gap))
+    const gaps = span.gaps?.filter((gap) => !this.passes(gap, span))
     const isFirst = log.deliveries.length === 0
     log.add(gaps ? { ...span, gaps: gaps.length > 0 ? gaps : undefined } : span, block, picks)
     const clock = span.reading?.stamp ?? (isFirst ? block.stamps[picks.at(-1)!] : undefined)
@@ -215,10 +217,10 @@ export class Intake extends Subscriber {
     return feed ? feed.place : tap.place
   }
 
-  private isSkipped(gap: Gap): boolean {
-    const isSame = ({ source, type, reason, to }: Gap) =>
-      source === gap.source && type === gap.type && reason === gap.reason && gap.from <= to
-    return this.definition.skipped?.some(isSame) ?? false
+  private passes(gap: Gap, { epoch }: Span): boolean {
+    const isSkipped = this.definition.skipped?.some((known) => continues({ ...gap, epoch }, known)) ?? false
+    if (isSkipped) this.listener.passed(gap)
+    return isSkipped
   }
 
   private known(name: string): InputLog | undefined {

@@ -3,7 +3,7 @@ import { ANY_PART, feederOf } from '../../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../../cep/runtime/live-query.js'
 import type { Block } from '../../../protocol/block.js'
 import type { Clock } from '../../../protocol/clock.js'
-import type { Gap } from '../../../protocol/position.js'
+import type { FoundGap } from '../../../protocol/position.js'
 import { type Delivery, eventRow } from './delivery.js'
 import type { InputLog } from './input-log.js'
 
@@ -11,7 +11,7 @@ const ROWS_PER_CLOCK_CHECK = 16
 const TIMERS_PER_CLOCK_CHECK = 64
 
 /** Why the merge stopped: it waits for more input, its time ran out, or some input is gone. */
-export type Stop = 'waiting' | 'busy' | Gap[]
+export type Stop = 'waiting' | 'busy' | FoundGap[]
 
 /** Feeds a query the events of several logs in order of stamp, and moves its time on as far as all of them allow. */
 export class Merge {

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { gapSchema, placeSchema } from '../../../protocol/position.js'
+import { foundGapSchema, placeSchema } from '../../../protocol/position.js'
 import { principalSchema } from '../../../protocol/principal.js'
 import { horizonSchema, tableSchema } from '../../../protocol/queries.js'
 
@@ -81,7 +81,7 @@ const standingSchema = z.object({
 export const cutSchema = z.object({
   standing: standingSchema,
   queries: z.array(z.string()),
-  skipped: z.array(gapSchema),
+  skipped: z.array(foundGapSchema),
   shares: sharesSchema,
 })
 export type Cut = z.infer<typeof cutSchema>

@@ -8,7 +8,15 @@ import type { QueryHost } from '../host.js'
 import { HostedQuery } from '../hosted-query.js'
 import { resultTypesOf } from '../naming.js'
 import { checkRights } from '../owners.js'
-import { DEFINITIONS, type Definition, newStanding, type Standing, standingKey, stateRemovals } from '../stored.js'
+import {
+  DEFINITIONS,
+  type Definition,
+  newStanding,
+  type Standing,
+  skippedAfter,
+  standingKey,
+  stateRemovals,
+} from '../stored.js'
 import type { Address, Cut, Fitness, Order } from './orders.js'
 
 /** The keeper's stamp for the start is believed unless its clock seems to be further behind than this. */
@@ -222,11 +230,12 @@ export async function announcePart(name: string, router: QueryHost['context']['r
 }
 
 /** A part's own pause ends when the query is resumed, or changed. */
-function goingOn({ queries, skipped = [], startedAt, paused, part, sql }: Definition, order: Order): Start {
+function goingOn(definition: Definition, order: Order): Start {
+  const { queries, startedAt, paused, part, sql } = definition
   const isResumed = part!.resumes !== order.role.resumes
   const stands = !isResumed && !paused?.onRequest && sql === order.statement.sql
-  const gaps = isResumed ? (paused?.gaps ?? []) : []
-  return { queries, startedAt, skipped: [...skipped, ...gaps], paused: stands ? paused : undefined }
+  const skipped = isResumed ? skippedAfter(definition) : definition.skipped
+  return { queries, startedAt, skipped, paused: stands ? paused : undefined }
 }
 
 export const overtaken = (): Error => new CovercastError('again', 'The query has changed meanwhile.')
