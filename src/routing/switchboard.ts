@@ -10,6 +10,8 @@ import { Mesh } from './mesh.js'
 
 export const HOP_LIMIT = 128
 const TICKS_PER_PRUNE = 2400
+/** Link states come in bursts, and probing every channel after each would take frames by the cube of the peers. */
+const PROBE_DELAY_MS = 50
 
 export interface SwitchboardOptions {
   name: string
@@ -36,6 +38,7 @@ export class Switchboard implements ChannelWire {
   private nextHops = new Map<string, string>()
   private shared: { log: string; span: Span; block: Block; parcels: Parcel[] } | undefined
   private outranked = false
+  private isProbeDue = false
   private ticks = 0
 
   constructor(options: SwitchboardOptions) {
@@ -187,10 +190,13 @@ export class Switchboard implements ChannelWire {
 
   private reroute(before: Map<string, string>): void {
     for (const name of before.keys()) if (!this.nextHops.has(name)) this.close(name)
-    for (const name of this.nextHops.keys()) {
-      if (before.has(name)) this.channels.get(name)?.probe()
-      else this.open(name, 'peer')
-    }
+    for (const name of this.nextHops.keys()) if (!before.has(name)) this.open(name, 'peer')
+    if (this.isProbeDue) return
+    this.isProbeDue = true
+    this.options.clock.after(PROBE_DELAY_MS, () => {
+      this.isProbeDue = false
+      for (const name of this.nextHops.keys()) this.channels.get(name)?.probe()
+    })
   }
 
   private open(name: string, role: Role): void {

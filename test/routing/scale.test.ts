@@ -1,5 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { CoveringForest } from '../../src/filters/covering/covering-forest.js'
+import { Dice } from '../simulator/dice.js'
+import { topologyOf } from '../simulator/large-network.js'
 import { simulate } from '../simulator/simulation.js'
 
 const MANY = 4000
@@ -129,4 +131,12 @@ test('a broker refuses the subscription that its heap has no room for, and takes
   await first.close()
   await net.a.subscribe('trades', long('y'))
   expect(net.a.status().subscriptions).toBe(1)
+})
+
+test('a mesh that forms does not probe every channel at each link state', async () => {
+  const peers = 16
+  const net = await simulate(topologyOf({ peers, leaves: 0 }, new Dice(1)))
+  const links = [...net.sites.values()].flatMap((site) => site.status().links)
+  const sentBytes = links.reduce((sum, { bytesOut }) => sum + bytesOut, 0)
+  expect(sentBytes / peers ** 2).toBeLessThan(4000)
 })

@@ -100,7 +100,7 @@ async function measureNetwork({ peers, leaves }: Size): Promise<Figures> {
   }
 }
 
-function topologyOf({ peers, leaves }: Size, dice: Dice): string {
+export function topologyOf({ peers, leaves }: Size, dice: Dice): string {
   const chains = new Set<string>()
   for (let peer = 1; peer < peers; peer++) {
     for (let link = 0; link < 2; link++) chains.add(`peer${peer} - peer${dice.between(0, peer - 1)}`)
