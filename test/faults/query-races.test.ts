@@ -183,3 +183,17 @@ test('a query resumes past a gap that has grown meanwhile, and its whole extent 
   expect(results.data).toEqual([{ n: 2 }, { n: 2 }])
   expect(told.data.at(-1)).toMatchObject({ source: 'a', type: 't', from: 2, to: 19 })
 })
+
+test('a window does not come twice when a log that was never heard of brings a row for it', async () => {
+  const net = await simulate('a - b')
+  await apply(net, 'a', COUNTS.replace('copy', 't'))
+  const [results, rejected] = [await net.a.subscribe('counts'), await net.a.subscribe('counts.rejected')]
+  net.partition(['b'])
+  await net.advance(1000 - (net.now % 1000))
+  for (const site of ['a', 'b']) await net[site].publish('t', { site })
+  await net.advance(5000)
+  net.heal()
+  await net.settle()
+  expect(results.data).toEqual([{ events: 1 }])
+  expect(rejected.data).toMatchObject([{ reason: expect.stringMatching(/^late/), data: { site: 'b' } }])
+})

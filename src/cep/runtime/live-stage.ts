@@ -331,7 +331,8 @@ export class LiveStage implements Stage {
   private rest(key: LiveKey): void {
     this.timersOf(key).set(key, Infinity)
     this.held.delete(key)
-    if (!this.mayGetOlderRows(key)) this.drop(key)
+    // A log that is found late, or whose clock went back as it was replaced, would bring out a forgotten window again.
+    if (!this.mayGetOlderRows(key) && !this.node.operator.revisable) this.drop(key)
     else {
       this.saved.setResting(key, this.moment.stamp)
       this.resting.add(key)
