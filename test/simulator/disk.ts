@@ -11,6 +11,8 @@ export class Disk {
   readMs = 0
   /** Commits that add events are refused. */
   full = false
+  /** Told as each commit begins. */
+  watchStart: (() => void) | undefined
   /** Sees each commit as it becomes safe. */
   watch: ((commit: Commit) => void) | undefined
   contents = new MemoryStore()
@@ -47,6 +49,7 @@ export class Disk {
       if (committing) throw new Error('A commit was begun before the last one had ended')
       if (this.full && !changes.essential) throw new CovercastError('disk_full', 'The disk is full')
       committing = true
+      this.watchStart?.()
       await wait(this.commitMs)
       await contents.commit(changes).catch((error) => {
         committing = false

@@ -16,6 +16,8 @@ export interface Publication {
   subject?: string
   outcome?: 'acknowledged' | 'refused' | 'uncertain'
   copies: Stored[]
+  /** A result is published as its commit begins, as an event is when `publish` is called. These were live then. */
+  owedTo?: ReadonlySet<Account>
 }
 
 /** An event that reached a disk. */
@@ -72,6 +74,8 @@ export class Model {
   /** The types that queries publish. */
   readonly resultTypes = new Set<string>()
   private readonly batches = new Map<string, Stored[]>()
+  /** For each log, the accounts that were live when its latest commit began. */
+  private readonly liveAtCommit = new Map<string, Set<Account>>()
   private readonly lastOfPublisher = new Map<string, number>()
 
   guard(check: () => void): void {
@@ -93,6 +97,10 @@ export class Model {
     assert(publication.copies.length > 0, `Promise 1: #${publication.index} was acknowledged before it was stored`)
   }
 
+  beganCommit(source: string): void {
+    this.liveAtCommit.set(source, new Set(this.accounts.filter(({ owedFrom }) => owedFrom !== undefined)))
+  }
+
   committed(source: string, { batches = [], trims = [] }: Commit): void {
     const keyOf = ({ type, chunk }: { type: number; chunk: number }): string => `${source} ${type} ${chunk}`
     for (const trim of trims) for (const stored of this.batches.get(keyOf(trim)) ?? []) stored.trimmed = true
@@ -111,7 +119,7 @@ export class Model {
           trimmedFor: 0,
           erased: false,
         }
-        return { publication: this.publicationAt(block, at), source, position, stamp: batch.stamp, ...state }
+        return { publication: this.publicationAt(block, at, source), source, position, stamp: batch.stamp, ...state }
       })
       this.batches.set(keyOf(batch), events)
       fresh.push(...events)
@@ -200,13 +208,14 @@ export class Model {
     assert(founded, `${account.name} was told of a false gap, ${JSON.stringify(gap)}`)
   }
 
-  private publicationAt(block: Block, at: number): Publication {
+  private publicationAt(block: Block, at: number, source: string): Publication {
     const [type, subject] = [block.types[at]!, block.attributes(at)?.subject]
     if (!this.resultTypes.has(type)) return this.publications[Number(subject)]!
     const json = block.json(at)
     return Object.assign(this.publish(type, type, { data: JSON.parse(json), json }), {
       subject,
       outcome: 'acknowledged',
+      owedTo: this.liveAtCommit.get(source),
     })
   }
 
@@ -233,7 +242,7 @@ export function verifyDelivery(account: Account, stored: Stored, gaps: Gap[], ex
   }
   // What was trimmed before a replay reached it was never promised.
   const trimmed = wasTrimmedFor(account, stored)
-  const owed = publication.index >= owedFrom || (replayed && !trimmed)
+  const owed = (publication.owedTo?.has(account) ?? publication.index >= owedFrom) || (replayed && !trimmed)
   const passed = !account.closed || stored.order < (account.latest.get(source)?.order ?? -1)
   if (!owed || !passed || stored.erased || !selection.takes(publication.type, publication.data)) return
   const told = gaps.some(

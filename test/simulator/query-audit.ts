@@ -58,7 +58,7 @@ export class QueryAudit {
   }
 
   verifyChained({ name, inputs, expected }: Chained): void {
-    const rows = inputs.map((input) => this.dataOf<Row>(input).sort((a, b) => a.at - b.at))
+    const rows = inputs.map((input) => this.dataOf<Row>(input))
     for (const rejection of this.dataOf<Rejection>(`${name}.rejected`)) {
       const { n, at, origin } = rejection.data
       const input = rows[inputs.indexOf(rejection.type)]!
@@ -67,7 +67,11 @@ export class QueryAudit {
       input.splice(index, 1)
       this.verifyRejection(name, rejection, origin, inputs.length > 1)
     }
-    assertSame(name, this.revised(name), expected(...rows))
+    const results = this.revised(name)
+    // A key with nothing pending may be forgotten. If its origin's time then goes back, it starts again with those rows.
+    const mayStartAgain = this.model.disturbed.size > 0
+    if (mayStartAgain && differenceOf(results, expected(...rows)) === undefined) return
+    assertSame(name, results, expected(...rows.map((input) => input.toSorted((a, b) => a.at - b.at))))
   }
 
   /** A key that one log feeds waits for it, so its rows are late only if that log's time has gone back. */
@@ -114,12 +118,14 @@ function widened(gap: NamedGap, used: ReadonlySet<Stored>, stored: Stored[]): Ga
 }
 
 function assertSame(name: string, results: object[], expected: object[]): void {
+  const difference = differenceOf(results, expected)
+  assert(!difference, `Promise 6: ${name} ${difference}`)
+}
+
+function differenceOf(results: object[], expected: object[]): string | undefined {
   const extra = results.map((result) => JSON.stringify(result))
   const missing = expected
     .map((result) => JSON.stringify(result))
     .filter((result) => !extra.includes(result) || !extra.splice(extra.indexOf(result), 1))
-  assert(
-    missing.length + extra.length === 0,
-    `Promise 6: ${name} lacks [${missing[0] ?? ''}] and has [${extra[0] ?? ''}]`,
-  )
+  return missing.length + extra.length > 0 ? `lacks [${missing[0] ?? ''}] and has [${extra[0] ?? ''}]` : undefined
 }

@@ -25,6 +25,7 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
   const users = new Users(simulation, model, note)
   const analyst = new Analyst(context, users)
   for (const { name, disk } of simulation.sites.values()) {
+    disk.watchStart = () => model.beganCommit(name)
     disk.watch = (commit) => {
       model.guard(() => model.committed(name, commit))
       model.guard(() => analyst.committed(commit))
