@@ -1,4 +1,5 @@
 import { CovercastError } from '../../src/protocol/errors.js'
+import { GatheringStore } from '../../src/storage/gathering-store.js'
 import { MemoryStore } from '../../src/storage/memory-store.js'
 import type { Commit, Store } from '../../src/storage/store.js'
 import type { Dice } from './dice.js'
@@ -34,7 +35,9 @@ export class Disk {
     this.contents = new MemoryStore()
   }
 
+  /** Unless `durable`, it is a new store of the kind that `--memory` has. */
   open(process: FakeProcess, durable: boolean): Store {
+    if (!durable) this.contents = new GatheringStore(process)
     const { contents } = this
     const wait = (mostMs: number): Promise<void> => process.sleep((this.dice.random() * mostMs) / 2)
     const slowly = async <Value>(read: () => Promise<Value>): Promise<Value> => {
@@ -50,13 +53,14 @@ export class Disk {
       if (this.full && !changes.essential) throw new CovercastError('disk_full', 'The disk is full')
       committing = true
       this.watchStart?.()
-      await wait(this.commitMs)
+      const isImmediate = !durable && this.commitMs === 0
+      if (!isImmediate) await wait(this.commitMs)
       await contents.commit(changes).catch((error) => {
         committing = false
         throw error
       })
       this.watch?.(changes)
-      await wait(this.commitMs)
+      if (!isImmediate) await wait(this.commitMs)
       committing = false
     }
     return {

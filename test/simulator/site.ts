@@ -40,7 +40,6 @@ export class Site implements Machine {
   async beginStart(): Promise<void> {
     const { name, simulation, wiring } = this
     const { memory, ...options } = this.options
-    if (memory) this.disk.wipe()
     this.process = new FakeProcess(simulation.timeline, this)
     this.transport = new FakeTransport(simulation.network, this.process, `key of ${name}`)
     this.node = await BrokerNode.start({
