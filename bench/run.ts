@@ -17,7 +17,7 @@ if (unknown.length > 0) {
 }
 
 console.log(`Node ${process.version}, ${cpus().length} ${process.arch} cores${values.quick ? ', quick sizes' : ''}`)
-for (const row of positionals.length > 0 ? positionals : rows.filter((name) => name !== 'Soak')) {
+for (const row of positionals.length > 0 ? positionals : rows.filter((name) => name !== 'Soak' && name !== 'Fleet')) {
   console.log(`\n${row}`)
   // A process for each row, so that none inherits another's heap or compiled code.
   const child = fork(new URL(`./rows/${row}.js`, import.meta.url), {

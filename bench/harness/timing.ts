@@ -50,3 +50,26 @@ export async function bestOf<Run extends Timing>(runs: number, run: () => Promis
   }
   return best
 }
+
+/** One side of a comparison, with its processes started. */
+export interface Contender {
+  run(): Promise<Timing>
+  /** Checks its totals, and stops its processes. */
+  finish(): Promise<void>
+}
+
+/** The fastest run of each. They take turns, so that a spell of noise on the machine meets them all. */
+export async function inTurns<Sides extends (Contender | undefined)[]>(
+  runs: number,
+  ...sides: Sides
+): Promise<{ [At in keyof Sides]: Sides[At] extends Contender ? Timing : Timing | undefined }> {
+  const best: (Timing | undefined)[] = []
+  for (let done = 0; done < runs; done++) {
+    for (const [at, side] of sides.entries()) {
+      const timing = await side?.run()
+      if (timing && timing.wallMs < (best[at]?.wallMs ?? Infinity)) best[at] = timing
+    }
+  }
+  for (const side of sides) await side?.finish()
+  return best as never
+}

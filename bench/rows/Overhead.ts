@@ -4,17 +4,21 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { covercastCommand, runToEnd, scratchFolder, serve, startServer } from '../harness/processes.js'
 import { reportSpeedup } from '../harness/report.js'
 import { size } from '../harness/size.js'
-import { timeThrough } from './delivery.js'
+import { inTurns } from '../harness/timing.js'
+import { through } from './delivery.js'
 
-const events = size(1_000_000)
-const plain = await timeThrough('Not scraped, no rights', events, 'covercast', await serve('--memory'))
-reportSpeedup('Metrics scraped each second', await timeScraped(), plain, {
-  floor: 0.95,
-  target: 0.98,
-})
-reportSpeedup('With a filter in each right', await timeWithRights(), plain, { floor: 0.9, target: 0.95 })
+const events = size(500_000)
+const runs = 6
+const [plain, scraped, granted] = await inTurns(
+  runs,
+  await through('Not scraped, no rights', events, 'covercast', await serve('--memory'), { runs }),
+  await withScraping(),
+  await withRights(),
+)
+reportSpeedup('Metrics scraped each second', scraped, plain, { floor: 0.95, target: 0.98 })
+reportSpeedup('With a filter in each right', granted, plain, { floor: 0.9, target: 0.95 })
 
-async function timeScraped() {
+async function withScraping() {
   const command = [covercastCommand, 'serve', '--memory', '--listen', '127.0.0.1:0']
   const http = await startServer(process.execPath, command, /HTTP is at (\S+)\s/)
   const scrape = async (): Promise<void> => {
@@ -32,11 +36,11 @@ async function timeScraped() {
     await http.stop()
   }
   const address = /listening on (\S+)/.exec(http.output!)![1]!
-  return timeThrough('Scraped', events, 'covercast', { pid: http.pid, address, stop })
+  return through('Scraped', events, 'covercast', { pid: http.pid, address, stop }, { runs })
 }
 
 /** Every event is tested against the publisher's right and the subscriber's, and passes. */
-async function timeWithRights() {
+async function withRights() {
   const folder = scratchFolder()
   const covercast = (...args: string[]) => runToEnd(process.execPath, [covercastCommand, ...args])
   const [forBroker, forClient] = [join(folder, 'broker.invitation'), join(folder, 'client.invitation')]
@@ -48,5 +52,5 @@ async function timeWithRights() {
   const broker = await serve('--memory', '--join', forBroker)
   process.env.COVERCAST_HOME = join(folder, 'client')
   await covercast('join', forClient, '--broker', broker.address)
-  return timeThrough('With rights', events, 'covercast', broker)
+  return through('With rights', events, 'covercast', broker, { runs })
 }

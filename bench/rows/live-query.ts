@@ -1,6 +1,6 @@
 import { scratchFolder, serve } from '../harness/processes.js'
 import { checkCount } from '../harness/report.js'
-import { bestOf, type Timing, timeProcesses } from '../harness/timing.js'
+import { type Contender, timeProcesses } from '../harness/timing.js'
 import { startWorker } from '../harness/worker.js'
 import { countVShapes } from './run-command.js'
 import type * as TickClient from './tick-client.js'
@@ -25,11 +25,11 @@ interface Workload {
   readonly only?: string
 }
 
-/** Times ticks from the first publish to the last result, through a broker that stores them, its state and its results. */
-export async function timeLiveQueries(
+/** Each run times ticks from the first publish to the last result, through a broker that stores them, its state and its results. */
+export async function liveQueries(
   name: string,
   { queries, events, runs, symbols, only }: Workload,
-): Promise<Timing> {
+): Promise<Contender> {
   const broker = await serve('--data', scratchFolder())
   const [publisher, subscriber] = await Promise.all([startTickClient(broker.address), startTickClient(broker.address)])
   const statements = Object.entries(queries).map(([query, select]) => createQuery(query, select))
@@ -37,14 +37,16 @@ export async function timeLiveQueries(
   await subscriber.call.subscribe(Object.keys(queries))
   await publisher.call.prepare(events * runs, symbols)
   let sent = 0
-  const timing = await bestOf(runs, () => {
+  const run = () => {
     sent += events
     const expected = countVShapes(sent, symbols, only)
     return timeProcesses(name, events, { publisher, broker, subscriber }, async () => {
       const [got] = await Promise.all([subscriber.call.receive(expected), publisher.call.publish(sent - events, sent)])
       checkCount(`${name}: matches`, got, expected)
     })
-  })
-  for (const running of [publisher, subscriber, broker]) await running.stop()
-  return timing
+  }
+  const finish = async (): Promise<void> => {
+    for (const running of [publisher, subscriber, broker]) await running.stop()
+  }
+  return { run, finish }
 }
