@@ -1,17 +1,18 @@
 import { CovercastError } from '../protocol/errors.js'
+import { byteSize } from '../protocol/size.js'
 import type { Row } from './row.js'
 
 /** The query needs more than a stated limit. It pauses in a broker, and stops `run`. */
 export class QueryLimitError extends CovercastError {
   constructor(message: string) {
-    super('query-limit', message)
+    super('query_limit', message)
   }
 }
 
 /** What the SQL standard makes a run-time error. It stops `run`; a live query rejects the row and goes on. */
 export class QueryRunError extends CovercastError {
   constructor(message: string) {
-    super('query-run', message)
+    super('query_run', message)
   }
 }
 
@@ -21,7 +22,7 @@ export type RowFault = readonly [row: Row | undefined, problem: unknown]
 /** Thrown by an operator that has gone on past faults, which may lie in rows that it was given earlier. */
 export class RowFaults extends CovercastError {
   constructor(readonly faults: readonly RowFault[]) {
-    super('row-faults', 'Some rows could not be used')
+    super('row_faults', 'Some rows could not be used')
   }
 }
 
@@ -32,10 +33,8 @@ export function faultsIn(row: Row, problem: unknown): (readonly [Row, unknown])[
 }
 
 export function stateLimitError(bytes: number, limitBytes: number, keys: number): QueryLimitError {
-  const size = (count: number) =>
-    count < 2 ** 20 ? `${(count / 1024).toFixed(1)}KB` : `${(count / 2 ** 20).toFixed(1)}MB`
   return new QueryLimitError(
-    `the query's state has reached ${size(bytes)} for ${keys} keys, past its max_state of ${size(limitBytes)}; ` +
+    `the query's state has reached ${byteSize(bytes)} for ${keys} keys, past its max_state of ${byteSize(limitBytes)}; ` +
       'raise max_state, or keep less, with fewer keys or a shorter window',
   )
 }

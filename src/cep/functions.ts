@@ -39,7 +39,7 @@ export function userFunctions(functions: Functions = {}): UserFunctions {
     else if (isAggregate(given)) aggregates.set(name.toLowerCase(), given)
     else {
       const forms = 'a function, or an aggregate with create(), add(state, value) and result(state)'
-      throw new CovercastError('bad-function', `"${name}" among the query functions must be ${forms}`)
+      throw new CovercastError('bad_function', `"${name}" among the query functions must be ${forms}`)
     }
   }
   return { scalars, aggregates }
@@ -49,7 +49,7 @@ export function callUserScalar(name: string, scalar: UserScalar, args: readonly 
   try {
     return userValue(scalar(...args))
   } catch (error) {
-    throw new CovercastError('function-failed', `${name}() failed: ${messageOf(error)}`, { cause: error })
+    throw new CovercastError('function_failed', `${name}() failed: ${messageOf(error)}`, { cause: error })
   }
 }
 
@@ -60,7 +60,7 @@ function userValue(result: unknown): Value {
   if (typeof result !== 'object' || result === null) return null
   if (result instanceof Promise) {
     result.catch(() => {})
-    throw new CovercastError('function-failed', 'it returned a promise, and query functions must be synchronous')
+    throw new CovercastError('function_failed', 'it returned a promise, and query functions must be synchronous')
   }
   return parseJson(stringifyJson(result))
 }

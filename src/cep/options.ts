@@ -1,5 +1,6 @@
 import { didYouMean, errorAt, type Source } from '../filters/source.js'
 import { nameSchema } from '../protocol/names.js'
+import { parseSize } from '../protocol/size.js'
 import { isTimeZone, parseDuration, readTime } from '../protocol/time.js'
 import type { OptionSetting } from './sql/ast.js'
 
@@ -30,7 +31,7 @@ export const AT_SOURCES = 'sources'
 const PARALLELISM_LIMIT = 128
 
 export const DEFAULT_LATENESS_MS = 1000
-export const DEFAULT_MAX_STATE_BYTES = 256 * 2 ** 20
+export const DEFAULT_MAX_STATE_BYTES = 256_000_000
 
 const DEFAULTS: QueryOptions = {
   maxWaitMs: 60_000,
@@ -52,10 +53,7 @@ const duration = (field: keyof QueryOptions): Option => ({
   read: (text) => (text === '0' ? 0 : parseDuration(text)),
 })
 
-function readSize(text: string): number | null {
-  const [, amount, prefix] = /^(\d+(?:\.\d+)?)\s*(?:([kmg])i?)?b?$/i.exec(text) ?? []
-  return Number(amount) > 0 ? Number(amount) * 1024 ** ' kmg'.indexOf(prefix?.toLowerCase() ?? ' ') : null
-}
+const readSize = (text: string): number | null => parseSize(text) || null
 
 const readParallelism = (text: string): number | null =>
   /^[1-9]\d*$/.test(text) && Number(text) <= PARALLELISM_LIMIT ? Number(text) : null

@@ -53,7 +53,7 @@ function checkInputs(types: readonly string[], inputs: RunInputs): void {
   const missing = types.find((type) => !Object.hasOwn(inputs, type))
   if (missing === undefined) return
   const hint = didYouMean(missing, Object.keys(inputs))
-  throw new CovercastError('missing-input', `the query reads "${missing}", and no input has that name${hint}`)
+  throw new CovercastError('missing_input', `the query reads "${missing}", and no input has that name${hint}`)
 }
 
 /** The first two steps of every path, since the first may be an alias. */
@@ -158,7 +158,7 @@ async function collect(type: string, rows: Rows): Promise<unknown[]> {
 async function* batchesOf(type: string, rows: Rows): AsyncGenerator<unknown[]> {
   if (typeof rows !== 'object' || rows === null || !(Symbol.iterator in rows || Symbol.asyncIterator in rows)) {
     throw new CovercastError(
-      'bad-input',
+      'bad_input',
       `the input "${type}" must be an array, an iterable or an async iterable of rows`,
     )
   }

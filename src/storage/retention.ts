@@ -1,19 +1,12 @@
 import { z } from 'zod'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { ANY_TYPE, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../protocol/names.js'
+import { parseSize } from '../protocol/size.js'
 import { parseDuration } from '../protocol/time.js'
 import { type KeyReader, keyReader } from './event-key.js'
 
 const UNLIMITED = 'unlimited'
 const COUNT = `expected a whole number above zero, or "${UNLIMITED}"`
-const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b$/i
-
-/** Bytes in `500KB` or `1.5 GiB`; null for anything else. */
-function parseSize(text: string): number | null {
-  const [, count, prefix, binary] = SIZE.exec(text) ?? []
-  const power = prefix ? 'kmgt'.indexOf(prefix.toLowerCase()) + 1 : 0
-  return count ? Math.floor(Number(count) * (binary ? 1024 : 1000) ** power) : null
-}
 
 function limitOf(text: string, parse: (text: string) => number | null): number {
   return text === UNLIMITED ? Number.POSITIVE_INFINITY : (parse(text) ?? 0)

@@ -22,7 +22,7 @@ describe.skipIf(!hasShared)('answer keys', () => {
     ...sharedCases('streams'),
   ]) {
     test(`${id} ${tags.join(' ')}: as a table`, async () => {
-      if (error) await expect(run(query, inputs)).rejects.toMatchObject({ code: 'query-run' })
+      if (error) await expect(run(query, inputs)).rejects.toMatchObject({ code: 'query_run' })
       else expectRows(await run(query, inputs), expected)
     })
 

@@ -44,6 +44,6 @@ test('past max_state a query stops and says why', async () => {
   const rows = Array.from({ length: 2000 }, (_, k) => ({ k, ts: 1, v: 1 }))
   const query = live(sql)
   for (const row of rows) query.push('t', row)
-  expect(() => query.save()).toThrow(/2000 keys, past its max_state of 10.0KB/)
+  expect(() => query.save()).toThrow(/2000 keys, past its max_state of 10 kB/)
   await expect(run(sql, { t: rows })).rejects.toThrow(/max_state/)
 })

@@ -12,9 +12,9 @@ export function fromUser(name: string, user: UserAggregate): Aggregate {
     try {
       state = call()
     } catch (cause) {
-      throw new CovercastError('function-failed', `${name}.${step}() failed: ${messageOf(cause)}`, { cause })
+      throw new CovercastError('function_failed', `${name}.${step}() failed: ${messageOf(cause)}`, { cause })
     }
-    if (state === undefined) throw new CovercastError('function-failed', `${name}.${step}() must return the state`)
+    if (state === undefined) throw new CovercastError('function_failed', `${name}.${step}() must return the state`)
     return state
   }
   const fold: Fold<unknown, unknown[]> = {

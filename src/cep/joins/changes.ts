@@ -29,7 +29,7 @@ export function changeOf(data: unknown, subject: string, cause: Row, deletes: bo
 export function publishedTable(type: string, keyColumns: readonly string[] | undefined): Relation {
   const apply = (row: Row, emit: Emit) => {
     if (row.subject !== undefined) return emit(row)
-    throw new CovercastError('bad-row', `"${type}" is a table; to change it, publish to the type that it is made from`)
+    throw new CovercastError('bad_row', `"${type}" is a table; to change it, publish to the type that it is made from`)
   }
   const node = {
     kind: 'step',

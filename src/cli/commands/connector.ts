@@ -1,6 +1,7 @@
 import type { CaptureInfo, CaptureOptions, ConnectorInfo, SinkInfo, SinkOptions } from '../../protocol/connectors.js'
+import { byteSize } from '../../protocol/size.js'
 import { type BrokerOptions, withClient } from '../broker.js'
-import { byteSize, type ReportOptions, reportList } from '../output/reports.js'
+import { type ReportOptions, reportList } from '../output/reports.js'
 import { say } from '../terminal.js'
 import { readSmallFile } from '../text-argument.js'
 import { commaList } from '../usage/options.js'

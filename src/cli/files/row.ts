@@ -36,6 +36,6 @@ export const TOO_LONG = `the row is longer than ${MAX_ROW_CHARACTERS / 1024 / 10
 /** A fault in a file as a whole. */
 export class FileError extends CovercastError {
   constructor(message: string, options?: ErrorOptions) {
-    super('bad-file', message, options)
+    super('bad_file', message, options)
   }
 }

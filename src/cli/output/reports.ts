@@ -33,9 +33,3 @@ export async function reportList<Item>(
   else if (items.length === 0) say(ifNone)
   else await write(tableOf(items.map(summaryOf)))
 }
-
-export function byteSize(bytes: number): string {
-  const units = ['B', 'kB', 'MB', 'GB', 'TB']
-  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), units.length - 1)
-  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${units[power]}`
-}

@@ -25,7 +25,7 @@ function scaled(value: number, units: readonly (readonly [size: number, name: st
   return `${exact.format(Number((value / size).toFixed(size > 1 && value < 10 * size ? 1 : 0)))} ${name}`
 }
 
-const SIZES = ['B', 'KB', 'MB', 'GB', 'TB'].map((name, power) => [1024 ** power, name] as const)
+const SIZES = ['B', 'kB', 'MB', 'GB', 'TB'].map((name, power) => [1000 ** power, name] as const)
 const DURATIONS = [
   [1, 'ms'],
   [1000, 's'],
