@@ -1,14 +1,22 @@
-import { resolve } from 'node:path'
 import { defineConfig } from 'vitest/config'
+import { common } from './test/settings.js'
+
+/** These folders' fixtures add hooks as they load, so each of their files loads its own modules. */
+const WITH_HOOKS = 'test/{cli,console,docs,gateways,operations,security}/**/*.test.ts'
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    exclude: ['test/services/**'],
-    maxWorkers: '100%',
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    // A developer's own contexts must not steer the tests' commands.
-    env: { COVERCAST_HOME: resolve('node_modules/.cache/covercast-home') },
+    projects: [
+      { test: { ...common, name: 'apart', include: [WITH_HOOKS] } },
+      {
+        test: {
+          ...common,
+          name: 'together',
+          include: ['test/**/*.test.ts'],
+          exclude: [WITH_HOOKS, 'test/services/**'],
+          isolate: false,
+        },
+      },
+    ],
   },
 })

@@ -1,7 +1,5 @@
 import { defineConfig } from 'vitest/config'
-import plain from './vitest.config.js'
+import { common } from './test/settings.js'
 
 /** The tests that start PostgreSQL servers. */
-export default defineConfig({
-  test: { ...plain.test, include: ['test/services/**/*.test.ts'], exclude: [] },
-})
+export default defineConfig({ test: { ...common, include: ['test/services/**/*.test.ts'] } })

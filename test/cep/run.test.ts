@@ -92,7 +92,7 @@ test("users' functions are called by any case of their name, and one that throws
 test.each([
   [SUMS, { tt: [] }, 'no input has that name'],
   [SUMS, { t: 'ticks.csv' }, 'must be an array'],
-  ['SELECT count(*) FROM TUMBLE(t, 1 MINUTE) GROUP BY window_start', { t: [{}] }, 'name their time column'],
+  ['SELECT count(*) FROM TUMBLE(t, 1 MINUTE) GROUP BY window_start', { t: [{}] }, 'Name the time column'],
 ])('a mistake in the inputs is named', async (sql, inputs, reason) => {
   await expect(run(sql, inputs)).rejects.toThrow(reason)
 })

@@ -20,7 +20,10 @@ export async function runFleet(size: Size, measure: Measure): Promise<void> {
       for (const { bytesOut } of links) sentBytes += bytesOut
     }
   })
-  for (const path of net.network.paths.values()) path.watch = (frame) => void (sentBytes += frame.length)
+  const count = (frame: Buffer): void => {
+    sentBytes += frame.length
+  }
+  for (const path of net.network.paths.values()) path.watch = count
   const leaves = [...net.sites.values()].filter(({ name }) => name.startsWith('leaf'))
   const reader = await net.sites.get('peer0')!.subscribe('readings', 'celsius > 50')
   const applications = leaves.map(() => net.newApplication())

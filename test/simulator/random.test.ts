@@ -1,12 +1,19 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { text } from 'node:stream/consumers'
 import { expect, test } from 'vitest'
 import { runTrial } from './trial.js'
 
 const SEEDS = 200
 
-// To replay one: npm run simulate -- --seed NUMBER
-test.each(Array.from({ length: SEEDS }, (_, index) => index + 1))('seed %i keeps every promise', (seed) =>
-  expect(runTrial(seed)).resolves.toBeUndefined(),
-)
+// Through its command, whose compiled code runs more than twice as fast.
+test(`${SEEDS} seeds keep every promise`, { timeout: 300_000 }, async () => {
+  const simulator = spawn('npm', ['run', '--silent', 'simulate', '--', '--count', `${SEEDS}`], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  })
+  const [report, [status]] = await Promise.all([text(simulator.stdout), once(simulator, 'close')])
+  expect({ report, status }).toEqual({ report: `0 of ${SEEDS} seeds failed.\n`, status: 0 })
+})
 
 test('a seed runs the same way each time', async () => {
   const transcripts = [[], []] as string[][]

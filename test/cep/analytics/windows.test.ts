@@ -270,7 +270,7 @@ test.each([
   ['SELECT max(ts - window_start) FROM TUMBLE(t, ts, 1 DAY)', 'belongs to the whole window'],
   ['SELECT sum(max(v)) FROM TUMBLE(t, ts, 1 DAY)', 'max(v) cannot be inside an aggregate'],
   ['SELECT approx_percentile(v, 95) FROM t', 'from 0 to 1'],
-  ['SELECT k, median(v) FROM t GROUP BY k', 'median'],
+  ['SELECT k, kurtosis(v) FROM t GROUP BY k', 'kurtosis'],
   ['SELECT sum(v, 2) FROM t', 'sum takes one argument'],
   ['SELECT * FROM t ORDER BY v', 'a stream has no end'],
   ['SELECT * FROM t LIMIT 3', 'needs ORDER BY'],
