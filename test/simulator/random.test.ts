@@ -8,9 +8,8 @@ const SEEDS = 200
 
 // Through its command, whose compiled code runs more than twice as fast.
 test(`${SEEDS} seeds keep every promise`, { timeout: 300_000 }, async () => {
-  const simulator = spawn('npm', ['run', '--silent', 'simulate', '--', '--count', `${SEEDS}`], {
-    stdio: ['ignore', 'pipe', 'inherit'],
-  })
+  const command = ['run', '--silent', 'simulate', '--', '--count', `${SEEDS}`]
+  const simulator = spawn('npm', command, { stdio: ['ignore', 'pipe', 'inherit'] })
   const [report, [status]] = await Promise.all([text(simulator.stdout), once(simulator, 'close')])
   expect({ report, status }).toEqual({ report: `0 of ${SEEDS} seeds failed.\n`, status: 0 })
 })
