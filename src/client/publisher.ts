@@ -43,6 +43,13 @@ class Batch {
   }
 }
 
+/** The broker answers only for this sending, and an earlier one that was never answered may have stored the batch. */
+function failureOf({ doubts }: Batch, error: CovercastError): CovercastError {
+  if (doubts <= 1 || error.code === 'uncertain') return error
+  const message = `The event was sent again after a broken connection, and may have been stored the first time. ${error.message}`
+  return new CovercastError('uncertain', message, { cause: error })
+}
+
 /** Batches a client's publishes: at once when idle, and gathering while a batch is in flight. */
 export class Publisher implements ConnectionListener {
   private readonly connection: BrokerConnection
@@ -139,7 +146,7 @@ export class Publisher implements ConnectionListener {
     const batch = this.land(header.batch)
     this.quickestMs = Math.min(this.quickestMs, this.connection.clock.monotonic() - batch.sentAtMs)
     batch.refused = header.refused && new Map(header.refused)
-    this.settle(batch, header.failure ? errorOf(header.failure) : this.review(batch))
+    this.settle(batch, header.failure ? failureOf(batch, errorOf(header.failure)) : this.review(batch))
     this.send()
   }
 

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { Block } from '../../src/protocol/block.js'
 import { simulate } from '../simulator/simulation.js'
 
 test('a subscriber that comes back gets what its broker was not asking for meanwhile', async () => {
@@ -159,4 +160,22 @@ test('a replay that was told of a gap in one log is told of the same positions i
   net.heal()
   await net.settle()
   expect(reader.gaps.filter(({ type }) => type === 't').map(({ from, to }) => to - from + 1)).toEqual([18, 8])
+})
+
+test('a stored event is not called refused when its repeat meets a full disk', async () => {
+  const net = await simulate('a')
+  const application = await net.connect('a')
+  await application.publish('t', { n: 0 })
+  const link = net.link(application.name, 'a')
+  link.shape({ latencyMs: 10 })
+  const { head } = net.a.node.log
+  const outcome = application.client.publish('t', { n: 1 }).catch(({ code }) => code)
+  await net.until(() => net.a.node.log.head > head)
+  link.cut()
+  net.a.disk.full = true
+  net.a.disk.commitMs = 5000
+  const other = net.a.node.log.append(Block.of(['t'], ['2'])).catch(() => {})
+  net.heal()
+  expect(await net.run(outcome)).toBe('uncertain')
+  await net.run(other)
 })
