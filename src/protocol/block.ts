@@ -11,11 +11,11 @@ const FENCE_BYTE = FENCE.charCodeAt(0)
  * can be sliced and sent on without parsing any event. Positions rise, and stamps never fall.
  */
 export class Block {
-  readonly types: string[] = []
-  readonly positions: number[] = []
-  readonly stamps: number[] = []
-  readonly starts: number[] = []
-  readonly ends: number[] = []
+  readonly types: string[]
+  readonly positions: number[]
+  readonly stamps: number[]
+  readonly starts: number[]
+  readonly ends: number[]
   payload: Buffer
   /** From when its events are checked until they are matched. */
   gleaned: Gleaned | undefined
@@ -24,8 +24,14 @@ export class Block {
   private bufferBytes: number | undefined
   private decoded: string | false | undefined
 
-  constructor(payload: Buffer) {
+  /** With a `count`, each of its events must then be `set`. Columns that grow leave three times their size in garbage. */
+  constructor(payload: Buffer, count = 0) {
     this.payload = payload
+    this.types = new Array(count)
+    this.positions = new Array(count)
+    this.stamps = new Array(count)
+    this.starts = new Array(count)
+    this.ends = new Array(count)
   }
 
   static readonly empty = new Block(Buffer.alloc(0))
@@ -33,12 +39,12 @@ export class Block {
   /** Events that are in no log yet. `records` come from `recordOf`. */
   static of(types: readonly string[], records: readonly string[]): Block {
     const text = records.join('')
-    const block = new Block(Buffer.from(text))
+    const block = new Block(Buffer.from(text), records.length)
     const ascii = block.payload.length === text.length
     let start = 0
     for (let index = 0; index < records.length; index++) {
       const end = start + (ascii ? records[index]!.length : Buffer.byteLength(records[index]!))
-      block.push(types[index]!, index + 1, 0, start, end)
+      block.set(index, types[index]!, index + 1, 0, start, end)
       start = end
     }
     return block
@@ -55,11 +61,15 @@ export class Block {
   }
 
   push(type: string, position: number, stamp: number, start: number, end: number): void {
-    this.types.push(type)
-    this.positions.push(position)
-    this.stamps.push(stamp)
-    this.starts.push(start)
-    this.ends.push(end)
+    this.set(this.count, type, position, stamp, start, end)
+  }
+
+  private set(at: number, type: string, position: number, stamp: number, start: number, end: number): void {
+    this.types[at] = type
+    this.positions[at] = position
+    this.stamps[at] = stamp
+    this.starts[at] = start
+    this.ends[at] = end
   }
 
   /** The chosen events, in a block that shares this one's bytes. `picks` are rising indexes. */
@@ -168,7 +178,7 @@ export class Block {
   static read(reader: Reader): Block {
     const count = reader.count()
     if (count > EVENTS_LIMIT) throw new MalformedFrameError(`it has more than ${EVENTS_LIMIT} events`)
-    const block: Block = new Block(reader.bytes)
+    const block: Block = new Block(reader.bytes, count)
     const spelt: string[] = []
     let type: string | undefined
     let position = 0
@@ -185,7 +195,7 @@ export class Block {
       }
       if (type === undefined) throw new MalformedFrameError('an event has no type')
       const end = start + reader.number()
-      block.push(type, position, stamp, start, end)
+      block.set(at, type, position, stamp, start, end)
       start = end
     }
     if (start !== reader.remaining) throw new MalformedFrameError('its events do not fill it')

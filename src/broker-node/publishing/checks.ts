@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer'
-import type { Block } from '../../protocol/block.js'
+import { Block } from '../../protocol/block.js'
 import { cloudEventSchema } from '../../protocol/cloud-event.js'
 import { messageOf } from '../../protocol/errors.js'
 import { mqttAttributesSchema } from '../../protocol/mqtt-attributes.js'
@@ -44,20 +44,22 @@ export function recordFault(block: Block, at: number, gleaner?: Gleaner): string
     return `the event has ${end - start} bytes, and the limit is ${EVENT_LIMIT_BYTES}`
   if ((block.ascii === false || end - start > 2 * JSON_DEPTH_LIMIT) && gleaner?.skim(block, at)) return undefined
   if (block.ascii === false && !isUtf8(block.payload.subarray(start, end))) return 'the event is not valid UTF-8'
-  return jsonFault(block.json(at), gleaner && ((json) => gleaner.read(block, at, json)))
+  return jsonFault(block.json(at), gleaner, block, at)
 }
 
-export function jsonFault(json: string, read = checkJson): string | undefined {
+/** With a `gleaner`, `json` is the data of that event of the block. */
+export function jsonFault(json: string, gleaner?: Gleaner, block = Block.empty, at = 0): string | undefined {
   if (json.length > 2 * JSON_DEPTH_LIMIT && isTooDeep(json))
     return `the data is nested more than ${JSON_DEPTH_LIMIT} levels deep`
   try {
-    read(json)
+    if (gleaner) gleaner.read(block, at, json)
+    else checkJson(json)
   } catch (error) {
     return `the data is not valid JSON: ${messageOf(error)}`
   }
 }
 
-function isTooDeep(json: string): boolean {
+export function isTooDeep(json: string): boolean {
   let opened = 0
   for (const bracket of '[{') {
     for (let at = json.indexOf(bracket); at >= 0 && opened <= JSON_DEPTH_LIMIT; at = json.indexOf(bracket, at + 1))

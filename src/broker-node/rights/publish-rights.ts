@@ -32,10 +32,13 @@ export function vetoOf(accesses: readonly Access[], block: Block, source: string
   }
   if (!restricted) return undefined
   const envelope = new BlockEnvelope(block, source)
+  let type: string | undefined
+  let own: Rule[] = []
   return (at) => {
-    const type = block.types[at]!
+    if (type !== block.types[at]) own = rules.get(block.types[at]!)!
+    type = block.types[at]!
     envelope.at = at
-    for (const { access, filter, fields } of rules.get(type)!) {
+    for (const { access, filter, fields } of own) {
       if (!filter || !fields) return forbidden(access.principal, `publishing "${type}"`).message
       if (filter.matches(fields.of(block, at), envelope)) continue
       return forbidden(

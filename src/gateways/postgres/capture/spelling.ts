@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { jsonFault } from '../../../broker-node/publishing/checks.js'
+import { isTooDeep } from '../../../broker-node/publishing/checks.js'
 import { JSON_DEPTH_LIMIT } from '../../../protocol/record.js'
 
 /** Turns PostgreSQL's text for a value into JSON. The snapshot and the stream both give that text. */
@@ -43,8 +43,8 @@ const asTimestamp =
 
 /** Line breaks can stand only between its tokens. A document nested deeper than an event may be goes as text. */
 const asJson: Speller = (text) => {
-  const isTooDeep = text.length > JSON_DEPTH_LIMIT && jsonFault(`[[[[[[[${text}]]]]]]]`, () => null) !== undefined
-  return isTooDeep ? asText(text) : text.replace(/[\n\r]/g, ' ')
+  const goesAsText = text.length > JSON_DEPTH_LIMIT && isTooDeep(`[[[[[[[${text}]]]]]]]`)
+  return goesAsText ? asText(text) : text.replace(/[\n\r]/g, ' ')
 }
 
 const BUILT_IN: [number, Speller][] = [
