@@ -172,9 +172,12 @@ test('a stored event is not called refused when its repeat meets a full disk', a
   const outcome = application.client.publish('t', { n: 1 }).catch(({ code }) => code)
   await net.until(() => net.a.node.log.head > head)
   link.cut()
+  // The repeat waits behind a slow commit, and then shares the next with an event that finds no room.
+  net.a.disk.commitMs = 60_000
+  void net.a.node.log.append(Block.of(['t'], ['2']))
+  await net.advance(1)
   net.a.disk.full = true
-  net.a.disk.commitMs = 5000
-  const other = net.a.node.log.append(Block.of(['t'], ['2'])).catch(() => {})
+  const other = net.a.node.log.append(Block.of(['t'], ['3'])).catch(() => {})
   net.heal()
   expect(await net.run(outcome)).toBe('uncertain')
   await net.run(other)
