@@ -15,6 +15,13 @@ const MAX_SCALAR_COPIES = 160
 /** With more fields to build, parsing it all is as quick. */
 const MAX_TAKEN = 6
 
+const MAX_SHARED = 8192
+/**
+ * By the value's spelling. Where one field is wanted and has few values, as a symbol has, events share what is read:
+ * they wait for the disk by the thousand, and the collector would otherwise copy an object for each.
+ */
+const shared = new Map<string, Json>()
+
 const MAX_KEPT_PATTERNS = 64
 const patterns = new Map<string, RegExp>()
 
@@ -53,10 +60,14 @@ function depthOf(value: Json, above = 0): number {
  * they nest no deeper. The other fields may be any, anywhere.
  */
 export class JsonShape {
+  private isSharing: boolean
+
   private constructor(
     private readonly pattern: RegExp,
     private readonly names: readonly string[],
-  ) {}
+  ) {
+    this.isSharing = names.length === 1
+  }
 
   /** Undefined where scanning would not pay. */
   static of(sample: Json, wanted: ReadonlySet<string>): JsonShape | undefined {
@@ -97,6 +108,18 @@ export class JsonShape {
     for (let at = 1; isBytes && at < match.length; at++) {
       if (match[at] !== undefined && !isAsciiText(match[at]!)) match[at] = Buffer.from(match[at]!, 'latin1').toString()
     }
+    const spelling = match[1]
+    if (!this.isSharing || spelling === undefined || spelling.length > LONGEST_COPIED) return this.fieldsOf(match)
+    const known = shared.get(spelling)
+    if (known && Object.hasOwn(known as object, names[0]!)) return known
+    const found = this.fieldsOf(match)
+    this.isSharing = shared.set(spelling, found).size < MAX_SHARED
+    if (!this.isSharing) shared.clear()
+    return found
+  }
+
+  private fieldsOf(match: RegExpExecArray): Json {
+    const { names } = this
     const found: Record<string, Json> = {}
     // V8 remembers one name for each assignment in the source, and is four times slower at one that sees several.
     if (match[1] !== undefined) found[names[0]!] = readValue(match[1])
