@@ -17,6 +17,7 @@ export class Entry {
   attachment = 0
   hops = 0
   listedReachable = true
+  isBare = false
   readonly claims = new ClaimList()
   private readonly offered = new Set<string>()
 
@@ -46,6 +47,12 @@ export class Entry {
       }
     }
     return fresh
+  }
+
+  /** Without its types and names, for a leaf that wants none of them and may have no right to them. */
+  bare(): Entry {
+    const { logId, attachment, hops, listedReachable } = this
+    return Object.assign(new Entry(this.name, this.listing), { logId, attachment, hops, listedReachable, isBare: true })
   }
 
   /** Whether `other` is older news of the same log, as it can be where it came by another way. */
@@ -167,10 +174,15 @@ export class Directory {
       const told = neighbour.told.get(name)
       if (!entry?.visibleTo(neighbour)) {
         if (neighbour.told.delete(name)) removed.push(name)
-      } else if (told || neighbour.role !== 'leaf' || entry.offersAny(neighbour.wishes)) {
+      } else if ((told && !told.entry.isBare) || neighbour.role !== 'leaf' || entry.offersAny(neighbour.wishes)) {
         const stands = told?.entry === entry && told.claimChanges === entry.claims.changes
         const update = this.tell(neighbour, entry, stands ? told : undefined)
         if (update) entries.push(update)
+      } else if (
+        neighbour.sought.has(name) &&
+        (told?.entry.logId !== entry.logId || told.reachable !== entry.reachable)
+      ) {
+        entries.push(this.tell(neighbour, entry.bare(), undefined)!)
       }
     }
     return { entries, removed }

@@ -1,6 +1,6 @@
 import { Block } from '../protocol/block.js'
 import { Circuits, type Open, RELAYED_LIMIT_BYTES } from '../protocol/circuits.js'
-import type { EntryUpdate, MessageOf } from '../protocol/link-messages.js'
+import { type EntryUpdate, type MessageOf, SOUGHT_LIMIT } from '../protocol/link-messages.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Place, Span } from '../protocol/position.js'
 import { Announcer } from './announcer.js'
@@ -41,6 +41,8 @@ export class Neighbour extends Recipient {
   readonly wishes: Wishes
   readonly warden: Warden | undefined
   readonly told = new Map<string, Told>()
+  /** The logs that a leaf has asked to be told of, or that the hub has been asked for. */
+  readonly sought = new Set<string>()
   /** The parts of a long listing that have come so far. */
   readonly gathered: EntryUpdate[][] = []
   /** Whether its greeting has come in this generation of the channel. Nothing is asked of it before. */
@@ -102,6 +104,12 @@ export class Neighbour extends Recipient {
 
   list(listing: MessageOf<'greeting' | 'directory'>): void {
     for (const part of partsOf(listing)) this.channel.send(part)
+  }
+
+  /** Notes as many as it has room for, and returns those that are new. */
+  seek(logs: Iterable<string>): string[] {
+    const { sought } = this
+    return [...logs].filter((log) => !sought.has(log) && sought.size < SOUGHT_LIMIT && sought.add(log))
   }
 
   wholeOf(lastPart: EntryUpdate[]): EntryUpdate[] {
@@ -209,6 +217,7 @@ export class Neighbour extends Recipient {
     for (const tap of [...(this.feeds?.keys() ?? [])]) this.unfollow(tap)
     this.unconfirmed.clear()
     this.told.clear()
+    this.sought.clear()
     this.gathered.length = 0
     this.circuits.closeAll({ code: 'unreachable', message: `The way through the broker "${this.name}" was broken.` })
   }

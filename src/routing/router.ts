@@ -142,6 +142,7 @@ export class Router {
       for (const feed of neighbour.feeds?.values() ?? []) neighbour.report(feed, reportAll ? 1 : POSITIONS_PER_REPORT)
     }
     if (reportAll) this.taps.dropUnneeded()
+    if (reportAll) this.seekUnlisted()
     if (this.claimsChanged) this.claims.reportConflicts()
     this.claimsChanged = false
     if (this.subscribers.waiting) this.schedule()
@@ -223,6 +224,15 @@ export class Router {
     if (choresRemain || this.interest.settling) this.schedule()
   }
 
+  /** A log's successor may offer nothing that a leaf wants. Were the leaf not told of it, its queries would wait on. */
+  private seekUnlisted(): void {
+    const hub = this.hub()
+    if (!hub) return
+    const below = [...this.byName.values()].flatMap((leaf) => (leaf === hub ? [] : [...leaf.sought]))
+    const logs = hub.seek([...this.taps.keys(), ...below].filter((name) => !this.directory.routes.has(name)))
+    if (logs.length > 0) hub.channel.send({ kind: 'seek', logs })
+  }
+
   private routeChanged(name: string): void {
     this.changedRoutes.add(name)
     this.claimsChanged = true
@@ -290,6 +300,9 @@ export class Router {
         break
       case 'forget':
         this.forget(message.name, from)
+        break
+      case 'seek':
+        if (from.role === 'leaf' && from.seek(message.logs).length > 0) from.wantsListing = true
         break
       case 'interest':
         from.receiveInterest(message)

@@ -197,3 +197,26 @@ test('a window does not come twice when a log that was never heard of brings a r
   expect(results.data).toEqual([{ events: 1 }])
   expect(rejected.data).toMatchObject([{ reason: expect.stringMatching(/^late/), data: { site: 'b' } }])
 })
+
+test.each(['q > hub, a > hub', 'q > middle, middle > hub, a > hub'])(
+  'in %s, a query stops waiting for a log that was replaced while its leaf was down',
+  async (topology) => {
+    const net = await simulate(topology, { sites: { a: { memory: true } } })
+    await apply(
+      net,
+      'q',
+      'CREATE QUERY counts AS SELECT count(*) AS events FROM TUMBLE(t, 5 SECONDS) GROUP BY window_start',
+    )
+    await net.a.publish('t', { n: 1 })
+    await net.advance(1200)
+    net.q.kill()
+    await net.a.restart()
+    await net.a.publish('secret', {})
+    await net.middle?.restart()
+    await net.q.start()
+    const results = await net.q.subscribe('counts', '', { since: 'start' })
+    await net.until(() => results.data.length > 0)
+    expect(results.data).toEqual([{ events: 1 }])
+    expect(net.q.node.router.directory.routes.get('a')!.types).toEqual([])
+  },
+)
