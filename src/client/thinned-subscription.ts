@@ -92,8 +92,7 @@ export class ThinnedSubscription extends Inbox<Event> implements ConnectionListe
   }
 
   private eventsIn(blocks: [string, Block][], dropped: number): Event[] {
-    const raw = this.options.raw === true
-    const events = blocks.flatMap(([log, block]) => this.eventsOf(block, [...block.positions.keys()], log, raw))
+    const events = blocks.flatMap(([log, block]) => this.eventsOf(block, [...block.positions.keys()], log, this.isRaw))
     if (dropped > 0) events[0]!.dropped = dropped
     return events
   }

@@ -58,13 +58,16 @@ test('a subscriber that begins during a stall gets a type that the far log takes
   expect(reader.data).toEqual([{ n: 1 }])
 })
 
+async function storedReader(net, kind) {
+  const application = await net.connect('b')
+  if (kind === 'durable') return application.subscribe('t', '', { durable: 'd' })
+  await net.run(application.client.queries.apply('CREATE QUERY copy AS SELECT n FROM t'))
+  return application.subscribe('copy')
+}
+
 test.each(['durable', 'query'])('a %s whose broker wakes with its clock behind misses no new log', async (kind) => {
   const net = await simulate('a - b')
-  const application = await net.connect('b')
-  if (kind === 'query') await net.run(application.client.queries.apply('CREATE QUERY copy AS SELECT n FROM t'))
-  const reader = await (kind === 'query'
-    ? application.subscribe('copy')
-    : application.subscribe('t', '', { durable: 'd' }))
+  const reader = await storedReader(net, kind)
   net.b.cutPower()
   await net.a.publish('t', { n: 1 })
   await net.advance(20_000)
@@ -83,11 +86,7 @@ test.each(['durable', 'query'])(
     await net.a.stop()
     net.a.disk.wipe()
     await net.a.start()
-    const application = await net.connect('b')
-    if (kind === 'query') await net.run(application.client.queries.apply('CREATE QUERY copy AS SELECT n FROM t'))
-    const reader = await (kind === 'query'
-      ? application.subscribe('copy')
-      : application.subscribe('t', '', { durable: 'd' }))
+    const reader = await storedReader(net, kind)
     net.b.cutPower()
     await net.a.publish('t', { n: 1 })
     await net.advance(20_000)
