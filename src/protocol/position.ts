@@ -21,7 +21,7 @@ export const gapSchema = z.object({
   type: z.string().optional(),
   from: position,
   to: position,
-  reason: z.enum(['retention', 'damaged', 'restored', 'replaced']),
+  reason: z.enum(['retention', 'damaged', 'restored', 'replaced', 'forgotten']),
   /** No lost event was stamped later than this. */
   stamp: z.number(),
 })

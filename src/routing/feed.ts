@@ -1,3 +1,4 @@
+import { Block } from '../protocol/block.js'
 import {
   continues,
   type FoundGap,
@@ -65,6 +66,27 @@ export class Feed {
     deliverFrom(this.recipient, this.tap.name, span, block, fresh, this.notBeforeMs, nowMs)
   }
 
+  /** The log is forgotten, so whatever it is known to have held past this feed's place is a gap. */
+  abandon(stamp: number): void {
+    const { place, tap, recipient } = this
+    const end = this.endOfOwnLog
+    if (!place || !end || end.position <= place.position) return
+    const gap: Gap = { source: tap.name, from: place.position + 1, to: end.position, reason: 'forgotten', stamp }
+    recipient.deliver(
+      tap.name,
+      { epoch: end.epoch, after: place.position, to: end.position, gaps: [gap] },
+      Block.empty,
+      [],
+    )
+    recipient.flush()
+  }
+
+  /** The last place that the tap has seen of the log which this feed has a place in. */
+  private get endOfOwnLog(): Place | undefined {
+    const { place, tap } = this
+    return place && [tap.place, tap.endOfOldLog].find((known) => known && logIdOf(known.epoch) === logIdOf(place.epoch))
+  }
+
   /** A gap can reach past the end of a read, and so come with the next one too. */
   private untold(gaps: Gap[], span: Span, after: number, nowMs: number): Gap[] {
     const untold: Gap[] = []
@@ -93,7 +115,7 @@ export class Feed {
   private lostWithOldLog({ epoch, reading }: Span): Gap[] {
     const { place, tap } = this
     if (!place || logIdOf(place.epoch) === logIdOf(epoch)) return []
-    const end = [tap.place, tap.endOfOldLog].find((known) => known && logIdOf(known.epoch) === logIdOf(place.epoch))
+    const end = this.endOfOwnLog
     if (!end || end.position <= place.position) return []
     return [{ source: tap.name, from: place.position + 1, to: end.position, reason: 'replaced', stamp: reading!.stamp }]
   }

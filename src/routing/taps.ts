@@ -1,15 +1,17 @@
 import type { Block } from '../protocol/block.js'
+import type { Clock } from '../protocol/clock.js'
 import type { MessageOf } from '../protocol/link-messages.js'
 import { logIdOf } from '../protocol/position.js'
 import type { Directory } from './directory.js'
 import type { LogReader } from './log-reader.js'
 import { Neighbour } from './neighbour.js'
-import type { Subscriber } from './recipient.js'
+import { Subscriber } from './recipient.js'
 import { Tap, type TapContext } from './tap.js'
 
 export interface TapsContext extends TapContext {
   readonly directory: Directory
   readonly reader: LogReader
+  readonly clock: Clock
   replaced(log: string): void
 }
 
@@ -108,7 +110,7 @@ export class Taps extends Map<string, Tap> {
     }
   }
 
-  /** Takes a forgotten log out of every subscriber's cursor. */
+  /** Takes a forgotten log out of every subscriber's cursor. Those that are behind are told what they will never get. */
   retire(name: string): void {
     const tap = this.get(name)
     if (!tap || tap.reachable) return
@@ -119,7 +121,10 @@ export class Taps extends Map<string, Tap> {
     this.drop(tap)
     for (const recipient of recipients) {
       if (recipient instanceof Neighbour) recipient.unfollow(tap)
-      else (recipient as Subscriber).retired(name)
+      else if (recipient instanceof Subscriber) {
+        recipient.feeds?.get(tap)?.abandon(this.context.clock.now())
+        recipient.retired(name)
+      }
     }
     for (const feed of [...tap.feeds]) tap.removeFeed(feed)
   }

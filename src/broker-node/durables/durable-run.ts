@@ -30,6 +30,7 @@ export class DurableRun extends Subscriber {
     this.maker = { kind: 'durable', name: spec.name, owners }
     this.ledger = new Ledger(saved)
     this.group = new Group(spec, this.ledger, router.clock)
+    this.group.add([...this.ledger.entries.values()])
     this.readKey = keyReader(spec)
     this.onGap = onGap
   }

@@ -63,7 +63,7 @@ export class Durable {
   constructor(record: DurableRecord, saved: SavedLedger | undefined, context: DurableContext) {
     this.record = record
     this.context = context
-    this.saved = saved ?? []
+    this.saved = saved ?? { logs: [] }
     this.begin(saved)
   }
 
@@ -117,7 +117,7 @@ export class Durable {
     this.record.spec.since = since
     this.record.startedAt = this.context.log.now()
     this.record.run++
-    this.saved = []
+    this.saved = { logs: [] }
     this.begin(undefined)
     await this.store()
   }
@@ -129,7 +129,10 @@ export class Durable {
     else group.dispatch()
     if (nowMs - this.savedAtMs >= SAVE_MS) this.save().catch(() => {})
     const idle = group.members.length === 0 && group.dead.size === 0 && nowMs - this.leftAtMs >= IDLE_MS
-    if (idle && ledger.entries.size > 0) this.begin(this.snapshot())
+    if (!idle || ledger.entries.size === 0 || !ledger.canBeReadAgain) return
+    const saved = this.snapshot()
+    // Saving is what finds that a log has been replaced.
+    if (ledger.canBeReadAgain) this.begin(saved)
   }
 
   /** Saves its last state. Its members go on at the broker's next start. */
@@ -148,8 +151,8 @@ export class Durable {
   private begin(saved: SavedLedger | undefined): void {
     const { router, log, system } = this.context
     if (this.run) this.end()
-    this.run = new DurableRun(this.record, saved ?? [], router, (gap) => system.gap(gap))
-    const cursor = saved?.map(([name, place]) => [name, place] as [string, typeof place])
+    this.run = new DurableRun(this.record, saved ?? { logs: [] }, router, (gap) => system.gap(gap))
+    const cursor = saved?.logs.map(([name, place]) => [name, place] as [string, typeof place])
     const { startedAt } = this.record
     router.subscribe(this.run, { cursor, ageMs: saved && log.now() - startedAt, startedAt })
   }

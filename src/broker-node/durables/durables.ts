@@ -45,7 +45,7 @@ export class Durables {
     const durables = new Durables(context)
     for (const record of records) {
       context.router.claims.hold(durableClaim(record.spec.name), record.claimedAt)
-      durables.byName.set(record.spec.name, new Durable(record, ledgers.get(record.spec.name) ?? [], context))
+      durables.byName.set(record.spec.name, new Durable(record, ledgers.get(record.spec.name) ?? { logs: [] }, context))
       durables.shares.count(record.owners.at(-1)?.id, 1)
     }
     return durables

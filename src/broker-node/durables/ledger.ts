@@ -33,8 +33,12 @@ interface Acknowledged {
   ahead: [position: number, stamp: number][]
 }
 
-/** For each log, the place before its first unacknowledged event, and what has been acknowledged beyond that. */
-export type SavedLedger = [log: string, place: Place, acknowledged?: Acknowledged][]
+export interface SavedLedger {
+  /** For each log, the place before its first unacknowledged event, and what has been acknowledged beyond that. */
+  logs: [log: string, place: Place, acknowledged?: Acknowledged][]
+  /** What is unacknowledged of logs that are no more. */
+  lost?: Gap[]
+}
 
 class Account {
   readonly entries = new Set<Entry>()
@@ -62,11 +66,16 @@ class Account {
 export class Ledger {
   readonly entries = new Map<number, Entry>()
   private readonly accounts = new Map<string, Account>()
+  /** Entries whose log is no more. They are only in memory, so each has the gap that it leaves after a restart. */
+  private readonly stranded = new Map<Entry, Gap>()
   private bytes = 0
   private lastId = 0
 
-  constructor(saved: SavedLedger) {
-    for (const [log, readTo, acknowledged] of saved) {
+  constructor({ logs, lost = [] }: SavedLedger) {
+    for (const gap of lost) {
+      this.stranded.set(this.open(new Account(), gap.source, { epoch: '', position: 0 }, Block.empty, 0, gap), gap)
+    }
+    for (const [log, readTo, acknowledged] of logs) {
       const { through = 0, stamp = 0, open = [], ahead = [] } = acknowledged ?? {}
       this.accounts.set(
         log,
@@ -79,14 +88,18 @@ export class Ledger {
     return this.entries.size < WINDOW.entries && this.bytes < WINDOW.bytes
   }
 
+  /** Whether every entry could be read again from its log, as of the last save. */
+  get canBeReadAgain(): boolean {
+    return this.stranded.size === 0
+  }
+
   /** Returns the entries of a delivery, less those that were acknowledged before a restart. */
   read(log: string, span: Span, shared: Block, picks: number[]): Entry[] {
     const account = this.accountOf(log)
     const { epoch, gaps = [] } = span
+    this.noteEpoch(account, epoch)
+    if (gaps.some(({ reason }) => reason === 'restored')) this.clearAcknowledged(account)
     const before = account.readTo ?? { epoch, position: span.after }
-    if (logIdOf(before.epoch) !== logIdOf(epoch) || gaps.some(({ reason }) => reason === 'restored')) {
-      Object.assign(account, { through: 0, stamp: 0, unread: new Map(), untouchedAfter: this.lastId })
-    }
     const entries = gaps.map((gap) => this.open(account, log, before, Block.empty, 0, gap))
     // A copy, lest a few events keep a large frame in memory.
     const block = picks.length === shared.count ? shared : Block.decode(shared.select(picks).encode())
@@ -118,6 +131,7 @@ export class Ledger {
 
   close(entry: Entry): void {
     this.entries.delete(entry.id)
+    this.stranded.delete(entry)
     this.bytes -= sizeOf(entry)
     const account = this.accounts.get(entry.log)
     if (account?.entries.delete(entry)) account.reach(entry)
@@ -140,6 +154,7 @@ export class Ledger {
   }
 
   retire(log: string): void {
+    this.strand(this.accountOf(log), 'forgotten')
     this.accounts.delete(log)
   }
 
@@ -152,9 +167,10 @@ export class Ledger {
   /** `cursor` is how far each log has been read. The `closing` entries are saved as if they were acknowledged. */
   save(cursor: Cursor, closing: ReadonlySet<Entry> = new Set()): SavedLedger {
     for (const entry of closing) this.accounts.get(entry.log)?.reach(entry)
-    return cursor.map(([log, readTo]) => {
+    const logs = cursor.map(([log, readTo]): SavedLedger['logs'][number] => {
       const account = this.accounts.get(log)
       if (!account) return [log, readTo]
+      this.noteEpoch(account, readTo.epoch)
       const { through, stamp, entries, unread } = account
       const open = [...unread]
       let floor: Place | undefined
@@ -171,6 +187,38 @@ export class Ledger {
       const plain = through <= floor.position && open.length + ahead.length === 0
       return plain ? [log, floor] : [log, floor, { through, stamp, open, ahead }]
     })
+    return this.canBeReadAgain ? { logs } : { logs, lost: this.lostWithout(closing) }
+  }
+
+  /** Another log may have taken the place of the account's. */
+  private noteEpoch(account: Account, epoch: string): void {
+    if (!account.readTo || logIdOf(account.readTo.epoch) === logIdOf(epoch)) return
+    this.strand(account, 'replaced')
+    this.clearAcknowledged(account)
+    account.readTo = { epoch, position: 0 }
+  }
+
+  private clearAcknowledged(account: Account): void {
+    Object.assign(account, { through: 0, stamp: 0, unread: new Map(), untouchedAfter: this.lastId })
+  }
+
+  private strand({ entries }: Account, reason: Gap['reason']): void {
+    let ofEvents: Gap | undefined
+    for (const entry of [...entries].reverse()) {
+      const { log: source, block, at, gap } = entry
+      if (!gap) ofEvents ??= { source, from: 0, to: block.positions[at]!, reason, stamp: block.stamps[at]! }
+      this.stranded.set(entry, gap ?? ofEvents!)
+    }
+    entries.clear()
+  }
+
+  /** Entries are stranded last first, so each gap comes to start at its first event that is still open. */
+  private lostWithout(closing: ReadonlySet<Entry>): Gap[] {
+    const firsts = new Map<Gap, number>()
+    for (const [entry, gap] of this.stranded) {
+      if (!closing.has(entry)) firsts.set(gap, entry.gap?.from ?? entry.block.positions[entry.at]!)
+    }
+    return [...firsts].map(([gap, from]) => ({ ...gap, from })).sort((a, b) => a.stamp - b.stamp)
   }
 
   private accountOf(log: string): Account {
@@ -199,7 +247,9 @@ export class Ledger {
       retryAtMs: 0,
       suspect: false,
     }
-    account.entries.add(entry)
+    // The log that is read next cannot tell of a gap in one that is no more.
+    if (gap?.reason === 'replaced' || gap?.reason === 'forgotten') this.stranded.set(entry, gap)
+    else account.entries.add(entry)
     this.entries.set(entry.id, entry)
     this.bytes += sizeOf(entry)
     return entry

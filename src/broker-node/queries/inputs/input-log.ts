@@ -45,6 +45,8 @@ export class InputLog {
   isBeingAsked = false
   /** How often it has been asked for progress without giving enough. */
   timesAsked = 0
+  /** Set while the log is forgotten, and some of its events are yet to be read. */
+  onceRead: (() => void) | undefined
   private queuedBytes = 0
   /** The last of the deliveries, if more may be copied into it. */
   private copies: CopiedEvents | undefined
@@ -136,6 +138,7 @@ export class InputLog {
       if (this.deliveries.shift() === this.copies) this.copies = undefined
       first.release?.()
     }
+    if (this.onceRead && this.deliveries.length === 0) this.onceRead()
   }
 
   private copiesFor(span: Span, copyBytes: number): CopiedEvents {
