@@ -1,22 +1,19 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
-import { afterAll, expect, vi } from 'vitest'
+import { expect, vi } from 'vitest'
 import { connect } from '../../dist/src/index.js'
+import { afterFile } from '../runner/cleanups.js'
 import { newFolder } from './scratch.js'
 
 const main = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url))
-const running = new Set()
-afterAll(() => {
-  for (const child of running) child.kill('SIGKILL')
-})
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 })
 
 /** Starts the built command in an empty folder. `stdout` and `stderr` grow as it writes. */
 export function start(args, env = {}) {
   const child = spawn(process.execPath, [main, ...args], { cwd: newFolder(), env: { ...process.env, ...env } })
-  running.add(child)
+  afterFile(() => child.kill('SIGKILL'))
   const command = {
     child,
     stdout: '',
@@ -28,10 +25,7 @@ export function start(args, env = {}) {
         .slice(0, -1)
         .map((line) => JSON.parse(line))
     },
-    ended: once(child, 'close').then(([status]) => {
-      running.delete(child)
-      return Object.assign(command, { status })
-    }),
+    ended: once(child, 'close').then(([status]) => Object.assign(command, { status })),
     async says(text) {
       await eventually(() => expect(command.stderr).toMatch(text))
       return command

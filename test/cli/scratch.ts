@@ -1,12 +1,13 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { afterAll } from 'vitest'
+import { afterFile } from '../runner/cleanups.js'
 
-const root = mkdtempSync(join(tmpdir(), 'covercast-test-'))
-afterAll(() => rmSync(root, { recursive: true, force: true }))
-
-export const newFolder = () => mkdtempSync(join(root, 'case-'))
+export function newFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'covercast-test-'))
+  afterFile(() => rmSync(folder, { recursive: true, force: true }))
+  return folder
+}
 
 export function saved(name, content) {
   const path = join(newFolder(), name)

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { chromiumPath, launch, NO_CHROMIUM } from '../gateways/chromium.js'
-import { dial, eventually, later, newNetwork, serve } from '../gateways/http-harness.js'
+import { dial, eventually, newNetwork, serve } from '../gateways/http-harness.js'
+import { later } from '../runner/cleanups.js'
 
 const MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script>'
 

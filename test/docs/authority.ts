@@ -1,12 +1,15 @@
 import { writeFileSync } from 'node:fs'
-import { vi } from 'vitest'
-import { AuthorityFolder } from '../../dist/src/app/network/authority-folder.js'
+import { AuthorityFolder } from '../../src/app/network/authority-folder.js'
 
 let turn = Promise.resolve()
 
 /** The user's folder is named by a variable of this process, so users take turns. */
 function asUser(home, work) {
-  const done = turn.then(() => vi.stubEnv('COVERCAST_HOME', home) && work()).finally(() => vi.unstubAllEnvs())
+  const done = turn.then(() => {
+    const { COVERCAST_HOME } = process.env
+    process.env.COVERCAST_HOME = home
+    return work().finally(() => Object.assign(process.env, { COVERCAST_HOME }))
+  })
   turn = done.catch(() => {})
   return done
 }

@@ -1,13 +1,10 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
-import { afterAll } from 'vitest'
+import { afterFile } from '../runner/cleanups.js'
 
 const UNSHARE = ['unshare', '--user', '--map-root-user', '--net']
 const trial = 'ip link add lan type bridge && ip link add one type veth peer name two && nsenter --version'
 export const hasNamespaces = spawnSync(UNSHARE[0], [...UNSHARE.slice(1), 'sh', '-c', trial]).status === 0
-
-const running = new Set()
-afterAll(() => Promise.all([...running].map((command) => command.stop())))
 
 /** Starts a process in a group of its own, so that a whole pipeline can be stopped. Its `output` grows as it writes. */
 function start([program, ...args], options = {}) {
@@ -18,16 +15,13 @@ function start([program, ...args], options = {}) {
     output: '',
     status: undefined,
     started: once(child.stdout, 'data'),
-    ended: once(child, 'close').then(([status, signal]) => {
-      running.delete(command)
-      return Object.assign(command, { status: status ?? signal })
-    }),
+    ended: once(child, 'close').then(([status, signal]) => Object.assign(command, { status: status ?? signal })),
     stop(signal = 'SIGKILL') {
       if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, signal)
       return command.ended
     },
   }
-  running.add(command)
+  afterFile(() => command.stop())
   child.stdout.setEncoding('utf8').on('data', (text) => (command.stdout += text))
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (command.output += text))
   return command

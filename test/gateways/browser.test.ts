@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { Browser } from 'playwright-core'
 import { afterAll, beforeEach, expect, test } from 'vitest'
+import { later } from '../runner/cleanups.js'
 import { chromiumPath, launch, NO_CHROMIUM } from './chromium.js'
-import { dial, eventually, later, listening, newNetwork, serve } from './http-harness.js'
+import { dial, eventually, listening, newNetwork, serve } from './http-harness.js'
 
 let browser: Browser
 beforeEach(async ({ skip }) => {

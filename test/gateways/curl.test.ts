@@ -3,7 +3,8 @@ import { join } from 'node:path'
 import mqtt from 'mqtt'
 import { expect, test } from 'vitest'
 import { newFolder } from '../cli/scratch.js'
-import { dial, eventually, later, receiver, serve } from './http-harness.js'
+import { later } from '../runner/cleanups.js'
+import { dial, eventually, receiver, serve } from './http-harness.js'
 
 const needs = (skip, command) => skip(Boolean(spawnSync(command, ['--help']).error), `${command} is not installed`)
 

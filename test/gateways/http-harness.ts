@@ -3,16 +3,10 @@ import { createServer as createHttpServer } from 'node:http'
 import { createServer } from 'node:net'
 import { text as readText } from 'node:stream/consumers'
 import { createParser } from 'eventsource-parser'
-import { afterEach } from 'vitest'
 import { startBroker } from '../../src/index.js'
+import { later } from '../runner/cleanups.js'
 
 export { dial, eventually, newNetwork } from '../security/network.js'
-
-const cleanups = []
-afterEach(async () => {
-  for (const cleanup of cleanups.splice(0).reverse()) await cleanup()
-})
-export const later = (cleanup) => void cleanups.push(cleanup)
 
 export async function serve(options = {}) {
   const broker = await startBroker({ memory: !options.dataDir, listen: '127.0.0.1:0', ...options })

@@ -9,7 +9,8 @@ import { createLibp2p } from 'libp2p'
 import { expect, test, vi } from 'vitest'
 import { WebSocket } from 'ws'
 import { PROTOCOL } from '../../src/transport/libp2p-transport.js'
-import { dial, eventually, later, listening, newNetwork, serve } from './http-harness.js'
+import { later } from '../runner/cleanups.js'
+import { dial, eventually, listening, newNetwork, serve } from './http-harness.js'
 
 /** Tunnels every CONNECT to the broker, whatever name it asks for. */
 async function proxyTo(broker) {
@@ -58,7 +59,6 @@ test('a name that the broker does not know is refused, with the way out', async 
 test("libp2p's own WebSocket transport reaches a broker", async () => {
   const broker = await serve()
   vi.stubGlobal('WebSocket', WebSocket)
-  later(() => vi.unstubAllGlobals())
   const node = await createLibp2p({
     transports: [webSockets()],
     connectionEncrypters: [noise()],

@@ -1,14 +1,12 @@
 import { writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { afterEach, describe, expect, test, vi } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { checkedSettings } from '../../src/app/settings/settings.js'
 import { layeredSettings } from '../../src/cli/config/layers.js'
 import { saved } from '../cli/scratch.js'
 import { dial, eventually, serve } from '../gateways/http-harness.js'
 import { simulate } from '../simulator/simulation.js'
 import { addressOf } from '../simulator/site.js'
-
-afterEach(() => vi.unstubAllEnvs())
 
 test.each([
   [{ lisen: 'x' }, 'there is no "lisen"; did you mean "listen"?'],

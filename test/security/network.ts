@@ -1,21 +1,15 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterEach, vi } from 'vitest'
+import { vi } from 'vitest'
 import { assembleBroker } from '../../src/app/assembly.js'
 import { AuthorityFolder } from '../../src/app/network/authority-folder.js'
 import { checkedSettings } from '../../src/app/settings/settings.js'
 import { connect } from '../../src/index.js'
 import { newFolder } from '../cli/scratch.js'
+import { later } from '../runner/cleanups.js'
 
 export const HOUR = 3_600_000
 export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 })
-
-const cleanups = []
-afterEach(async () => {
-  for (const cleanup of cleanups.splice(0).reverse()) await cleanup()
-  vi.restoreAllMocks()
-  vi.unstubAllEnvs()
-})
 
 /** What follows happens on another machine, with its own keys. */
 export function onMachine(home = newFolder()) {
@@ -24,20 +18,20 @@ export function onMachine(home = newFolder()) {
 }
 
 export function skipTime(ms) {
-  const later = Date.now() + ms - performance.now()
-  vi.spyOn(Date, 'now').mockImplementation(() => Math.round(later + performance.now()))
+  const offset = Date.now() + ms - performance.now()
+  vi.spyOn(Date, 'now').mockImplementation(() => Math.round(offset + performance.now()))
 }
 
 export async function serve(options = {}) {
   const node = await assembleBroker(checkedSettings({ memory: !options.dataDir, listen: '127.0.0.1:0', ...options }))
-  cleanups.push(() => node.stop())
+  later(() => node.stop())
   await node.joined
   return node
 }
 
 export async function closedLater(connecting) {
   const client = await connecting
-  cleanups.push(() => client.close())
+  later(() => client.close())
   return client
 }
 

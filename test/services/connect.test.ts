@@ -1,6 +1,6 @@
 import { readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest'
+import { afterAll, beforeAll, expect, test, vi } from 'vitest'
 import { connectToPrimary, disconnect, isConnectionLoss } from '../../src/storage/postgres/connect.js'
 import { withoutPassword } from '../../src/storage/postgres/url.js'
 import { Cluster } from './cluster.js'
@@ -12,7 +12,6 @@ beforeAll(async () => {
   primary = await Cluster.create()
   replica = await primary.replica()
 })
-afterEach(() => void vi.unstubAllEnvs())
 afterAll(() => Promise.all([primary.remove(), replica.remove()]))
 
 async function portReached(url: string) {

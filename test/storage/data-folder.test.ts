@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { expect, onTestFinished, test } from 'vitest'
 import { connect, startBroker } from '../../src/index.js'
+import { WITH_TYPESCRIPT } from '../runner/settings.js'
 import { range, scratchFolder, setFormat } from './fixtures.js'
 
 async function start(dataDir) {
@@ -83,7 +84,7 @@ test.runIf(canMakeDisk)('a full disk refuses publishes, serves reads, and recove
     ...ON_SMALL_DISK,
     disk,
     process.execPath,
-    '--import=tsx',
+    WITH_TYPESCRIPT,
     script,
     disk,
   ])

@@ -4,6 +4,7 @@ import { readdirSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { openEmbeddedStore } from '../../src/storage/embedded-store.js'
+import { WITH_TYPESCRIPT } from '../runner/settings.js'
 import { numbers, openLog, range, readAll, scratchFolder, setFormat } from './fixtures.js'
 
 async function open(folder, holder) {
@@ -27,7 +28,7 @@ test('a process holds the folder until it is killed', async () => {
   const module = new URL('../../src/storage/embedded-store.ts', import.meta.url)
   const script = `const { openEmbeddedStore } = await import(process.argv[1])
     await openEmbeddedStore(process.argv[2]); console.log('open'); process.stdin.resume()`
-  const child = spawn(process.execPath, ['--import=tsx', '--input-type=module', '-e', script, module.href, folder])
+  const child = spawn(process.execPath, [WITH_TYPESCRIPT, '--input-type=module', '-e', script, module.href, folder])
   onTestFinished(() => void child.kill())
   await once(child.stdout, 'data')
   await expect(open(folder)).rejects.toThrow(`process ${child.pid}`)

@@ -12,6 +12,7 @@ import { multiaddrOf, parseAddress } from '../../src/transport/address.js'
 import { WINDOW_LIMIT_BYTES } from '../../src/transport/inbox.js'
 import { createNode } from '../../src/transport/libp2p-node.js'
 import { createTransport, generateIdentity, PROTOCOL } from '../../src/transport/libp2p-transport.js'
+import { WITH_TYPESCRIPT } from '../runner/settings.js'
 
 const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 20_000, interval: 2 })
 
@@ -273,6 +274,6 @@ test('a stopped transport leaves no socket or timer behind', async () => {
     await Promise.all([server.stop(), client.stop()])
     const held = () => process.getActiveResourcesInfo().filter((kind) => /TCP|Timeout/.test(kind))
     setTimeout(() => process.stdout.write(held().join()), 500).unref()`
-  const { stdout } = await promisify(execFile)(process.execPath, ['--import=tsx', '--input-type=module', '-e', script])
+  const { stdout } = await promisify(execFile)(process.execPath, [WITH_TYPESCRIPT, '--input-type=module', '-e', script])
   expect(stdout).toBe('')
 })

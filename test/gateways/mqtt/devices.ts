@@ -2,26 +2,22 @@ import { once } from 'node:events'
 import { connect as dial } from 'node:net'
 import { connectAsync } from 'mqtt'
 import { generate, parser } from 'mqtt-packet'
-import { afterEach, expect, vi } from 'vitest'
+import { expect, vi } from 'vitest'
 import { connect, startBroker } from '../../../src/index.js'
+import { later } from '../../runner/cleanups.js'
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 5 })
-
-const cleanups = []
-afterEach(async () => {
-  for (const cleanup of cleanups.splice(0).reverse()) await cleanup()
-})
 
 export async function serve(options = {}) {
   const settings = { memory: !options.dataDir, listen: '127.0.0.1:0', http: false, mqtt: '127.0.0.1:0', ...options }
   const broker = await startBroker(settings)
-  cleanups.push(() => broker.stop())
+  later(() => broker.stop())
   return broker
 }
 
 export async function native(broker, options = {}) {
   const client = await connect(broker.address, options)
-  cleanups.push(() => client.close())
+  later(() => client.close())
   return client
 }
 
@@ -38,7 +34,7 @@ export async function collect(client, type, filter = '', options = {}) {
 /** A client from the `mqtt` package, which notes what it gets. */
 export async function device(broker, { scheme = 'mqtt', ...options } = {}) {
   const client = await connectAsync(`${scheme}://${broker.mqttAddress}`, { reconnectPeriod: 0, ...options }, false)
-  cleanups.push(() => client.end(true))
+  later(() => client.end(true))
   const packets = []
   client.on('message', (_topic, _payload, packet) => packets.push(packet))
   const lines = () => packets.map(({ topic, payload }) => `${topic} ${payload}`)
@@ -52,7 +48,7 @@ export async function device(broker, { scheme = 'mqtt', ...options } = {}) {
 export async function rawDevice(broker, connectWith = {}) {
   const [host, port] = broker.mqttAddress.split(':')
   const socket = dial({ host, port, noDelay: true }).on('error', () => {})
-  cleanups.push(() => socket.destroy())
+  later(() => socket.destroy())
   const { protocolVersion = 5 } = connectWith ?? {}
   const inbox = []
   const reader = parser({ protocolVersion }).on('packet', (packet) => inbox.push(packet))
