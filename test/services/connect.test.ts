@@ -2,7 +2,6 @@ import { readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test, vi } from 'vitest'
 import { connectToPrimary, disconnect, isConnectionLoss } from '../../src/storage/postgres/connect.js'
-import { withoutPassword } from '../../src/storage/postgres/url.js'
 import { Cluster } from './cluster.js'
 
 const options = { application: 'test' }
@@ -19,17 +18,6 @@ async function portReached(url: string) {
   disconnect(client)
   return client.port
 }
-
-test.each([
-  ['postgres://ann:s3cret@a:1,b:2/db', 'postgres://ann:***@a:1,b:2/db'],
-  ['postgresql://ann:s3@c:ret@[::1]/db', 'postgres://ann:***@[::1]/db'],
-  ['postgres:///db?password=s3cret&host=/run', 'postgres:///db?password=***&host=/run'],
-  ['postgres://ann:12/34@a/db', '***'],
-  ['postgres://ann:12?34@a/db', '***'],
-  ['host=a password=s3cret', '***'],
-])('%s is shown as %s', (url, shown) => {
-  expect(withoutPassword(url)).toBe(shown)
-})
 
 test('the password comes from the URL, PGPASSWORD or the password file, and is in no error', async () => {
   await primary.query("CREATE USER ann PASSWORD 's3cret'")

@@ -7,7 +7,7 @@ import { readTextFile } from '../../app/text-file.js'
 import { explainQuery } from '../../cep/explain.js'
 import type { Functions } from '../../cep/functions.js'
 import { messageOf } from '../../protocol/errors.js'
-import { isPostgresUrl, withoutPassword } from '../../storage/postgres/url.js'
+import { withoutPassword } from '../../storage/postgres/url.js'
 import { brokerOptionsOf, layeredSettings, type ServeFlags } from '../config/layers.js'
 import { harmless, say, write } from '../terminal.js'
 import { UsageError } from '../usage-error.js'
@@ -30,7 +30,7 @@ export async function check(file: string | undefined, flags: ServeFlags): Promis
 
 function shown(value: unknown): unknown {
   if (typeof value !== 'string') return value
-  return isPostgresUrl(value) ? withoutPassword(value) : value.replace(/(:\/\/[^:/@]*:).*@/s, '$1***@')
+  return /^postgres(ql)?:/i.test(value) ? withoutPassword(value) : value.replace(/(:\/\/[^:/@]*:).*@/s, '$1***@')
 }
 
 function checkPlans({ path, sql }: QueryFile, functions: Functions | undefined): void {
