@@ -181,6 +181,25 @@ test('it does not write a capture of a table back to that table, whichever is ad
   await hasRows('TABLE u', [{ id: 1, n: 1 }])
 })
 
+test('nor does it write back what queries, or other sinks and captures, make of that capture', async () => {
+  await sql('CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE u (LIKE t INCLUDING ALL)')
+  await given.client.captures.add({ name: 'c', url: given.url, tables: ['t', 'u'] })
+  await given.client.queries.apply(`CREATE QUERY more AS SELECT id, n + 1 AS n FROM t;
+    CREATE TABLE latest KEY (id) AS SELECT * FROM more;
+    CREATE QUERY looked_up AS SELECT e.id, l.n FROM e JOIN latest l ON e.id = l.id`)
+  await expect(sink({ types: 'latest' })).rejects.toThrow(/capture "c".*query "more".*query "latest".*without end/)
+  await expect(sink({ types: 'more.rejected' })).rejects.toThrow('without end')
+  await sink({ name: 'onward', table: 'public.u', types: 'more', key: 'id' })
+  await expect(sink({ types: 'u' })).rejects.toThrow(/sink "onward".*without end/)
+  await given.client.sinks.remove('onward')
+  // A change to a table that is only looked in gives no result.
+  await sink({ types: 'looked_up', key: 'id' })
+  await given.client.sinks.remove('s')
+  await sink({ types: 'later', key: 'id' })
+  await given.client.queries.apply('CREATE QUERY later AS SELECT * FROM t')
+  await listed({ state: 'failing', error: expect.stringContaining('without end') })
+})
+
 test("a role called covercast cannot write to its store's tables by mistake", async () => {
   await sql('CREATE USER covercast SUPERUSER')
   const url = given.url.replace('postgres@', 'covercast@')
