@@ -1,7 +1,11 @@
 import { expect, test } from 'vitest'
 import { describeTables, NoIdentityError } from '../../src/gateways/postgres/capture/catalog.js'
 import { newFolder } from '../cli/scratch.js'
+import { dial, newNetwork } from '../security/network.js'
+import { Cluster } from './cluster.js'
 import { eventually, scene } from './connectors.js'
+
+const SLOTS = 'SELECT FROM pg_replication_slots WHERE database = current_database()'
 
 const given = scene()
 const { sql } = given
@@ -176,13 +180,56 @@ test("a capture whose table is gone lets go of the database's log, and catches u
   await holds(events, [{ id: 1 }])
   await sql('ALTER TABLE t RENAME TO away')
   await eventually(async () => expect(await given.client.captures.list()).toMatchObject([{ state: 'failing' }]))
-  const slots = 'SELECT FROM pg_replication_slots WHERE database = current_database()'
-  expect(await sql(slots)).toHaveLength(1)
+  expect(await sql(SLOTS)).toHaveLength(1)
   for (const id of [2, 3, 4]) await sql(`INSERT INTO away VALUES (${id}); SELECT pg_switch_wal()`)
-  await given.hasRows(slots, [])
+  await given.hasRows(SLOTS, [])
   await sql('ALTER TABLE away RENAME TO t')
   await agrees(events, 'SELECT * FROM t ORDER BY id')
   expect((await given.client.captures.list())[0].warning).toMatch(/missed changes/)
+})
+
+test("a capture whose grant has ended lets go of the database's log", async () => {
+  await sql('CREATE TABLE t (id int PRIMARY KEY)')
+  await given.cluster.set('max_wal_size', '32MB')
+  const net = await newNetwork()
+  const broker = await given.serve({ join: await net.invite('broker', 'a') })
+  const admin = await dial(broker)
+  const leaver = await dial(broker, { invitation: await net.invite('client', 'leaver') })
+  await leaver.captures.add({ name: 'c', url: given.url, tables: 't' })
+  await net.revoke('leaver', broker)
+  await eventually(async () => expect((await admin.captures.list())[0].error).toContain('revoked'))
+  expect(await sql(SLOTS)).toHaveLength(1)
+  for (const id of [2, 3, 4]) await sql(`INSERT INTO t VALUES (${id}); SELECT pg_switch_wal()`)
+  await given.hasRows(SLOTS, [])
+})
+
+test('a capture that is moved to another server removes what it left at the first, once that answers', async () => {
+  const first = await Cluster.create('fsync = off')
+  given.later(() => first.remove())
+  for (const query of [sql, (text) => first.query(text)]) await query('CREATE TABLE t (id int PRIMARY KEY)')
+  const dataDir = newFolder()
+  const before = await given.serve({ dataDir })
+  await given.use(before)
+  await capture('t', { url: first.url() })
+  await first.stop()
+  await capture('t')
+  await eventually(async () => expect((await given.client.captures.list())[0].state).toBe('running'))
+  await before.stop()
+  await first.start()
+  await given.use(await given.serve({ dataDir }))
+  await eventually(async () => expect(await first.query(`${SLOTS} UNION ALL SELECT FROM pg_publication`)).toEqual([]))
+  expect(await sql(SLOTS)).toHaveLength(1)
+})
+
+test('a capture whose URL names the same database in another way keeps its slot', async () => {
+  await sql('CREATE TABLE t (id int PRIMARY KEY)')
+  await capture('t')
+  const events = await given.events('t')
+  await capture('t', { url: `${given.url}?application_name=renamed` })
+  await sql('INSERT INTO t VALUES (1)')
+  await holds(events, [{ id: 1 }])
+  await eventually(async () => expect(await given.client.captures.list()).toMatchObject([{ lagBytes: 0 }]))
+  expect((await given.client.captures.list())[0].warning).toBeUndefined()
 })
 
 test.each([

@@ -4,7 +4,7 @@ import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { Block } from '../../protocol/block.js'
 import type { ConnectorInfo, ConnectorKind } from '../../protocol/connectors.js'
 import { deferred } from '../../protocol/deferred.js'
-import { messageOf } from '../../protocol/errors.js'
+import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
 import { connectToPrimary, disconnect, type Primary } from '../../storage/postgres/connect.js'
 import { withoutPassword } from '../../storage/postgres/url.js'
@@ -37,9 +37,11 @@ export abstract class Connector<Spec extends ConnectorSpec = ConnectorSpec> {
   /** All that it stores, but for its record, is under this. */
   readonly prefix: string
   state: ConnectorInfo['state'] = 'starting'
+  /** The broker that has the better right to its name. */
+  private yieldsTo: string | undefined
   private warning: string | undefined
   private ending = new AbortController()
-  private running: Promise<void> | undefined
+  private running: Promise<unknown> | undefined
 
   constructor(
     readonly node: BrokerNode,
@@ -64,6 +66,15 @@ export abstract class Connector<Spec extends ConnectorSpec = ConnectorSpec> {
   protected abstract attempt(database: Primary, turn: number, signal: AbortSignal): Promise<void>
   protected abstract details(): object | Promise<object>
 
+  /** It takes the place of one that had this URL. */
+  movedFrom(_url: string): void {}
+
+  /** Called every few seconds while it may not work, for what that would otherwise cost the database. */
+  protected async standBy(_signal: AbortSignal): Promise<void> {}
+
+  /** What it does beside its attempts, for as long as it runs. */
+  protected async tidy(_signal: AbortSignal): Promise<void> {}
+
   async info(): Promise<ConnectorInfo> {
     const { name, url } = this.record.spec
     const { error } = this.job
@@ -78,7 +89,15 @@ export abstract class Connector<Spec extends ConnectorSpec = ConnectorSpec> {
 
   start(): void {
     this.ending = new AbortController()
-    this.running = this.run(this.ending.signal)
+    this.running = Promise.all([this.run(this.ending.signal), this.tidy(this.ending.signal)])
+  }
+
+  /** Both sides of a partition made one of this name. Two would publish, or write, everything twice. */
+  async yieldTo(holder: string): Promise<void> {
+    if (this.yieldsTo === holder) return
+    this.yieldsTo = holder
+    await this.stop()
+    this.start()
   }
 
   async stop(): Promise<void> {
@@ -113,20 +132,33 @@ export abstract class Connector<Spec extends ConnectorSpec = ConnectorSpec> {
   private async run(signal: AbortSignal): Promise<void> {
     let waitMs = FIRST_RETRY_MS
     while (!signal.aborted) {
+      let mayWork = false
       try {
-        this.job.checkOwners()
+        this.checkMayWork()
+        mayWork = true
         await this.connected(async (database) => this.attempt(database, await this.takeTurn(), signal), signal)
       } catch (error) {
         if (signal.aborted) return
         waitMs = this.job.error === undefined ? FIRST_RETRY_MS : Math.min(2 * waitMs, LONGEST_RETRY_MS)
         this.job.failing(messageOf(error))
       }
+      // Its error stays the reason why it may not work.
+      if (!mayWork) await this.standBy(signal).catch(() => {})
       await sleep(waitMs, undefined, { signal }).catch(() => {})
     }
   }
 
+  private checkMayWork(): void {
+    this.job.checkOwners()
+    if (this.yieldsTo === undefined) return
+    throw new CovercastError(
+      'conflict',
+      `it is stopped, since the broker "${this.yieldsTo}" had one of that name first`,
+    )
+  }
+
   /** A broker whose log a standby has taken over cannot commit, and so never gets to disturb its successor. */
-  private async takeTurn(): Promise<number> {
+  protected async takeTurn(): Promise<number> {
     const turn = this.node.log.now()
     await this.node.log.append(Block.empty, [jsonChange(`${this.prefix}turn`, turn)])
     return turn

@@ -116,20 +116,23 @@ export class Connectors<Spec extends ConnectorSpec> {
       throw new CovercastError('limit', `This broker has reached its limit of ${CONNECTOR_LIMIT} ${kind.name}s.`)
     const record = { id: this.idFor(spec), claimedAt: 0, ...known?.record, spec, owners }
     const connector = await kind.make(node, record)
-    if (!known) await connector.settle()
+    if (known) connector.movedFrom(known.record.spec.url)
+    else await connector.settle()
     if (checks) await connector.connected((database) => connector.check(database)).catch(asRefusal)
     const claim = this.claimOf(spec.name)
     const holder = await node.router.claims.acquire(claim)
     if (holder !== node.name) throw this.conflict(spec.name, `at the broker "${holder}"`)
     record.claimedAt = node.router.claims.madeAt(claim)!
+    // Stopped first, lest it store its own record over the new one.
+    await known?.stop()
     try {
       node.publishing.types.reserve(connector.types, owners.at(-1))
       await connector.save()
     } catch (error) {
-      if (!known) await this.release(connector)
+      if (known) known.start()
+      else await this.release(connector)
       throw error
     }
-    await known?.stop()
     this.run(connector)
     return connector
   }
@@ -193,11 +196,8 @@ export class Connectors<Spec extends ConnectorSpec> {
     return (await Promise.all(lists)).flat().sort((a, b) => a.name.localeCompare(b.name))
   }
 
-  /** Both sides of a partition made one of this name. Two would publish, or write, everything twice. */
   private yieldTo(holder: string, name: string | undefined): void {
-    const connector = name === undefined ? undefined : this.byName.get(name)
-    void connector?.stop()
-    connector?.job.failing(`it is stopped, since the broker "${holder}" had one of that name first`)
+    if (name !== undefined && !this.stopping) void this.turns.take(async () => this.byName.get(name)?.yieldTo(holder))
   }
 }
 

@@ -137,6 +137,17 @@ export class Slot {
 
   async dropAll(): Promise<void> {
     await this.dropSlot()
+    await this.dropPublication()
+  }
+
+  /** A slot's name is the whole server's, and may have passed to another of its databases. */
+  async dropFromThisDatabase(): Promise<void> {
+    const finding = 'SELECT FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()'
+    if ((await this.client.query(finding, [this.name])).rowCount) await this.dropSlot()
+    await this.dropPublication()
+  }
+
+  private async dropPublication(): Promise<void> {
     if (!this.givenPublication) await this.client.query(this.dropping)
   }
 
