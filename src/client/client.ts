@@ -11,7 +11,7 @@ import { type Captures, capturesOver, type Sinks, sinksOver } from './connectors
 import type { Bookmark } from './cursor-text.js'
 import { type DurableEvent, DurableSubscription } from './durable-subscription.js'
 import { type DurableOptions, type Durables, durablesOver } from './durables.js'
-import { checkedJsonText, type Event, jsonOf, type PublishOptions, recordFor } from './event.js'
+import { checkedJsonText, type Event, jsonOf, type PublishOptions, recordFor, UNDECODED } from './event.js'
 import { type Inspection, inspectionOver } from './inspection.js'
 import { subscribeToLatest } from './latest.js'
 import type { LiveSubscription, Wanted } from './live-subscription.js'
@@ -102,13 +102,18 @@ export class Client {
   }
 
   /**
-   * For a gateway that has itself checked the event as the broker will. Such events share a promise, which is quicker.
+   * For a gateway that has itself checked the data as the broker will, and may have it in UTF-8. Events that are
+   * `isSound` in their options too share a promise, which is quicker.
    * @internal
    */
-  publishSound(type: string, json: string, options: PublishOptions): Promise<void> {
+  publishChecked(type: string, json: string | Buffer, options: PublishOptions, isSound: boolean): Promise<void> {
     try {
       this.checkUsable()
-      return this.publisher.publish(type, recordFor(type, this.sealed(type, json), options), true)
+      const record =
+        typeof json === 'string' || this.connection.sealer
+          ? recordFor(type, this.sealed(type, json.toString()), options)
+          : Buffer.concat([Buffer.from(recordFor(type, '', options)), json])
+      return this.publisher.publish(type, record, isSound)
     } catch (error) {
       return Promise.reject(error)
     }
@@ -164,13 +169,15 @@ export class Client {
   }
 
   /**
-   * MQTT's retained messages that match, from the brokers in reach, with their data left in `json`. Only those whose keys
-   * start with `prefix` are looked at. A key is the original's type, and then a line break and its subject if it has one.
+   * MQTT's retained messages that match, from the brokers in reach, with their data left undecoded in `json`. Only those
+   * whose keys start with `prefix` are looked at. A key is the original's type, and then a line break and its subject if
+   * it has one.
+   * @internal
    */
   async retained(filter: string, prefix: string): Promise<Event[]> {
     this.checkUsable()
     const selector = { types: [RETAINED_TYPE], filter, key: '$subject', retainedPrefix: prefix }
-    const { deliveries } = await takeSnapshot(this.connection, selector, { raw: true })
+    const { deliveries } = await takeSnapshot(this.connection, selector, { raw: UNDECODED })
     return deliveries.flatMap((delivery) => delivery.take())
   }
 

@@ -150,7 +150,7 @@ export class DurableSubscription extends Inbox<DurableEvent> {
   ): DurableEvent[] {
     const { receipts } = this
     this.current = []
-    return eventsOf(block, picks, log, this.isRaw).map((plain, index) => {
+    return eventsOf(block, picks, log, this.raw).map((plain, index) => {
       const at = picks[index]!
       const event = plain as DurableEvent
       const receipt: Receipt = {

@@ -64,12 +64,16 @@ export class GapError extends CovercastError {
   }
 }
 
+/** For gateways, which only write it out again: `json` has a character for each of its bytes. */
+export const UNDECODED = Symbol('undecoded')
+export type Raw = boolean | typeof UNDECODED
+
 /** With `raw`, the data is left unparsed. */
-export function eventsOf(block: Block, picks: readonly number[], source: string, raw: boolean): Event[] {
+export function eventsOf(block: Block, picks: readonly number[], source: string, raw: Raw): Event[] {
   const parse = raw ? undefined : parserFor(block)
   return picks.map((at) => {
     const attributes = block.attributes(at)
-    const json = block.json(at)
+    const json = raw === UNDECODED ? block.jsonBytes(at) : block.json(at)
     const position = block.positions[at]!
     const timeMs = attributes?.timeMs ?? block.stamps[at]!
     const type = block.types[at]!

@@ -131,7 +131,7 @@ export class LiveSubscription extends Inbox<Event> implements ResumableSubscript
     this.readCursor?.taken(heard)
     this.release(cost)
     this.pinnedBytes -= pinnedBytes
-    return this.eventsOf(block, picks, heard.log, this.isRaw)
+    return this.eventsOf(block, picks, heard.log, this.raw)
   }
 
   protected override discard(): void {

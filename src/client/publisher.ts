@@ -24,7 +24,7 @@ export function refusal(reason: string): CovercastError {
 /** Events that travel, and are acknowledged, together. */
 class Batch {
   types: string[] = []
-  records: string[] = []
+  records: (string | Buffer)[] = []
   bytes = 0
   block: Block | undefined
   readonly stored = deferred()
@@ -75,7 +75,7 @@ export class Publisher implements ConnectionListener {
   }
 
   /** A record that `isSound` breaks no rule of the broker's, so only its type or a grant could have it refused. */
-  publish(type: string, record: string, isSound = false): Promise<void> {
+  publish(type: string, record: string | Buffer, isSound = false): Promise<void> {
     if (this.bufferedBytes > BUFFER_LIMIT_BYTES) {
       const message = 'A gigabyte of events is waiting to be stored. Await publishes, or client.ready(), before more.'
       return Promise.reject(new CovercastError('limit', message))

@@ -12,7 +12,7 @@ import type { Cursor } from '../protocol/position.js'
 import { deliveryCost } from '../protocol/session-messages.js'
 import { typedKeyReader } from '../storage/event-key.js'
 import type { BrokerConnection } from './broker-connection.js'
-import { type Event, eventsOf } from './event.js'
+import { type Event, eventsOf, type Raw } from './event.js'
 import type { Delivery } from './subscription.js'
 
 const LIMIT_BYTES = 1024 * 1024 * 1024
@@ -34,7 +34,7 @@ export interface Snapshot {
 export async function takeSnapshot(
   connection: BrokerConnection,
   selector: Omit<SnapshotRequest, 'shared'>,
-  { raw = false, signal }: { raw?: boolean; signal?: AbortSignal },
+  { raw = false, signal }: { raw?: Raw; signal?: AbortSignal },
 ): Promise<Snapshot> {
   const keyOf = typedKeyReader(selector.key)
   const { value: logs } = await connection.call({ service: 'snapshot.logs', args: selector.types }, offeringLogsSchema)

@@ -1,6 +1,6 @@
 import type { Gap } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
-import { type Event, GapError, type Sealer } from './event.js'
+import { type Event, GapError, type Raw, type Sealer } from './event.js'
 import type { Onset } from './read-cursor.js'
 
 export interface ReadOptions {
@@ -9,7 +9,7 @@ export interface ReadOptions {
   /** Told when events are gone. Without it, a gap throws a GapError and ends the subscription. */
   onGap?: (gap: Gap) => void
   /** Leaves `data` undefined, for programs that only pass `json` on. */
-  raw?: boolean
+  raw?: Raw
 }
 
 /** A stream of events. Read it with `for await`; leaving the loop closes it. */
@@ -58,7 +58,7 @@ const NONE: never[] = []
 export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   sealer: Sealer | undefined
   readonly options: ReadOptions
-  protected readonly isRaw: boolean
+  protected readonly raw: Raw
   protected ended = false
   private deliveries: Queue<Delivery<Item>> | undefined
   /** On its way to a read that waits, past the queue. */
@@ -74,7 +74,7 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
 
   constructor(options: ReadOptions) {
     this.options = options
-    this.isRaw = options.raw === true
+    this.raw = options.raw ?? false
     if (!options.signal) return
     this.onAbort = () => void this.close()
     options.signal.addEventListener('abort', this.onAbort)

@@ -92,7 +92,7 @@ export class ThinnedSubscription extends Inbox<Event> implements ConnectionListe
   }
 
   private eventsIn(blocks: [string, Block][], dropped: number): Event[] {
-    const events = blocks.flatMap(([log, block]) => this.eventsOf(block, [...block.positions.keys()], log, this.isRaw))
+    const events = blocks.flatMap(([log, block]) => this.eventsOf(block, [...block.positions.keys()], log, this.raw))
     if (dropped > 0) events[0]!.dropped = dropped
     return events
   }

@@ -1,5 +1,6 @@
 import { isAscii } from 'node:buffer'
 import { MalformedFrameError, NUMBER_BYTES, Reader, textBytes, Writer } from './bytes.js'
+import { joinRecords } from './joined-records.js'
 import type { Gleaned } from './quick-json/gleaning.js'
 import { type Attributes, FENCE, parseAttributes } from './record.js'
 
@@ -37,16 +38,11 @@ export class Block {
   static readonly empty = new Block(Buffer.alloc(0))
 
   /** Events that are in no log yet. `records` come from `recordOf`. */
-  static of(types: readonly string[], records: readonly string[]): Block {
-    const text = records.join('')
-    const block = new Block(Buffer.from(text), records.length)
-    const ascii = block.payload.length === text.length
-    let start = 0
-    for (let index = 0; index < records.length; index++) {
-      const end = start + (ascii ? records[index]!.length : Buffer.byteLength(records[index]!))
-      block.set(index, types[index]!, index + 1, 0, start, end)
-      start = end
-    }
+  static of(types: readonly string[], records: readonly (string | Buffer)[]): Block {
+    const block = new Block(Block.empty.payload, records.length)
+    block.payload = joinRecords(records, block.ends)
+    for (let at = 0; at < records.length; at++)
+      block.set(at, types[at]!, at + 1, 0, at === 0 ? 0 : block.ends[at - 1]!, block.ends[at]!)
     return block
   }
 
@@ -108,6 +104,12 @@ export class Block {
 
   json(at: number): string {
     return this.text(this.dataStart(at), this.ends[at]!)
+  }
+
+  /** As `json`, but with a character for each byte, which is far quicker where the text is not all ASCII. */
+  jsonBytes(at: number): string {
+    const [start, end] = [this.dataStart(at), this.ends[at]]
+    return this.ascii === false ? this.payload.toString('latin1', start, end) : this.ascii.slice(start, end)
   }
 
   attributes(at: number): Attributes | undefined {

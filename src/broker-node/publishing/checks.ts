@@ -4,7 +4,7 @@ import { cloudEventSchema } from '../../protocol/cloud-event.js'
 import { messageOf } from '../../protocol/errors.js'
 import { mqttAttributesSchema } from '../../protocol/mqtt-attributes.js'
 import { ANY_TYPE, isReservedType, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../../protocol/names.js'
-import { fieldReader } from '../../protocol/quick-json/fields.js'
+import { ShapeLearner } from '../../protocol/quick-json/fields.js'
 import type { Gleaner } from '../../protocol/quick-json/gleaning.js'
 import { type Attributes, EVENT_LIMIT_BYTES, JSON_DEPTH_LIMIT } from '../../protocol/record.js'
 
@@ -26,7 +26,7 @@ const BRACE_BIT = 0x20
 
 const COPY_FAULT = `events of type "${RETAINED_TYPE}", and no others, name the type that they copy`
 
-const checkJson = fieldReader([])
+const checker = new ShapeLearner(new Set())
 
 // Each function here gives the reason why an event is refused, or undefined if it is sound.
 
@@ -49,11 +49,13 @@ export function recordFault(block: Block, at: number, gleaner?: Gleaner): string
 
 /** With a `gleaner`, `json` is the data of that event of the block. */
 export function jsonFault(json: string, gleaner?: Gleaner, block = Block.empty, at = 0): string | undefined {
-  if (json.length > 2 * JSON_DEPTH_LIMIT && isTooDeep(json))
-    return `the data is nested more than ${JSON_DEPTH_LIMIT} levels deep`
+  if (json.length > 2 * JSON_DEPTH_LIMIT) {
+    if (!gleaner && checker.skim(json) !== undefined) return undefined
+    if (isTooDeep(json)) return `the data is nested more than ${JSON_DEPTH_LIMIT} levels deep`
+  }
   try {
     if (gleaner) gleaner.read(block, at, json)
-    else checkJson(json)
+    else checker.read(json)
   } catch (error) {
     return `the data is not valid JSON: ${messageOf(error)}`
   }

@@ -1,8 +1,7 @@
 import type { DurableEvent } from '../../client/durable-subscription.js'
 import type { Event } from '../../client/event.js'
 import type { Device } from './device.js'
-import type { Message } from './messages.js'
-import type { Bytes } from './packets.js'
+import type { Bytes, Message } from './messages.js'
 import { FAILURE, NO_SUCH_PACKET } from './reasons.js'
 import type { SubscriptionRecord } from './session.js'
 

@@ -4,8 +4,8 @@ import { CovercastError, messageOf } from '../../protocol/errors.js'
 import { RETAINED_TYPE } from '../../protocol/names.js'
 import { Queue } from '../../protocol/queue.js'
 import type { Device } from './device.js'
+import type { Bytes } from './messages.js'
 import { attributesOf, contentOf } from './messages.js'
-import type { Bytes } from './packets.js'
 import { codeOf, NO_SUCH_PACKET, reasonOf, violation } from './reasons.js'
 import { randomName } from './session.js'
 import { isTopic, placeOf } from './topics.js'
@@ -104,13 +104,13 @@ export class Inbound {
     this.lastType = type
     const { json, encoding } = contentOf(payload)
     const options: PublishOptions = { subject, id, encoding, qos, mqtt: undefined }
-    if (!properties && !retain && !this.signs) return client.publishSound(type, json, options)
+    if (!properties && !retain && !this.signs) return client.publishChecked(type, json, options, true)
     const from = this.signs ? session.head.id : undefined
     options.mqtt = { ...attributesOf(properties ?? {}, clock.now()), retain: retain || undefined, from }
-    const stored = client.publishJson(type, json, options)
+    const stored = client.publishChecked(type, json, options, false)
     if (!retain) return stored
     const copy = { ...options, copyOf: type, deleted: payload.length === 0 }
-    return Promise.all([stored, client.publishJson(RETAINED_TYPE, json, copy)])
+    return Promise.all([stored, client.publishChecked(RETAINED_TYPE, json, copy, false)])
   }
 
   readonly dropped = (error: unknown): void =>

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer'
 import type { IPublishPacket, QoS, UserProperties } from 'mqtt-packet'
 import { jsonFault } from '../../broker-node/publishing/checks.js'
 import type { MqttAttributes } from '../../protocol/mqtt-attributes.js'
+import { isAsciiText } from '../../protocol/quick-json/shape.js'
 import type { Attributes } from '../../protocol/record.js'
 
 /** Spares most payloads that are not JSON the cost of an exception. */
@@ -9,13 +10,17 @@ const JSON_START = /^\s*(?:[-\d"[{]|true|false|null)/
 
 export type Properties = NonNullable<IPublishPacket['properties']>
 
+/** Bytes as a string of one character each. Joining many small packets is much cheaper so than with Buffers. */
+export type Bytes = string
+
 /** A payload, as an event's data. */
-export interface Content extends Pick<Attributes, 'encoding'> {
-  json: string
+interface Content extends Pick<Attributes, 'encoding'> {
+  json: string | Buffer
 }
 
 /** A message on its way to a device. It is plain JSON, so that a session can keep it. */
-export interface Message extends Content, Pick<Attributes, 'mqtt'> {
+export interface Message extends Pick<Attributes, 'encoding' | 'mqtt'> {
+  json: Bytes
   topic: string
   qos: QoS
   retain: boolean
@@ -25,8 +30,10 @@ export interface Message extends Content, Pick<Attributes, 'mqtt'> {
 /** JSON is kept byte for byte. Other text, and bytes in base64, become a JSON string. */
 export function contentOf(payload: string | Buffer): Content {
   if (typeof payload === 'string' || isUtf8(payload)) {
+    // Whatever is not ASCII can only be within a string, so valid UTF-8 need not be decoded to be checked.
+    const spelling = typeof payload === 'string' ? payload : payload.toString('latin1')
+    if (JSON_START.test(spelling) && jsonFault(spelling) === undefined) return { json: payload, encoding: undefined }
     const text = payload.toString()
-    if (JSON_START.test(text) && jsonFault(text) === undefined) return { json: text, encoding: undefined }
     const json = JSON.stringify(text)
     // Bytes that are mostly control characters could grow sixfold, and so past the limit on an event.
     if (json.length - text.length <= Math.max(Buffer.byteLength(payload) / 2, 65_536)) return { json, encoding: 'text' }
@@ -34,10 +41,14 @@ export function contentOf(payload: string | Buffer): Content {
   return { json: `"${Buffer.from(payload).toString('base64')}"`, encoding: 'base64' }
 }
 
-export function payloadOf({ json, encoding }: Content): string | Buffer {
+export function payloadOf({ json, encoding }: Message): Bytes {
   if (encoding === undefined || !json.startsWith('"')) return json
-  const text: string = JSON.parse(json)
-  return encoding === 'text' ? text : Buffer.from(text, 'base64')
+  const text: string = JSON.parse(isAsciiText(json) ? json : Buffer.from(json, 'latin1').toString())
+  return encoding === 'text' ? bytesOf(text) : Buffer.from(text, 'base64').toString('latin1')
+}
+
+export function bytesOf(text: string): Bytes {
+  return Buffer.byteLength(text) === text.length ? text : Buffer.from(text).toString('latin1')
 }
 
 export function attributesOf(properties: Properties, nowMs: number): MqttAttributes {

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { generate, type IPublishPacket, type Packet, parser, type QoS, writeToStream } from 'mqtt-packet'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
-import { type Message, payloadOf, propertiesOf } from './messages.js'
+import { type Bytes, bytesOf, type Message, payloadOf, propertiesOf } from './messages.js'
 
 // Its cache of every packet id would take 7 MB.
 writeToStream.cacheNumbers = false
@@ -10,9 +10,6 @@ const PUBLISH = 3
 const PUBACK = 0x40
 const TOPIC_LIMIT_BYTES = 65_535
 const SMALL_BYTES = 1024
-
-/** Bytes as a string of one character each. Joining many small packets is much cheaper so than with Buffers. */
-export type Bytes = string
 
 /**
  * Reads and writes one connection's packets. A PUBLISH without properties and a PUBACK are nearly all of the traffic, and
@@ -51,13 +48,12 @@ export class Codec {
     const { qos, retain } = message
     const topic = bytesOf(message.topic)
     if (topic.length > TOPIC_LIMIT_BYTES) return undefined
-    const payload = payloadOf(message)
+    const data = payloadOf(message)
     if (this.version === 5 && (message.mqtt || message.subscriptionId)) {
-      const properties = propertiesOf(message, nowMs)
+      const [payload, properties] = [Buffer.from(data, 'latin1'), propertiesOf(message, nowMs)]
       return this.encode({ cmd: 'publish', topic: message.topic, payload, qos, retain, dup, messageId: id, properties })
     }
     const body = twoBytes(topic.length) + topic + (qos ? twoBytes(id) : '') + (this.version === 5 ? '\0' : '')
-    const data = bytesOf(payload)
     const first = (PUBLISH << 4) | (dup ? 8 : 0) | (qos << 1) | (retain ? 1 : 0)
     return String.fromCharCode(first) + lengthBytes(body.length + data.length) + body + data
   }
@@ -110,11 +106,6 @@ function checkProperties(properties: object = {}): void {
 
 export function malformed(reason: string): CovercastError {
   return new CovercastError('malformed', `Malformed packet: ${reason}.`)
-}
-
-function bytesOf(data: string | Buffer): Bytes {
-  if (typeof data !== 'string') return data.toString('latin1')
-  return Buffer.byteLength(data) === data.length ? data : Buffer.from(data).toString('latin1')
 }
 
 function twoBytes(value: number): Bytes {

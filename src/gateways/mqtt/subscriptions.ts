@@ -1,5 +1,5 @@
 import type { ISubscribePacket, ISubscription, IUnsubscribePacket } from 'mqtt-packet'
-import type { Event } from '../../client/event.js'
+import { type Event, UNDECODED } from '../../client/event.js'
 import type { Subscription } from '../../client/subscription.js'
 import { sleep } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
@@ -156,7 +156,7 @@ export class Subscriptions {
       (durable ?? group) ? { durable, group, ack: 'manual' as const, prefetch: durable ? PREFETCH : undefined } : {}
     // MQTT cannot tell of a gap. The broker does, as a `$sys.gap` event.
     const join = (): Promise<Subscription> =>
-      this.device.client.subscribe(type, filter, { ...kept, raw: true, onGap() {} })
+      this.device.client.subscribe(type, filter, { ...kept, raw: UNDECODED, onGap() {} })
     feed.events = await join().catch((error) =>
       group && codeOf(error) === 'conflict' ? this.sessions.reunite(group).then(join) : Promise.reject(error),
     )

@@ -2,7 +2,8 @@ import type { Duplex } from 'node:stream'
 import type { Packet } from 'mqtt-packet'
 import { type Deferred, deferred } from '../../protocol/deferred.js'
 import { CovercastError } from '../../protocol/errors.js'
-import { type Bytes, Codec, malformed } from './packets.js'
+import type { Bytes } from './messages.js'
+import { Codec, malformed } from './packets.js'
 
 /** In base64, and with the longest attributes, it still fits an event. */
 export const PACKET_LIMIT_BYTES = 4 * 1024 * 1024

@@ -16,6 +16,8 @@ const MAX_SHAPES = 4
 /** Learning a shape costs as much as thousands of events, so each try waits for more misses than the one before. */
 const FIRST_WAIT = 8
 const LONGEST_WAIT = 500_000
+/** A long text counts as several misses, since it took as long to parse. */
+const MISS_CHARACTERS = 1024
 
 /** A hit earns one credit and a miss costs two. In debt, events go straight to parseJson for a while. */
 const MAX_CREDIT = 64
@@ -73,7 +75,7 @@ export class ShapeLearner {
       return found
     }
     const whole = parseJson(json)
-    this.misses++
+    this.misses += Math.ceil(json.length / MISS_CHARACTERS)
     if (!isTried) this.sittingOut--
     else if (this.misses >= this.wait) this.learn(whole)
     else if (this.credit >= 2) this.credit -= 2

@@ -1,6 +1,8 @@
 import { once } from 'node:events'
+import fc from 'fast-check'
 import { generate } from 'mqtt-packet'
 import { describe, expect, test } from 'vitest'
+import { contentOf } from '../../../src/gateways/mqtt/messages.js'
 import { collect, device, eventually, lineOf, native, publish, rawDevice, serve } from './devices.js'
 
 describe.each([3, 4, 5])('protocol level %i', (protocolVersion) => {
@@ -43,6 +45,9 @@ describe.each([3, 4, 5])('protocol level %i', (protocolVersion) => {
       '\x01\0',
       'é\uFFFD',
       '['.repeat(300) + ']'.repeat(300),
+      '{"é":"😀\\u00e9"}',
+      JSON.stringify({ place: '東京\u0085 '.repeat(500) }),
+      `é\n${'😀'.repeat(500)}`,
     ]
       .map((text) => Buffer.from(text))
       .concat(Buffer.from([0xff, 0, 0xc3]), Buffer.alloc(2_000_000))
@@ -53,6 +58,27 @@ describe.each([3, 4, 5])('protocol level %i', (protocolVersion) => {
     expect(client.packets.splice(0, topics.length).map(({ topic }) => topic)).toEqual(topics)
     expect(client.packets.filter(({ payload }, at) => !payload.equals(payloads[at]))).toEqual([])
   })
+})
+
+test('a payload that is checked as bytes gives the data that its text would', () => {
+  const text = fc.string({ unit: 'binary' })
+  const json = fc.record({ text, more: fc.jsonValue({ maxDepth: 2, stringUnit: 'binary' }) })
+  const stray = fc.constantFrom('', '', '\u00a0', '\u0085', '\u2028', 'é', '"', '\\')
+  const agree = (data, isLong, inserted, at) => {
+    const whole = [...JSON.stringify({ ...data, pad: isLong ? 'ü'.repeat(600) : '' })]
+    const payload = whole.toSpliced(at % (whole.length + 1), 0, inserted).join('')
+    const content = contentOf(Buffer.from(payload))
+    expect({ ...content, json: content.json.toString() }).toEqual(plainContentOf(payload))
+  }
+  const plainContentOf = (payload) => {
+    try {
+      JSON.parse(payload)
+      return { json: payload }
+    } catch {
+      return { json: JSON.stringify(payload), encoding: 'text' }
+    }
+  }
+  fc.assert(fc.property(json, fc.boolean(), stray, fc.nat(), agree), { seed: 1, numRuns: 300 })
 })
 
 test('filters see a payload as $data, and the rest of the topic as $subject', async () => {

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http'
 import type { FastifyReply } from 'fastify'
 import { z } from 'zod'
-import type { Event } from '../../../client/event.js'
+import { type Event, UNDECODED } from '../../../client/event.js'
 import { enveloped } from '../../../client/event-text.js'
 import type { ReadOptions, ResumableSubscription, Subscription } from '../../../client/subscription.js'
 import type { Routes } from '../app.js'
@@ -44,8 +44,9 @@ export const streamRoutes: Routes = (app, { stopping }) => {
     async ({ client, params, query: { filter, envelope, limit, ...options }, headers }, reply) => {
       const isResumable = !options.snapshot && (options.slow ?? 'all') === 'all'
       const cursor = headers['last-event-id'] || options.cursor
-      await new EventStream(reply, stopping, { envelope, limit, isResumable }).serve((reading) =>
-        client.subscribe(params.type, filter, { ...options, ...reading, cursor, raw: true }),
+      await new EventStream(reply, stopping, { envelope, limit, isResumable, isUndecoded: !envelope }).serve(
+        (reading) =>
+          client.subscribe(params.type, filter, { ...options, ...reading, cursor, raw: envelope || UNDECODED }),
       )
     },
   )
@@ -78,7 +79,7 @@ class EventStream {
   constructor(
     private readonly reply: FastifyReply,
     private readonly stopping: AbortSignal,
-    private readonly options: { envelope?: boolean; limit?: number; isResumable?: boolean },
+    private readonly options: { envelope?: boolean; limit?: number; isResumable?: boolean; isUndecoded?: boolean },
   ) {
     this.out = reply.raw
   }
@@ -119,7 +120,7 @@ class EventStream {
       const data = json.includes('\n') || json.includes('\r') ? json.replace(LINE_BREAK, '\ndata: ') : json
       text += this.subscription ? `id: ${this.subscription.cursor(event)}\ndata: ${data}\n\n` : `data: ${data}\n\n`
       if (text.length < WRITE_CHARACTERS && event !== events.at(-1)) continue
-      if (!this.out.write(text)) await this.drained()
+      if (!this.out.write(text, this.options.isUndecoded ? 'latin1' : 'utf8')) await this.drained()
       text = ''
     }
   }
