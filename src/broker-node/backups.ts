@@ -1,5 +1,5 @@
 import { isAbsolute, join } from 'node:path'
-import { z } from 'zod'
+import * as z from 'zod'
 import { answering, call, errorOf, failureOf, type Party, type Service } from '../protocol/circuits.js'
 import { coreOf, isWorkerOf } from '../protocol/names.js'
 import type { QueryHost } from './queries/host.js'

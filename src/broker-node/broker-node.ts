@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Functions } from '../cep/functions.js'
 import { Client } from '../client/client.js'
 import { answering, failureOf } from '../protocol/circuits.js'

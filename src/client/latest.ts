@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { CovercastError } from '../protocol/errors.js'
 import { checked } from '../protocol/frame.js'
 import { type BrokerConnection, closedError } from './broker-connection.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { Block } from '../protocol/block.js'
 import { errorOf, type Outcome } from '../protocol/circuits.js'
 import { giveWay } from '../protocol/clock.js'

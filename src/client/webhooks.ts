@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { type DurableInfo, durableClaim } from '../protocol/durables.js'
 import { CovercastError } from '../protocol/errors.js'
 import { checked } from '../protocol/frame.js'

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import { createRequire } from 'node:module'
 import { pathToFileURL } from 'node:url'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { App, Routes } from '../gateways/http/app.js'
 import { forestRequestSchema, recentRequestSchema, trialRequestSchema } from '../protocol/inspection.js'
 import { filterMarks } from './filter-marks.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { Block } from './block.js'
 import { CovercastError, messageOf } from './errors.js'
 import { checked } from './frame.js'

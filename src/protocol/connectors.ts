@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { nameClaimed } from './claimed-name.js'
 import { jobNameSchema, typeSchema, typesSchema } from './names.js'
 

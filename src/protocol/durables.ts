@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { nameSchema, typeSchema } from './names.js'
 import { gapSchema } from './position.js'
 

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { queryInfoSchema } from './queries.js'
 import { statusSchema } from './status.js'
 

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { cursorSchema, gapSchema, placeSchema } from './position.js'
 
 const selectorSchema = z.object({ types: z.array(z.string()), filter: z.string(), key: z.string() })

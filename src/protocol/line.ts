@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { MalformedFrameError } from './bytes.js'
 import { errorOf, failureOf, failureSchema } from './circuits.js'
 import { type Clock, every } from './clock.js'

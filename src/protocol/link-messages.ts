@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { circuitMessageSchemas } from './circuits.js'
 import { nameSchema, typeSchema } from './names.js'
 import { placeSchema, readingSchema, spanSchema, startSchema } from './position.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 
 const TEXT_LIMIT_BYTES = 65_535
 

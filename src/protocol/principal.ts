@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { typeSchema } from './names.js'
 
 /** Events of `type` for which `filter` is true. `*` stands for every type but the brokers' own, and `$sys.*` for those. */

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { nameClaimed } from './claimed-name.js'
 
 const kind = z.enum(['query', 'table'])

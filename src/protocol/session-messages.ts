@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { circuitMessageSchemas, failureSchema } from './circuits.js'
 import { cursorSchema, gapSchema, placeSchema } from './position.js'
 

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { CovercastError } from './errors.js'
 import { logIdOf } from './position.js'
 

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 
 const linkStatusSchema = z.object({
   /** The other broker's name, or its address if it has never answered. */

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { placeSchema } from './position.js'
 
 /** Asks for the next stretch of a table's changes: from the beginning, or from `after`. */

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 
 const readerSchema = z.object({
   kind: z.enum(['subscription', 'durable', 'query']),

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { jobNameSchema, typeSchema, typesSchema } from './names.js'
 import { parseDuration } from './time.js'
 

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { answering, call, deafParty, type Service } from '../protocol/circuits.js'
 import type { Clock } from '../protocol/clock.js'
 import { claimedQuery } from '../protocol/queries.js'

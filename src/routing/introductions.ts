@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { answering, call, type Service } from '../protocol/circuits.js'
 import { type Clock, within } from '../protocol/clock.js'
 import { ANY_TYPE, isReservedType, TYPES_LIMIT, typeSchema } from '../protocol/names.js'

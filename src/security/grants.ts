@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { principalSchema } from '../protocol/principal.js'
 import { GrantError, keyPairSchema, publicKeySchema, Signed } from './signing.js'
 

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { z } from 'zod'
+import * as z from 'zod'
 import { ANY_TYPE } from '../protocol/names.js'
 
 const secret = z.base64url().length(43, 'a key is 32 bytes, in base64url')

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Principal } from '../protocol/principal.js'
 import { formatTime } from '../protocol/time.js'
 import { statements } from './grants.js'

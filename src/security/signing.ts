@@ -1,6 +1,6 @@
 import './quiet-ed25519.js'
 import { CompactSign, compactVerify, decodeJwt, exportJWK, generateKeyPair } from 'jose'
-import { z } from 'zod'
+import * as z from 'zod'
 import { CovercastError } from '../protocol/errors.js'
 
 /** An Ed25519 public key, as the `x` of its JWK. A network is known by that of its authority. */

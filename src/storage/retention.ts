@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { ANY_TYPE, REPLY_TYPE, RETAINED_TYPE, typeSchema } from '../protocol/names.js'
 import { parseSize } from '../protocol/size.js'

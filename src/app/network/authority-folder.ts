@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { CovercastError } from '../../protocol/errors.js'
 import { checked } from '../../protocol/frame.js'
 import { nameSchema } from '../../protocol/names.js'

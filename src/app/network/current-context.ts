@@ -1,5 +1,5 @@
 import { rm, writeFile } from 'node:fs/promises'
-import { z } from 'zod'
+import * as z from 'zod'
 import { homePath, readPrivate } from './home.js'
 
 const currentSchema = z.object({ name: z.string(), addresses: z.array(z.string()) })

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { didYouMean } from '../../filters/source.js'
 
 export type Shape = z.core.JSONSchema.JSONSchema

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Functions } from '../../cep/functions.js'
 import { captureSpecSchema, sinkSpecSchema } from '../../protocol/connectors.js'
 import { CovercastError } from '../../protocol/errors.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { answering } from '../../protocol/circuits.js'
 import { type Clock, every } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Clock } from '../../protocol/clock.js'
 import { decodeFrame, encodeFrame } from '../../protocol/frame.js'
 import type { Line } from '../../protocol/line.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { Block } from '../../protocol/block.js'
 import { answering, call, errorOf, type Party, postponed } from '../../protocol/circuits.js'
 import { every } from '../../protocol/clock.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { answering, call, type Service } from '../../protocol/circuits.js'
 import { giveWay } from '../../protocol/clock.js'
 import { type Start, startSchema } from '../../protocol/position.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { answering, call } from '../../protocol/circuits.js'
 import { within } from '../../protocol/clock.js'
 import { ANY_TYPE, isReservedType } from '../../protocol/names.js'

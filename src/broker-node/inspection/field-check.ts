@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { compileFilter } from '../../filters/filter.js'
 import { FieldWatch } from '../../filters/unseen-fields.js'
 import { answering } from '../../protocol/circuits.js'

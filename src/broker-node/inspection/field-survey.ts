@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Step } from '../../filters/ast.js'
 import { printPath } from '../../filters/printer.js'
 import { answering } from '../../protocol/circuits.js'

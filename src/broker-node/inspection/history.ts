@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { compileFilter } from '../../filters/filter.js'
 import type { Block } from '../../protocol/block.js'
 import { call, type Outcome } from '../../protocol/circuits.js'

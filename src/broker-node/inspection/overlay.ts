@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { type BrokerReport, brokerReportSchema, type Overlay } from '../../protocol/inspection.js'
 import { REPLY_TYPE } from '../../protocol/names.js'
 import type { Askers } from '../../protocol/principal.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { type Functions, userFunctions } from '../../cep/functions.js'
 import { answering } from '../../protocol/circuits.js'
 import { forestRequestSchema, recentRequestSchema, trialRequestSchema } from '../../protocol/inspection.js'

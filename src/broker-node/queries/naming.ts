@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { call } from '../../protocol/circuits.js'
 import { type Askers, isUnrestricted } from '../../protocol/principal.js'
 import { queryClaim, rejectedType } from '../../protocol/queries.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { answering, call } from '../../protocol/circuits.js'
 import type { Askers } from '../../protocol/principal.js'
 import {

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Request } from '../../protocol/circuits.js'
 import { checked } from '../../protocol/frame.js'
 import { readSchema } from '../../protocol/link-messages.js'

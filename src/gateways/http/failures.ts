@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 
 export const errorSchema = z.object({ code: z.string(), message: z.string() })

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Client } from '../../client/client.js'
 import type { PublishOptions } from '../../client/event.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'

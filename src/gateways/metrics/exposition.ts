@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, type Metric, Registry } from 'prom-client'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { call } from '../../protocol/circuits.js'
 import { within } from '../../protocol/clock.js'

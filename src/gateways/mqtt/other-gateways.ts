@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual } from 'node:crypto'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { answering, call } from '../../protocol/circuits.js'
 import { within } from '../../protocol/clock.js'

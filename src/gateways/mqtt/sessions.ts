@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { reportingLimit } from '../../broker-node/rights/client-rights.js'
 import { call } from '../../protocol/circuits.js'

@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import { Block } from '../../protocol/block.js'
 import { answering, call } from '../../protocol/circuits.js'

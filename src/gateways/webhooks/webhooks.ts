@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { BrokerNode } from '../../broker-node/broker-node.js'
 import type { Client } from '../../client/client.js'
 import { Block } from '../../protocol/block.js'

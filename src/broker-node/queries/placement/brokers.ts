@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { call } from '../../../protocol/circuits.js'
 import { isWorkerOf } from '../../../protocol/names.js'
 import { claimedPart, claimedQuery } from '../../../protocol/queries.js'

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { z } from 'zod'
+import * as z from 'zod'
 import { Block } from '../../../protocol/block.js'
 import { messageOf } from '../../../protocol/errors.js'
 import { Turns } from '../../../protocol/turns.js'

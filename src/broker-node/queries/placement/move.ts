@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { CovercastError } from '../../../protocol/errors.js'
 import { queryInfoSchema } from '../../../protocol/queries.js'
 import { unreachable } from '../../../routing/log-reader.js'

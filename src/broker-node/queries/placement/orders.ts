@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { foundGapSchema, placeSchema } from '../../../protocol/position.js'
 import { principalSchema } from '../../../protocol/principal.js'
 import { horizonSchema, tableSchema } from '../../../protocol/queries.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { call, type Request } from '../../../protocol/circuits.js'
 import { every } from '../../../protocol/clock.js'
 import type { CovercastError } from '../../../protocol/errors.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { call } from '../../../protocol/circuits.js'
 import { within } from '../../../protocol/clock.js'
 import { nameSchema } from '../../../protocol/names.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { AT_SOURCES, DEFAULT_MAX_STATE_BYTES } from '../../../cep/options.js'
 import { slotsOf, slotText, splitOf } from '../../../cep/plan/split.js'
 import { printLiteral } from '../../../filters/printer.js'

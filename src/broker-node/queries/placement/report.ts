@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { explainPlan } from '../../../cep/explain.js'
 import { certainReads } from '../../../cep/field-check.js'
 import { slotsOf } from '../../../cep/plan/split.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { Askers } from '../../../protocol/principal.js'
 import { drainRequestSchema } from '../../../protocol/queries.js'
 import { fittedQueries } from '../listing.js'

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import { Block } from '../../../protocol/block.js'
 import { call } from '../../../protocol/circuits.js'
 import { CovercastError } from '../../../protocol/errors.js'

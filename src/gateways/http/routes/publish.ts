@@ -1,5 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { PublishOptions } from '../../../client/event.js'
 import { CovercastError } from '../../../protocol/errors.js'
 import type { Routes } from '../app.js'

@@ -1,5 +1,5 @@
 import type pg from 'pg'
-import { z } from 'zod'
+import * as z from 'zod'
 import type { BrokerNode } from '../../../broker-node/broker-node.js'
 import { resultTypesOf } from '../../../broker-node/queries/naming.js'
 import { listQueries } from '../../../broker-node/queries/services.js'
