@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
 import { join } from 'node:path'
-import { getHeapStatistics } from 'node:v8'
 import { BrokerNode } from '../broker-node/broker-node.js'
 import type { Logger } from '../broker-node/system-events.js'
 import { systemClock } from '../protocol/clock.js'
@@ -12,6 +11,7 @@ import type { Store } from '../storage/store.js'
 import { getJson, jsonChange } from '../storage/stored-json.js'
 import { parseAddress } from '../transport/address.js'
 import { createTransport, generateIdentity } from '../transport/libp2p-transport.js'
+import { processHeap } from './heap.js'
 import { loggerOf } from './logger.js'
 import type { Joined } from './network/joining.js'
 import { isInNetwork, type Settings } from './settings/settings.js'
@@ -88,7 +88,8 @@ export async function startNode({
     hubs: settings.hub,
     invitedTo: joined?.addresses,
     linkTimeoutMs: settings.linkTimeout,
-    heapBytes: getHeapStatistics().heap_size_limit,
+    heapBytes: processHeap.limitBytes,
+    heap: processHeap,
     logger,
     isLeaving,
   })

@@ -27,6 +27,7 @@ import { offerSnapshots } from './latest/snapshots.js'
 import { offerThinnedSubscriptions } from './latest/thinned-subscribers.js'
 import { offerListening } from './publishing/listener-check.js'
 import { Publishing } from './publishing/publishing.js'
+import type { Heap } from './queries/heap-guard.js'
 import { QueryHost } from './queries/host.js'
 import { type ClientRights, connectUnder, reportRefusal } from './rights/client-rights.js'
 import { Session } from './sessions/session.js'
@@ -54,6 +55,7 @@ export interface BrokerNodeOptions {
   retention?: RetentionOptions
   linkTimeoutMs?: number
   heapBytes?: number
+  heap?: Heap
   logger?: Logger
   functions?: Functions
   gatekeeper?: Gatekeeper
@@ -163,7 +165,7 @@ export class BrokerNode {
     return this.stopping
   }
 
-  private async open({ listen, hubs = [], isLeaving, functions }: BrokerNodeOptions): Promise<void> {
+  private async open({ listen, hubs = [], isLeaving, functions, heap }: BrokerNodeOptions): Promise<void> {
     const { clock, router } = this
     this.parts.push(
       { stop: every(clock, TICK_MS, () => router.tick()) },
@@ -192,6 +194,7 @@ export class BrokerNode {
       types: this.publishing.types,
       isLeaf: hubs.length > 0,
       isLeaving,
+      heap,
       router,
       log,
       store,

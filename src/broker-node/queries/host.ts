@@ -16,6 +16,7 @@ import type { Gatekeeper } from '../admission/gatekeeper.js'
 import type { HeldTypes } from '../publishing/held-names.js'
 import type { SystemEvents } from '../system-events.js'
 import { type Compiled, compile } from './compile.js'
+import { guardHeap, type Heap } from './heap-guard.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
 import { ProgressAsker } from './inputs/progress.js'
 import { checkMayName, checkTableName, conflictReason, ownerOfType, resultTypesOf } from './naming.js'
@@ -57,6 +58,7 @@ export interface QueryHostOptions {
   readonly joined: Promise<void>
   readonly system: SystemEvents
   readonly gatekeeper?: Gatekeeper
+  readonly heap?: Heap
   readonly isLeaf?: boolean
   /** It is drained for as long as it runs. */
   readonly isLeaving?: boolean
@@ -72,12 +74,14 @@ export class QueryHost {
   readonly types: HeldTypes
   readonly shares = new Shares(QUERIES_LIMIT, `${QUERIES_LIMIT} queries at one broker`)
   private stopRefreshing = () => {}
+  private stopGuarding = () => {}
   private readonly turns = new Turns()
   isClosed = false
 
   static async open(options: QueryHostOptions): Promise<QueryHost> {
     const host = new QueryHost(options)
     for await (const [, definition] of scanJson<Definition>(options.store, DEFINITIONS)) await host.load(definition)
+    if (options.heap) host.stopGuarding = guardHeap(options.heap, host.queries)
     await within(options.clock, LOADING_MS, host.startAll())
     await host.placements.open(options.joined)
     await host.evacuation.open(options.isLeaving)
@@ -214,6 +218,7 @@ export class QueryHost {
   async stop(): Promise<void> {
     this.isClosed = true
     this.stopRefreshing()
+    this.stopGuarding()
     this.placements.close()
     this.context.scheduler.close()
     this.context.asker.close()

@@ -3,7 +3,7 @@ import { certainReads } from '../../cep/field-check.js'
 import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
 import { giveWay, sleep } from '../../protocol/clock.js'
-import { messageOf } from '../../protocol/errors.js'
+import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { FoundGap, Gap } from '../../protocol/position.js'
 import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
@@ -30,6 +30,9 @@ const RETRY_MS = 1000
 /** A part that is to stop at a stamp stops short of it if it gets no nearer for this long. */
 const HEADWAY_MS = 3000
 const LOOK_MS = 5
+/** Roughly what a stored byte of state takes of the heap, and what a row may add before it is stored. */
+const HEAP_PER_SAVED_BYTE = 6
+const HEAP_PER_UNSAVED_ROW = 200
 
 export interface HostContext extends Omit<RunningContext, 'wake' | 'fed'> {
   readonly store: Store
@@ -47,6 +50,8 @@ function gapReason([{ source, type, from, to, reason }]: [Gap, ...Gap[]]): strin
 /** A query that lives at this broker, running or paused. What is in memory can always be dropped and loaded again from the store. */
 export class HostedQuery implements Task {
   private running: RunningQuery | undefined
+  /** Set while its state is being loaded. */
+  private loading: AbortController | undefined
   private committing: Promise<void> | undefined
   /** Why its last commit failed, until one succeeds. */
   private trouble: string | undefined
@@ -83,6 +88,14 @@ export class HostedQuery implements Task {
       reason: paused?.reason ?? this.trouble,
       waitingFor: this.running?.waitingFor ?? [],
     }
+  }
+
+  /** A guess, which is good enough to tell the large from the small. */
+  get heapBytes(): number {
+    const { running, standing } = this
+    if (!running) return this.loading ? HEAP_PER_SAVED_BYTE * standing.stateBytes : 0
+    const unsavedRows = running.counts.rowsIn - standing.rowsIn
+    return HEAP_PER_SAVED_BYTE * running.query.savedBytes + HEAP_PER_UNSAVED_ROW * unsavedRows
   }
 
   get details(): QueryDetails {
@@ -134,8 +147,20 @@ export class HostedQuery implements Task {
   /** A large state takes seconds to load, and routing cannot wait so long. */
   private async load({ query }: RunningQuery): Promise<void> {
     const { store, router } = this.context
-    const betweenSteps = () => giveWay(router.clock)
-    for (const _ of query.load(await readState(store, this.definition, betweenSteps))) await betweenSteps()
+    this.loading = new AbortController()
+    const { signal } = this.loading
+    const betweenSteps = () => giveWay(router.clock).then(() => signal.throwIfAborted())
+    try {
+      for (const _ of query.load(await readState(store, this.definition, betweenSteps))) await betweenSteps()
+    } finally {
+      this.loading = undefined
+    }
+  }
+
+  /** Leaves memory at once, and pauses. A commit would take yet more. */
+  evict(reason: string): void {
+    if (this.running) this.fail({ reason })
+    else this.loading?.abort(new CovercastError('limit', reason))
   }
 
   /** Stores what it has done, and leaves memory. */

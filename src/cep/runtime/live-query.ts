@@ -74,6 +74,11 @@ export class LiveQuery {
     }
   }
 
+  /** As of the last save, with the keys that rest. */
+  get savedBytes(): number {
+    return this.stages.reduce((sum, { saved }) => sum + saved.activeBytes + saved.restingBytes, 0)
+  }
+
   /** The stamp of the row or deadline in hand, and the logs that feed its key unless others may hold it too. */
   get cause(): { stamp: number; feeders: Feeders | undefined } {
     const { stamp, feeders } = this.moment
