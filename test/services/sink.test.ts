@@ -110,6 +110,25 @@ test('a sink of a table that is out of reach waits, and then has its key and all
   ])
 })
 
+test('a sink that is added before its table is heard of has its key and all its rows too', async () => {
+  const far = { name: 'far', dataDir: newFolder() }
+  const first = await given.serve(far)
+  await given.use(first)
+  await given.client.queries.apply('CREATE TABLE stock KEY (item) AS SELECT * FROM e')
+  await publish({ item: 'a', n: 1 }, { item: 'b', n: 1 })
+  await eventually(async () => expect(await given.client.queries.list()).toMatchObject([{ rowsOut: 2 }]))
+  await first.stop()
+  await given.use(given.broker)
+  await sink({ types: 'stock' })
+  await hasRows('SELECT FROM covercast_sinks WHERE cursor IS NOT NULL', [{}])
+  await given.serve({ ...far, peers: [given.broker.address] })
+  await publish({ item: 'a', n: 2 })
+  await hasRows('SELECT item, n::int FROM t ORDER BY item', [
+    { item: 'a', n: 2 },
+    { item: 'b', n: 1 },
+  ])
+})
+
 test("a window's revision replaces its row", async () => {
   await given.client.queries.apply(`CREATE QUERY sums WITH (lateness = '10ms') AS
     SELECT k, window_start, sum(v) AS total FROM TUMBLE(e, ts, 100 MILLISECONDS) GROUP BY k, window_start`)

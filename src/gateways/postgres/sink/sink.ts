@@ -1,7 +1,7 @@
 import type pg from 'pg'
 import { typeFault } from '../../../broker-node/publishing/checks.js'
-import { listQueries } from '../../../broker-node/queries/services.js'
 import type { Client } from '../../../client/client.js'
+import { cursorText, parseCursor } from '../../../client/cursor-text.js'
 import { type Event, GapError } from '../../../client/event.js'
 import { stampOf } from '../../../client/since.js'
 import type { ResumableSubscription } from '../../../client/subscription.js'
@@ -22,6 +22,7 @@ import { refuseLoop } from './loop.js'
 import { compileColumns, Mapping, type TableShape } from './mapping.js'
 import { rowOf, type SinkRow } from './rows.js'
 import { positionsBeside, Target } from './target.js'
+import { type Standing, standingOf } from './type-standing.js'
 import { Writer } from './writer.js'
 
 /** How often the table is looked at for others' changes, and an idle position is stored. */
@@ -31,7 +32,7 @@ const LOOK_MS = 5000
 interface SinkRecord extends ConnectorRecord<SinkSpec> {
   sinceStamp: number
   key: string[]
-  /** Its type is that of a query out of reach, which may be a table. */
+  /** Its type may yet turn out to be a table: it is a query's that is out of reach, or has not been heard of. */
   isUnsure: boolean
 }
 
@@ -64,22 +65,28 @@ export class Sink extends Connector<SinkSpec> {
   }
 
   /** The sink of a Covercast table takes its key, and all its rows. */
-  private async followTable(): Promise<void> {
+  private async followTable(): Promise<Standing> {
     const { types, since, key } = this.record.spec
-    const query = (await listQueries(this.node.router)).find(({ name }) => name === types.join())
-    this.record.isUnsure = query?.state === 'unreachable' && (key === undefined || since === undefined)
-    if (!query?.table) return
-    this.record.key = key ?? query.table.keyColumns ?? []
+    const hasDefaults = key === undefined || since === undefined
+    const standing = hasDefaults ? await standingOf(types, this.node.router) : 'events'
+    this.record.isUnsure = standing === 'unheard of' || standing === 'out of reach'
+    if (typeof standing === 'string') return standing
+    this.record.key = key ?? standing.keyColumns ?? []
     if (since === undefined) this.record.sinceStamp = 0
+    return standing
   }
 
-  private async makeSure(): Promise<void> {
-    await this.node.joined
-    await this.followTable()
-    const { types } = this.record.spec
-    if (this.record.isUnsure)
-      throw new CovercastError('unreachable', `It waits for the broker of "${types}", to learn if that is a table.`)
-    await this.save()
+  /** Returns whether its type has turned out to be a table. Nothing is written until that is known. */
+  private async makeSure(hasRows: boolean): Promise<boolean> {
+    const standing = await this.followTable()
+    const { isUnsure, spec } = this.record
+    if (standing === 'out of reach' || (isUnsure && hasRows))
+      throw new CovercastError(
+        'unreachable',
+        `It waits for the broker of "${spec.types}", to learn if that is a table.`,
+      )
+    if (!isUnsure) await this.save()
+    return typeof standing === 'object'
   }
 
   async check({ client }: Primary): Promise<void> {
@@ -92,7 +99,7 @@ export class Sink extends Connector<SinkSpec> {
   }
 
   protected async attempt({ client }: Primary, turn: number, signal: AbortSignal): Promise<void> {
-    if (this.record.isUnsure) await this.makeSure()
+    if (this.record.isUnsure) await this.makeSure(false)
     const { spec } = this.record
     const target = this.targetOn(client)
     await target.check(Object.keys(spec.columns), this.mayAddColumns)
@@ -153,7 +160,8 @@ export class Sink extends Connector<SinkSpec> {
 
   private subscribe(broker: Client, signal: AbortSignal): Promise<ResumableSubscription> {
     return broker.subscribe(this.record.spec.types, this.filter, {
-      cursor: this.cursor ?? undefined,
+      // It may have been stored before the type turned out to be a table, which is read from its start.
+      cursor: this.cursor ? cursorText({ ...parseCursor(this.cursor), since: this.record.sinceStamp }) : undefined,
       since: new Date(this.record.sinceStamp),
       raw: true,
       signal,
@@ -172,7 +180,10 @@ export class Sink extends Connector<SinkSpec> {
       // Taken before any wait, while there is no event between the subscription and here.
       const idleAt = rows.length === 0 && subscription.cursor()
       this.job.checkOwners()
-      if (performance.now() > lookAtMs) {
+      const isLookDue = performance.now() > lookAtMs
+      // The next attempt has the table's key, and reads from its start.
+      if (this.record.isUnsure && (isLookDue || !idleAt) && (await this.makeSure(!idleAt))) return
+      if (isLookDue) {
         await refuseLoop(client, this.node, this.record.spec)
         await writer.look()
         if (idleAt && places(idleAt) !== places(this.cursor)) await writer.moveTo(idleAt)
