@@ -35,9 +35,9 @@ const changeSchema = z.object({
 })
 export type InterestChange = z.infer<typeof changeSchema>
 
-/** What neighbours say to each other over a channel. */
 export const SOUGHT_LIMIT = 10_000
 
+/** What neighbours say to each other over a channel. */
 export const messageSchema = z.discriminatedUnion('kind', [
   /** Opens every generation of a channel. `held` is the version of the receiver's interest that the sender still has. */
   z.object({ kind: z.literal('greeting'), entries: z.array(entrySchema), held: z.string().optional() }),
@@ -45,8 +45,8 @@ export const messageSchema = z.discriminatedUnion('kind', [
   /** The first entries of a greeting or a directory message that is too long for one frame. */
   z.object({ kind: z.literal('entries'), entries: z.array(entrySchema) }),
   z.object({ kind: z.literal('forget'), name: z.string() }),
-  /** A leaf asks to be told of these logs, which its cursors name, whatever types they now offer. */
-  z.object({ kind: z.literal('seek'), logs: z.array(z.string().max(1000)).max(SOUGHT_LIMIT) }),
+  /** A leaf asks to be told of these logs, which its cursors name, whatever types they now offer. It replaces the last list. */
+  z.object({ kind: z.literal('seek'), logs: z.array(nameSchema).max(SOUGHT_LIMIT) }),
   /** A long delta takes several messages, additions first. Only the last has a version. */
   z.object({
     kind: z.literal('interest'),

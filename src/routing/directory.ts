@@ -179,7 +179,7 @@ export class Directory {
         const update = this.tell(neighbour, entry, stands ? told : undefined)
         if (update) entries.push(update)
       } else if (
-        neighbour.sought.has(name) &&
+        (told || neighbour.sought.has(name)) &&
         (told?.entry.logId !== entry.logId || told.reachable !== entry.reachable)
       ) {
         entries.push(this.tell(neighbour, entry.bare(), undefined)!)

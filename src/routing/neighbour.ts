@@ -1,6 +1,6 @@
 import { Block } from '../protocol/block.js'
 import { Circuits, type Open, RELAYED_LIMIT_BYTES } from '../protocol/circuits.js'
-import { type EntryUpdate, type MessageOf, SOUGHT_LIMIT } from '../protocol/link-messages.js'
+import type { EntryUpdate, MessageOf } from '../protocol/link-messages.js'
 import { ANY_TYPE, isReservedType } from '../protocol/names.js'
 import type { Place, Span } from '../protocol/position.js'
 import { Announcer } from './announcer.js'
@@ -42,7 +42,7 @@ export class Neighbour extends Recipient {
   readonly warden: Warden | undefined
   readonly told = new Map<string, Told>()
   /** The logs that a leaf has asked to be told of, or that the hub has been asked for. */
-  readonly sought = new Set<string>()
+  sought = new Set<string>()
   /** The parts of a long listing that have come so far. */
   readonly gathered: EntryUpdate[][] = []
   /** Whether its greeting has come in this generation of the channel. Nothing is asked of it before. */
@@ -106,10 +106,11 @@ export class Neighbour extends Recipient {
     for (const part of partsOf(listing)) this.channel.send(part)
   }
 
-  /** Notes as many as it has room for, and returns those that are new. */
-  seek(logs: Iterable<string>): string[] {
-    const { sought } = this
-    return [...logs].filter((log) => !sought.has(log) && sought.size < SOUGHT_LIMIT && sought.add(log))
+  /** Takes these in place of the logs that were sought, and returns whether they differ. */
+  seek(logs: readonly string[]): boolean {
+    const before = this.sought
+    this.sought = new Set(logs)
+    return this.sought.size !== before.size || logs.some((log) => !before.has(log))
   }
 
   wholeOf(lastPart: EntryUpdate[]): EntryUpdate[] {

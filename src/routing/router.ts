@@ -1,6 +1,7 @@
 import type { Block } from '../protocol/block.js'
 import { type Clock, coalesced, stopwatch } from '../protocol/clock.js'
-import type { Message, Progress } from '../protocol/link-messages.js'
+import { type Message, type Progress, SOUGHT_LIMIT } from '../protocol/link-messages.js'
+import { nameSchema } from '../protocol/names.js'
 import { logIdOf } from '../protocol/position.js'
 import { CatchUp } from './catch-up.js'
 import type { Channel, ChannelListener } from './channel.js'
@@ -229,8 +230,10 @@ export class Router {
     const hub = this.hub()
     if (!hub) return
     const below = [...this.byName.values()].flatMap((leaf) => (leaf === hub ? [] : [...leaf.sought]))
-    const logs = hub.seek([...this.taps.keys(), ...below].filter((name) => !this.directory.routes.has(name)))
-    if (logs.length > 0) hub.channel.send({ kind: 'seek', logs })
+    // A client's cursor may hold any text for a name.
+    const isUnlisted = (name: string) => !this.directory.routes.has(name) && nameSchema.safeParse(name).success
+    const logs = [...new Set([...this.taps.keys(), ...below])].filter(isUnlisted).slice(0, SOUGHT_LIMIT)
+    if (hub.seek(logs)) hub.channel.send({ kind: 'seek', logs })
   }
 
   private routeChanged(name: string): void {
@@ -302,7 +305,7 @@ export class Router {
         this.forget(message.name, from)
         break
       case 'seek':
-        if (from.role === 'leaf' && from.seek(message.logs).length > 0) from.wantsListing = true
+        if (from.role === 'leaf' && from.seek(message.logs)) from.wantsListing = true
         break
       case 'interest':
         from.receiveInterest(message)
