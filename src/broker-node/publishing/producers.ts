@@ -43,19 +43,23 @@ export class Producers {
     return producers
   }
 
-  /** `missed` is a batch that failed, or that came too long ago to tell, and that later ones have overtaken. */
+  /** `missed` is a batch whose outcome cannot be given again: it failed and was overtaken, met a limit, or came too long ago. */
   standing({ id, batch }: Producer): 'new' | 'repeat' | 'missed' {
     const progress = this.taken.get(id)
     if (!progress || batch > progress.last) return 'new'
     return progress.holes.some(([from, to]) => from <= batch && batch <= to) ? 'missed' : 'repeat'
   }
 
-  /** Takes a new batch, and returns a function to call once `changes` are stored. */
-  take({ id, batch, holder }: Producer, now: number, changes: Change[]): () => void {
+  /**
+   * Takes a new batch, and returns a function to call once `changes` are stored. If it `metLimit`, a repeat could not
+   * tell which of its events were refused, since there may be room by then.
+   */
+  take({ id, batch, holder }: Producer, metLimit: boolean, now: number, changes: Change[]): () => void {
     const before = this.taken.get(id)
     const from = (before?.last ?? -1) + 1
     let holes = before?.holes ?? []
-    if (from < batch) holes = [...holes, [from, batch - 1]]
+    const to = metLimit ? batch : batch - 1
+    if (from <= to) holes = [...holes, [from, to]]
     if (holes.length > HOLES_LIMIT) holes = [[holes[0]![0], holes[1]![1]], ...holes.slice(2)]
     const progress = { last: batch, holes, stamp: now, grant: holder?.id }
     if (!this.stored.has(id)) this.stored.set(id, before)

@@ -60,16 +60,16 @@ export class Publishing {
     if (standing === 'missed') {
       throw new CovercastError(
         'uncertain',
-        'These events were sent again after later ones had been stored, and the first attempt is not known to have succeeded',
+        'These events were sent again, and the first attempt is not known to have stored them all',
       )
     }
     const now = this.log.now()
     this.ids.expire(now)
-    const { picks, refusals } = this.sift(block, standing === 'new', veto, producer?.holder)
+    const { picks, refusals, metLimit } = this.sift(block, standing === 'new', veto, producer?.holder)
     if (this.meters) this.meters.eventsRepeated += block.count - picks.length - refusals.length
     const changes: Change[] = []
     if (this.producers.isCrowded) this.producers.expire(now, changes)
-    const taken = producer && standing === 'new' ? this.producers.take(producer, now, changes) : undefined
+    const taken = producer && standing === 'new' ? this.producers.take(producer, metLimit, now, changes) : undefined
     // A repeat appends nothing, and so settles after the original, and fails if that does.
     await this.append(block.select(picks), now, changes, taken, producer?.holder)
     return refusals
@@ -80,34 +80,37 @@ export class Publishing {
     storing: boolean,
     veto: Veto | undefined,
     holder: Principal | undefined,
-  ): { picks: number[]; refusals: Refusal[] } {
+  ): { picks: number[]; refusals: Refusal[]; metLimit: boolean } {
     const picks: number[] = []
     const refusals: Refusal[] = []
     const scope = holder ? `${holder.id}/` : ''
     let soundType: string | undefined
+    let metLimit = false
     for (let at = 0; at < block.count; at++) {
       const type = block.types[at]!
       const attributes = checkedAttributes(block, at)
       const malformed = typeof attributes === 'string' ? attributes : recordFault(block, at, this.gleaner)
       const barred = malformed ?? veto?.(at)
-      let fault = barred ?? (type === soundType ? undefined : this.admitType(type, holder))
-      if (typeof attributes === 'object' && attributes.copyOf !== undefined)
+      let fault = barred ?? (type === soundType ? undefined : this.admitType(type, storing, holder))
+      if (storing && typeof attributes === 'object' && attributes.copyOf !== undefined)
         fault ??= this.admitTopic(attributes, holder)
       if (fault !== undefined) {
         this.meters?.refusals.publish.add(malformed ? 'bad_event' : barred ? 'forbidden' : 'bad_type')
         refusals.push([at, fault])
+        metLimit ||= barred === undefined && typeFault(type) === undefined
         continue
       }
       soundType = type
       const id = typeof attributes === 'object' ? scopedId(attributes) : undefined
       if (storing && (id === undefined || this.ids.admit(type, scope + id))) picks.push(at)
     }
-    return { picks, refusals }
+    return { picks, refusals, metLimit }
   }
 
-  private admitType(type: string, holder: Principal | undefined): string | undefined {
+  /** A repeat found room the first time, and takes none now. */
+  private admitType(type: string, storing: boolean, holder: Principal | undefined): string | undefined {
     const fault = this.types.has(type) ? undefined : typeFault(type)
-    const refusal = fault === undefined ? this.reported(this.types.use(type, holder), holder) : undefined
+    const refusal = storing && fault === undefined ? this.reported(this.types.use(type, holder), holder) : undefined
     return refusal === undefined ? fault : `${refusal} Put what varies in the subject.`
   }
 
