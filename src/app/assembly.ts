@@ -13,6 +13,7 @@ import { parseAddress } from '../transport/address.js'
 import { createTransport, generateIdentity } from '../transport/libp2p-transport.js'
 import { processHeap } from './heap.js'
 import { loggerOf } from './logger.js'
+import { machineClock } from './machine-clock.js'
 import type { Joined } from './network/joining.js'
 import { isInNetwork, type Settings } from './settings/settings.js'
 
@@ -83,7 +84,7 @@ export async function startNode({
     store,
     transport,
     gatekeeper: await joined?.gatekeeperFor(identity, store),
-    clock: systemClock,
+    clock: await machineClock(),
     random: Math.random,
     hubs: settings.hub,
     invitedTo: joined?.addresses,

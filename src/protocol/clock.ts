@@ -4,6 +4,8 @@ export interface Clock {
   now(): number
   /** Milliseconds from an arbitrary start. It never steps. */
   monotonic(): number
+  /** Where known, which run of the machine this is, and how long that had lasted when `monotonic` gave 0. */
+  readonly boot?: { readonly id: string; readonly uptimeMs: number }
   /** Runs `task` once after the delay, and returns a function that cancels it. */
   after(delayMs: number, task: () => void): () => void
   /** Runs `task` once the I/O that is ready now has been handled. */

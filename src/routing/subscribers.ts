@@ -132,9 +132,9 @@ export class Subscribers {
   }
 
   /**
-   * No clock can prove how long this broker was down, and so where in another log the subscription began. After a
-   * restart it therefore reads each log in which it has no place from the beginning. That is exact for a log that is new
-   * or has taken up the type since, and early for one that has been out of reach all along.
+   * No clock can prove how long this machine was down, and so where in another log the subscription began. After the
+   * machine restarts it therefore reads each log in which it has no place from the beginning. That is exact for a log that
+   * is new or has taken up the type since, and early for one that has been out of reach all along.
    */
   private ageOfStored(subscriber: Subscriber, startedAt: number): number | undefined {
     const ageMs = this.context.log.ageOf(startedAt)

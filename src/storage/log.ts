@@ -9,7 +9,7 @@ import { Draft } from './draft.js'
 import { type Boot, resume, withBoot } from './history.js'
 import { Replay } from './replay.js'
 import { Retention, type RetentionOptions } from './retention.js'
-import { StampClock, type Steps } from './stamp-clock.js'
+import { StampClock, type Steps, type Timekeeping } from './stamp-clock.js'
 import type { Change, Store } from './store.js'
 import { getJson, jsonChange, scanJson } from './stored-json.js'
 import { Upkeep } from './upkeep.js'
@@ -17,6 +17,7 @@ import { Upkeep } from './upkeep.js'
 const HEAD_KEY = 'log/head'
 const BOOTS_KEY = 'log/boots'
 const STEPS_KEY = 'log/steps'
+const TIMEKEEPING_KEY = 'log/timekeeping'
 const TABLE_PREFIX = 'log/table/'
 const GROUP_LIMIT_BYTES = 16 * 1024 * 1024
 /** How far ahead watermarks are covered on disk. After a crash, stamps may start this far ahead of the wall clock. */
@@ -65,6 +66,7 @@ export class Log implements OriginLog {
   private writing: Promise<void> | undefined
   private stampInFlight = Number.POSITIVE_INFINITY
   private storedSteps: Steps | undefined
+  private storedTimekeeping: Timekeeping | undefined
   private storedFloor = 0
   private wantedFloor = 0
   private closing: Promise<void> | undefined
@@ -75,7 +77,8 @@ export class Log implements OriginLog {
     for await (const [type] of scanJson(store, TABLE_PREFIX)) retention.tables.add(type)
     const [head, stamp, floor] = (await getJson<HeadRecord>(store, HEAD_KEY)) ?? [0, undefined, 0]
     const steps = (await getJson<Steps>(store, STEPS_KEY)) ?? []
-    const stamps = new StampClock(clock, stamp === undefined ? undefined : { stamp, steps }, floor)
+    const kept = await getJson<Timekeeping>(store, TIMEKEEPING_KEY)
+    const stamps = new StampClock(clock, stamp === undefined ? undefined : { stamp, steps }, floor, kept)
     const boots = withBoot((await getJson<Boot[]>(store, BOOTS_KEY)) ?? [], head, stamps.now(), random)
     const log = new Log(options, retention, await Catalog.open(store), stamps, boots)
     await log.append(Block.empty, [jsonChange(BOOTS_KEY, boots)]).catch((error) => {
@@ -198,7 +201,7 @@ export class Log implements OriginLog {
   /** Returns the group's events as they are to be delivered. */
   private async commit(group: readonly Append[], draft: Draft): Promise<Block[]> {
     const stamp = this.stamps.now()
-    const { steps } = this.stamps
+    const { steps, timekeeping } = this.stamps
     const floor = Math.max(stamp, this.wantedFloor)
     let head = this.head
     this.stampInFlight = stamp
@@ -218,7 +221,9 @@ export class Log implements OriginLog {
     if (head === this.head && draft.changes.length === 0 && !leasing && !this.closing) return blocks
     draft.changes.push(jsonChange(HEAD_KEY, [head, stamp, floor] satisfies HeadRecord))
     if (steps !== this.storedSteps) draft.changes.push(jsonChange(STEPS_KEY, steps))
+    if (timekeeping !== this.storedTimekeeping) draft.changes.push(jsonChange(TIMEKEEPING_KEY, timekeeping))
     await draft.commit(this.store, head === this.head)
+    this.storedTimekeeping = timekeeping
     this.storedSteps = steps
     this.storedFloor = floor
     return blocks

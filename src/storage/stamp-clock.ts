@@ -3,6 +3,15 @@ import { type Reading, stampBefore } from '../protocol/position.js'
 
 export type Steps = Reading['steps']
 
+/** What lets a later process on the same run of a machine tell the ages of earlier stamps. */
+export interface Timekeeping {
+  boot: string | undefined
+  firstStamp: number
+  /** The lead of stamps over the machine's uptime. */
+  leadMs: number
+  lostMs: number
+}
+
 const KEPT_STEPS = 12
 /** Smaller gains add up until they make a step. */
 const STEP_MS = 50
@@ -15,7 +24,7 @@ const WAITING_RATE = 0.9
 export class StampClock {
   /** Replaced, not changed, when a step is added. */
   steps: Steps
-  /** No stamp of an earlier boot is later than this. */
+  /** The age of a later stamp than this can be told. */
   private readonly firstStamp: number
   private stepsSinceBoot: Steps = []
   private readonly clock: Clock
@@ -24,16 +33,21 @@ export class StampClock {
   /** The least lead that stamps have had over monotonic time since the last step. */
   private leadMs: number
   private gainedMs = 0
-  /** How much time has passed since the boot that stamps have not counted. */
+  /** How much time has passed since `firstStamp` that stamps have not counted. */
   private lostMs = 0
+  private kept: Timekeeping | undefined
 
   /** `before` is the last reading that was stored, and `floor` the least stamp that may be given. */
-  constructor(clock: Clock, before: Reading | undefined, floor: number) {
+  constructor(clock: Clock, before: Reading | undefined, floor: number, kept?: Timekeeping) {
     this.clock = clock
     this.anchor = Math.max(clock.now(), floor, before?.stamp ?? 0)
     this.firstStamp = this.anchor
     this.anchoredAt = clock.monotonic()
     this.leadMs = this.anchor - this.anchoredAt
+    if (clock.boot && kept?.boot === clock.boot.id) {
+      this.firstStamp = kept.firstStamp
+      this.lostMs = kept.lostMs + Math.max(0, kept.leadMs + STEP_MS - (this.leadMs - clock.boot.uptimeMs))
+    }
     // Nothing tells how much of the time since the last boot really passed.
     this.steps = before ? withStep(before.steps, this.anchor, this.anchor - before.stamp) : []
   }
@@ -60,12 +74,22 @@ export class StampClock {
     return stamp
   }
 
+  /** Replaced, not changed, when it must be stored again. */
+  get timekeeping(): Timekeeping {
+    const { boot } = this.clock
+    const leadMs = Math.ceil(this.leadMs - (boot?.uptimeMs ?? 0))
+    const lostMs = Math.ceil(this.lostMs)
+    if (this.kept?.leadMs !== leadMs || this.kept.lostMs !== lostMs)
+      this.kept = { boot: boot?.id, firstStamp: this.firstStamp, leadMs, lostMs }
+    return this.kept
+  }
+
   reading(): Reading {
     const stamp = this.now()
     return { stamp, steps: this.gainedMs > JITTER_MS ? [...this.steps, [stamp, this.gainedMs]] : this.steps }
   }
 
-  /** At least the time that has passed since `stamp`. Undefined across a restart, when the clock may have been set. */
+  /** At least the time that has passed since `stamp`. Undefined across a restart of the machine, when no clock ran on. */
   ageOf(stamp: number): number | undefined {
     // A gain too small to be a step may hide as great a loss.
     return stamp > this.firstStamp ? this.now() - stamp + this.lostMs + STEP_MS : undefined

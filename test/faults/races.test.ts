@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { Block } from '../../src/protocol/block.js'
 import { simulate } from '../simulator/simulation.js'
 
@@ -99,13 +99,35 @@ test.each(['durable', 'query'])(
   },
 )
 
+test.each(['durable', 'query'])(
+  'a %s keeps its age through restarts on a running machine, whatever the clock is set to',
+  async (kind) => {
+    const net = await simulate('a - b')
+    net.partition(['a'])
+    await net.a.publish('t', { n: 0 })
+    await net.advance(5000)
+    const reader = await storedReader(net, kind)
+    await net.a.publish('t', { n: 1 })
+    for (const skewMs of [-15_000, -3_600_000]) {
+      net.b.kill()
+      await net.advance(20_000)
+      net.b.skewMs = skewMs
+      await net.b.start()
+    }
+    net.heal()
+    await net.settle()
+    expect(reader.data).toEqual([{ n: 1 }])
+  },
+)
+
 test('what a log that was never seen had trimmed before a durable began is no gap, after a restart too', async () => {
   const net = await simulate('a - b', { retention: { maxEvents: 2 } })
   net.partition(['a'])
   await net.a.publishAll('t', [1, 2, 3, 4, 5, 6])
   await net.advance(5000)
   const reader = await net.b.subscribe('t', '$data > 6', { durable: 'd' })
-  await net.b.restart()
+  net.b.cutPower()
+  await net.b.start()
   await net.a.publish('t', 7)
   net.heal()
   await net.settle()
@@ -180,4 +202,55 @@ test('a stored event is not called refused when its repeat meets a full disk', a
   net.heal()
   expect(await net.run(outcome)).toBe('uncertain')
   await net.run(other)
+})
+
+test('an event that was refused for want of room is not called stored when its batch comes again', async () => {
+  const net = await simulate('a')
+  const application = await net.connect('a')
+  await application.publish('t', 0)
+  const { types } = net.a.node.publishing
+  const use = vi.spyOn(types, 'use').mockImplementation((type) => (type === 'new' ? 'There is no room.' : undefined))
+  const link = net.link(application.name, 'a')
+  link.shape({ latencyMs: 10 })
+  const { head } = net.a.node.log
+  const outcomes = ['t', 'new'].map((type) => application.client.publish(type, 1).catch(({ code }) => code))
+  await net.until(() => net.a.node.log.head > head)
+  link.cut()
+  use.mockRestore()
+  net.heal()
+  expect(await net.run(outcomes[1])).toBe('uncertain')
+})
+
+test('a cursor that names no possible broker does not break a leaf’s link', async () => {
+  const net = await simulate('x > hub')
+  const news = await net.x.subscribe('$sys.link')
+  await net.x.subscribe('t', '', { cursor: `${net.now},${'n'.repeat(1100)}:e:1` })
+  await net.advance(20_000)
+  expect(news.data).toEqual([])
+})
+
+test('a hub keeps the names that a leaf seeks only while some cursor there has them', async () => {
+  const net = await simulate('x > hub')
+  const reader = await net.x.subscribe('t', '', { cursor: `${net.now},gone:e:1` })
+  const sought = () => [...net.hub.node.router.neighbour('x').sought]
+  await net.until(() => sought().includes('gone'))
+  await reader.close()
+  await net.until(() => sought().length === 0, 20_000)
+})
+
+test.each([0, 30])('a leaf that knows a log only by name misses none of it once it wants its type', async (ms) => {
+  const net = await simulate('x > middle, middle > hub, a > hub')
+  const first = await net.hub.subscribe('t')
+  await net.a.publish('t', 1)
+  await net.until(() => first.data.length > 0)
+  const cursor = first.subscription.cursor()
+  await net.a.publish('t', 2)
+  await net.x.subscribe('other', '', { cursor })
+  await net.until(() => net.x.node.router.directory.routes.has('a'))
+  await net.a.publish('t', 3)
+  net.link('middle', 'hub').shape({ latencyMs: ms })
+  const reader = await net.x.subscribe('t', '', { cursor })
+  await net.a.publish('t', 4)
+  await net.settle()
+  expect(reader.data).toEqual([2, 3, 4])
 })

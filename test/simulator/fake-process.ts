@@ -7,11 +7,14 @@ export const START_MS = Date.UTC(2025, 0, 1)
 export interface Machine {
   readonly name: string
   skewMs: number
+  /** How often it has lost power. */
+  readonly powerCuts?: number
 }
 
 /** One run of a program. Everything that wakes it goes through `run`, so that it can be frozen or killed. */
 export class FakeProcess implements Clock {
   readonly machine: Machine
+  readonly boot: Clock['boot']
   alive = true
   private readonly timeline: Timeline
   private readonly startedMs: number
@@ -21,6 +24,7 @@ export class FakeProcess implements Clock {
     this.timeline = timeline
     this.machine = machine
     this.startedMs = timeline.nowMs
+    this.boot = { id: `${machine.name} ${machine.powerCuts}`, uptimeMs: this.startedMs }
   }
 
   now(): number {

@@ -21,6 +21,7 @@ export class Site implements Machine {
   options: SiteOptions
   /** How far this machine's wall clock is ahead. Changing it steps the clock. */
   skewMs = 0
+  powerCuts = 0
   process!: FakeProcess
   /** The running broker, or the last that ran. */
   node!: BrokerNode
@@ -72,6 +73,7 @@ export class Site implements Machine {
 
   /** A kill of which the other ends hear nothing. */
   cutPower(): void {
+    this.powerCuts++
     this.process.kill()
     this.transport.die(true)
   }
