@@ -2,7 +2,7 @@ import type { Block } from '../protocol/block.js'
 import { type Clock, coalesced, stopwatch } from '../protocol/clock.js'
 import { type Message, type Progress, SOUGHT_LIMIT } from '../protocol/link-messages.js'
 import { nameSchema } from '../protocol/names.js'
-import { logIdOf } from '../protocol/position.js'
+import { logIdOf, type Place } from '../protocol/position.js'
 import { CatchUp } from './catch-up.js'
 import type { Channel, ChannelListener } from './channel.js'
 import { Chores } from './chores.js'
@@ -62,8 +62,8 @@ export class Router {
   readonly schedule: () => void
   /** Told the name of a broker whose reachability, types or claims may have changed. */
   readonly onRoute = new Set<(name: string) => void>()
-  /** Told the name of a broker that is gone for good. */
-  readonly onForget = new Set<(name: string) => void>()
+  /** Told the name of a broker that is gone for good, and the last place that was heard of in its log. */
+  readonly onForget = new Set<(name: string, end: Place | undefined) => void>()
   /** How far the queries here that publish these types have got. */
   heldBack: (types: readonly string[]) => Progress['held'] = () => []
   readonly replaced: (log: string) => void
@@ -127,10 +127,11 @@ export class Router {
       const onward = neighbour !== from && (neighbour.role === 'leaf' || (from?.role ?? 'leaf') === 'leaf')
       if (onward) neighbour.channel.send({ kind: 'forget', name })
     }
+    const end = this.taps.get(name)?.place
     this.directory.forget(name)
     this.taps.retire(name)
     this.switchboard.adjacencies.delete(name)
-    for (const listener of this.onForget) listener(name)
+    for (const listener of this.onForget) listener(name, end)
   }
 
   tick(): void {

@@ -45,6 +45,24 @@ test('a query that is behind on a log that is forgotten pauses, and resumes with
   expect(await at.h.list()).toMatchObject([{ state: 'running', waitingFor: [] }])
 })
 
+test('a query that is paused when a log is forgotten does not wait for it on resuming', async () => {
+  const { net, at } = await network('a - h')
+  await at.h.apply(create('q', '', 'SELECT * FROM t'))
+  const gaps = await net.h.subscribe('$sys.gap')
+  await net.h.subscribe('t')
+  await net.a.publish('t', { n: 1 })
+  await net.advance(1000)
+  await at.h.pause('q')
+  await net.a.publish('t', { n: 2 })
+  await net.advance(100)
+  net.a.kill()
+  await ends.forgotten(net)
+  await at.h.resume('q')
+  await net.advance(1000)
+  expect(await at.h.list()).toMatchObject([{ state: 'running', waitingFor: [] }])
+  expect(gaps.data).toMatchObject([{ source: 'a', reason: 'forgotten', to: net.a.node.log.head }])
+})
+
 test('a slow subscriber reads what it has of a log that is forgotten, and is told of the rest', async () => {
   const { net } = await network('a - h')
   const slow = await net.h.subscribe('t')

@@ -124,6 +124,9 @@ export class QueryHost {
     router.onRoute.add((name) => {
       for (const query of news.concerned(name) ?? this.queries.keys()) this.queries.get(query)?.routeChanged(name)
     })
+    router.onForget.add((name, end) => {
+      for (const query of this.queries.values()) query.forget(name, end)
+    })
     router.claims.onConflict.add((claim, holder) => void this.yieldTo(holder, claimedQuery(claim)).catch(fault))
   }
 

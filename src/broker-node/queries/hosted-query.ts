@@ -4,7 +4,7 @@ import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
 import { giveWay, sleep } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
-import type { FoundGap, Gap } from '../../protocol/position.js'
+import { type FoundGap, type Gap, logIdOf, type Place } from '../../protocol/position.js'
 import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
@@ -222,6 +222,30 @@ export class HostedQuery implements Task {
   routeChanged(name: string): void {
     this.running?.routeChanged(name)
     this.noticeQueriesAt(name)
+  }
+
+  /** A running query hears of a forgotten log through its subscriptions. A paused one would wait for it on resuming. */
+  forget(source: string, end: Place | undefined): void {
+    if (!this.definition.paused || !this.standing.bookmarks.some(({ log }) => log === source)) return
+    this.later(async () => {
+      const { definition, context } = this
+      if (!definition.paused || !this.compiled) return
+      const { bookmarks } = this.standing
+      const standing = { ...this.standing, bookmarks: bookmarks.filter(({ log }) => log !== source) }
+      await this.define(definition, [jsonChange(standingKey(definition.name), standing)])
+      this.standing = standing
+      for (const { log, place } of bookmarks) {
+        if (log !== source || !place || !end || logIdOf(place.epoch) !== logIdOf(end.epoch)) continue
+        const gap: Gap = {
+          source,
+          from: place.position + 1,
+          to: end.position,
+          reason: 'forgotten',
+          stamp: context.log.now(),
+        }
+        if (gap.from <= gap.to) context.system.gap(gap)
+      }
+    })
   }
 
   private noticeQueriesAt(broker: string): void {
