@@ -227,5 +227,5 @@ function addTools(covercast: Command): void {
     .description('run a small network on simulated data, and show what it found and what it saved')
     .addArgument(new Argument('<name>').choices(['iot', 'stocks']))
     .option('--watch', "keep it running, and print the console's address")
-    .action(async (name: string) => void (await import(`../../examples/${name}.js`)))
+    .action(async (name: string) => void (await import(new URL(`../../examples/${name}.js`, import.meta.url).href)))
 }

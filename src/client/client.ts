@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as z from 'zod'
 import type { DurableSpec } from '../protocol/durables.js'
 import { CovercastError, messageOf } from '../protocol/errors.js'
 import { type Fields, fieldsSchema } from '../protocol/fields.js'

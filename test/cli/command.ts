@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
 import { expect, vi } from 'vitest'
-import { connect } from '../../dist/src/index.js'
+import { connect } from '../../src/index.js'
 import { afterFile } from '../runner/cleanups.js'
 import { newFolder } from './scratch.js'
 

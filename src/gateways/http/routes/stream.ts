@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http'
 import type { FastifyReply } from 'fastify'
-import { z } from 'zod'
+import * as z from 'zod'
 import { type Event, UNDECODED } from '../../../client/event.js'
 import { enveloped } from '../../../client/event-text.js'
 import type { ReadOptions, ResumableSubscription, Subscription } from '../../../client/subscription.js'
