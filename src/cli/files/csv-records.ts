@@ -32,15 +32,35 @@ interface Progress {
   readonly used: number
 }
 
-/** The quick way, for lines that are each one sound record. */
+/** The quick way, for lines that are all sound records. */
 function readTogether({ first, lines }: Lines, delimiter: string): Progress | undefined {
   if (lines.some((line) => line.length > MAX_ROW_CHARACTERS)) return
-  const rows = lines.map((line) => simpleCells(line, delimiter))
-  const others = lines.filter((_, at) => !rows[at])
+  const records: CsvRecord[] = []
+  const others: string[] = []
+  const placesOfOthers: number[] = []
+  for (let at = 0; at < lines.length; ) {
+    let cells = simpleCells(lines[at]!, delimiter)
+    const span = cells ? 1 : linesUntilPaired(lines, at)
+    if (span > 1) cells = simpleCells(lines.slice(at, at + span).join('\n'), delimiter)
+    if (!cells) {
+      others.push(lines[at]!)
+      placesOfOthers.push(records.length)
+    }
+    records.push(recordOf(first + at, cells ?? []))
+    at += cells ? span : 1
+  }
   const parsed = others.length > 0 ? parseLines(others, delimiter) : []
   if (parsed instanceof CsvError || parsed.length !== others.length) return
-  let next = 0
-  return { records: rows.map((cells, at) => recordOf(first + at, cells ?? parsed[next++]!)), used: lines.length }
+  for (const [at, place] of placesOfOthers.entries()) records[place] = recordOf(records[place]!.line, parsed[at]!)
+  return { records, used: lines.length }
+}
+
+/** How many lines it takes from here for the quotes to pair up, or 1 if they do not. */
+function linesUntilPaired(lines: string[], from: number): number {
+  if (hasPairedQuotes(lines[from]!)) return 1
+  const end = Math.min(lines.length, from + MAX_LINES_IN_CELL)
+  for (let at = from + 1; at < end; at++) if (!hasPairedQuotes(lines[at]!)) return at + 1 - from
+  return 1
 }
 
 /** Undefined unless each quoted cell is closed and has no padding. Such lines are cut ten times as fast as they are parsed. */
