@@ -41,14 +41,30 @@ export interface Delivery<Item> {
   take(): Item[]
 }
 
-/** A call of `next` that waits. With thousands of subscriptions nearly every event finds one, so it is kept small. */
-interface Read {
-  /** Undefined for `forEach`, which is answered only at the end. */
-  take: (() => unknown) | undefined
-  handle: ((item: never) => void) | undefined
-  resolve(result: IteratorResult<unknown>): void
-  reject(error: unknown): void
+type Answer = IteratorResult<unknown> | Promise<never>
+
+/**
+ * One loop over a subscription, and its call of `next` that waits. With thousands of subscriptions nearly every event
+ * finds such a call, long gone from the processor's caches, so it is one small object that is used again.
+ */
+class Read<Value = unknown> implements AsyncIterator<Value> {
+  resolve: ((answer: Answer) => void) | undefined
   later: Read | undefined
+
+  constructor(
+    private readonly inbox: Inbox<Event>,
+    /** A function is that of `forEach`, which is answered only at the end. */
+    readonly takes: 'one' | 'batch' | ((item: never) => void),
+  ) {}
+
+  next(): Promise<IteratorResult<Value>> {
+    const read = this.resolve ? new Read(this.inbox, this.takes) : this
+    return this.inbox.nextFor(read) as Promise<IteratorResult<Value>>
+  }
+
+  return(): Promise<IteratorResult<Value>> {
+    return this.inbox.close().then(() => DONE)
+  }
 }
 
 const DONE = { done: true, value: undefined } as const
@@ -115,24 +131,21 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   }
 
   [Symbol.asyncIterator](): AsyncIterator<Item> {
-    return this.iterator(() => this.takeOne())
+    return new Read<Item>(this, 'one')
   }
 
-  forEach(handle: (event: Item) => void): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.enqueue({ take: undefined, handle, resolve: () => resolve(), reject, later: undefined })
-    })
+  async forEach(handle: (event: Item) => void): Promise<void> {
+    await this.enqueue(new Read(this, handle))
   }
 
   batches(): AsyncIterable<Item[]> {
-    const take = (): Item[] => {
-      const { items, next } = this
-      this.handed(next, items.length)
-      this.items = NONE
-      this.next = 0
-      return next === 0 ? items : items.slice(next)
-    }
-    return { [Symbol.asyncIterator]: () => this.iterator(take) }
+    return { [Symbol.asyncIterator]: () => new Read<Item[]>(this, 'batch') }
+  }
+
+  /** @internal */
+  nextFor(read: Read): Promise<IteratorResult<unknown>> {
+    this.returned()
+    return this.next < this.items.length ? Promise.resolve(this.resultFor(read)) : this.enqueue(read)
   }
 
   /** The rest of the last delivery starts with this. */
@@ -151,17 +164,16 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
     this.next = 0
   }
 
-  private iterator<Value>(take: () => Value): AsyncIterator<Value> {
-    const wait = (resolve: (result: IteratorResult<Value>) => void, reject: (error: unknown) => void): void => {
-      this.enqueue({ take, handle: undefined, resolve: resolve as Read['resolve'], reject, later: undefined })
-    }
-    return {
-      next: () => {
-        this.returned()
-        return this.next < this.items.length ? Promise.resolve({ done: false, value: take() }) : new Promise(wait)
-      },
-      return: () => this.close().then(() => DONE),
-    }
+  private resultFor({ takes }: Read): IteratorResult<unknown> {
+    return { done: false, value: takes === 'one' ? this.takeOne() : this.takeBatch() }
+  }
+
+  private takeBatch(): Item[] {
+    const { items, next } = this
+    this.handed(next, items.length)
+    this.items = NONE
+    this.next = 0
+    return next === 0 ? items : items.slice(next)
   }
 
   private takeOne(): Item {
@@ -169,12 +181,16 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
     return this.items[this.next++]!
   }
 
-  private enqueue(read: Read): void {
+  private enqueue(read: Read): Promise<IteratorResult<unknown>> {
+    const answered = new Promise<IteratorResult<unknown>>((resolve) => {
+      read.resolve = resolve
+    })
     let last = this.read
     while (last?.later) last = last.later
     if (last) last.later = read
     else this.read = read
     this.wake()
+    return answered
   }
 
   private refill(): boolean {
@@ -204,23 +220,28 @@ export abstract class Inbox<Item extends Event> implements Subscription<Item> {
   private wake(): void {
     if (this.answering) return
     this.answering = true
-    while (this.read && this.answer(this.read)) this.read = this.read.later
+    for (let read = this.read; read; read = this.read) {
+      const answer = this.answerTo(read)
+      if (!answer) break
+      read.resolve!(answer)
+      this.read = read.later
+      read.resolve = read.later = undefined
+    }
     this.answering = false
   }
 
-  private answer({ take, handle, resolve, reject }: Read): boolean {
+  private answerTo(read: Read): Answer | undefined {
+    const handle = read.takes
     try {
-      while (handle && this.refill()) {
+      while (this.refill()) {
+        if (typeof handle !== 'function') return this.resultFor(read)
         handle(this.takeOne() as never)
         this.returned()
       }
-      if (take && this.refill()) resolve({ done: false, value: take() })
-      else if (this.ended) resolve(this.finish())
-      else return false
+      return this.ended ? this.finish() : undefined
     } catch (error) {
       void this.close()
-      reject(error)
+      return Promise.reject(error)
     }
-    return true
   }
 }

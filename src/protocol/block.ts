@@ -5,6 +5,8 @@ import type { Gleaned } from './quick-json/gleaning.js'
 import { type Attributes, FENCE, parseAttributes } from './record.js'
 
 const EVENTS_LIMIT = 2_000_000
+/** Fewer than one event in this many are decoded each by itself, and not with all of the payload. */
+const FEW_PICKS = 16
 const FENCE_BYTE = FENCE.charCodeAt(0)
 
 /**
@@ -72,7 +74,7 @@ export class Block {
   select(picks: readonly number[]): Block {
     if (picks.length === this.count) return this
     const block = new Block(this.payload)
-    block.decoded = this.decoded
+    block.decoded = this.decoded ?? (picks.length * FEW_PICKS < this.count ? false : undefined)
     block.isExact = this.isExact
     for (const at of picks)
       block.push(this.types[at]!, this.positions[at]!, this.stamps[at]!, this.starts[at]!, this.ends[at]!)
@@ -87,7 +89,7 @@ export class Block {
     return total
   }
 
-  /** The whole payload as text whose offsets are the byte offsets, or false if it is not all ASCII. */
+  /** The whole payload as text whose offsets are the byte offsets, or false if it is not known to be all ASCII. */
   get ascii(): string | false {
     this.decoded ??= isAscii(this.payload) && this.payload.toString('latin1')
     return this.decoded
