@@ -74,8 +74,8 @@ describe('reading only some fields', () => {
 
   test('a shape accepts only JSON, and reads it as parseJson does', () => {
     let accepted = 0
-    const agrees = (sample, wanted, edits) => {
-      const shape = JsonShape.of(parseJson(sample), new Set(wanted))
+    const agrees = (sample, wanted, edits, pad) => {
+      const shape = JsonShape.of({ ...parseJson(sample), pad }, new Set(wanted))
       const edited = edits.map(([at, cut, put]) => {
         const place = at % (sample.length + 1)
         return sample.slice(0, place) + put + sample.slice(place + cut)
@@ -87,8 +87,16 @@ describe('reading only some fields', () => {
       }
     }
     const edits = fc.array(edit, { minLength: 60, maxLength: 60 })
-    fc.assert(fc.property(event, fc.subarray(names, { maxLength: 6 }), edits, agrees), { seed: 1, numRuns: 300 })
+    const pad = fc.constantFrom('', 'x'.repeat(1000))
+    fc.assert(fc.property(event, fc.subarray(names, { maxLength: 6 }), edits, pad, agrees), { seed: 1, numRuns: 300 })
     expect(accepted).toBeGreaterThan(1000)
+  })
+
+  test('the shape of a long event takes its wanted fields in any order, and the last of a repeated one', () => {
+    const shape = JsonShape.of({ a: 1, é: [2], pad: 'x'.repeat(1000) }, new Set(['a', 'é']))
+    expect(shape.read('{"é":3,"x":0,"a":[4]}')).toEqual({ a: [4], é: 3 })
+    expect(shape.read('{"a":1,"a":2}')).toEqual({ a: 2 })
+    expect(shape.read('{"a":1,"é":2,"a":3}')).toBeUndefined()
   })
 
   test('a reader agrees with parseJson on a stream of mixed shapes', () => {

@@ -15,6 +15,9 @@ const MAX_SCALAR_COPIES = 160
 /** With more fields to build, parsing it all is as quick. */
 const MAX_TAKEN = 6
 
+/** From this length on, to find late that the fields are in another order costs more than to read their names. */
+const LONG_CHARACTERS = 500
+
 const MAX_SHARED = 8192
 /**
  * By the value's spelling. Where one field is wanted and has few values, as a symbol has, events share what is read:
@@ -44,9 +47,11 @@ function valuePattern(depth: number): string {
   return `(?:${SCALAR}|${object}|${array})`
 }
 
-function keyPattern(name: string): string {
-  return `"${name.replace(/\W/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)}"`
+function namePattern(name: string): string {
+  return name.replace(/\W/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
 }
+
+const keyPattern = (name: string): string => `"${namePattern(name)}"`
 
 /** Stops counting just past MAX_DEPTH. */
 function depthOf(value: Json, above = 0): number {
@@ -57,7 +62,7 @@ function depthOf(value: Json, above = 0): number {
 
 /**
  * Objects that are like a sample in two ways: their wanted fields come in its order, though any may be missing, and
- * they nest no deeper. The other fields may be any, anywhere.
+ * they nest no deeper. The other fields may be any, anywhere. If the sample is long, the wanted ones may be in any order.
  */
 export class JsonShape {
   private isSharing: boolean
@@ -65,6 +70,7 @@ export class JsonShape {
   private constructor(
     private readonly pattern: RegExp,
     private readonly names: readonly string[],
+    private readonly isOrdered: boolean,
   ) {
     this.isSharing = names.length === 1
   }
@@ -76,24 +82,26 @@ export class JsonShape {
     const taken = fields.filter(([name]) => wanted.has(name) && PLAIN_NAME.test(name))
     if (taken.length > MAX_TAKEN) return undefined
     const depth = fields.reduce((most, [name, value]) => (wanted.has(name) ? most : Math.max(most, depthOf(value))), 0)
+    const { length } = stringifyJson(sample)
+    const isOrdered = taken.length < 2 || length < LONG_CHARACTERS
     const depths = taken.map(([, value]) => depthOf(value))
+    const nested = taken.filter((_, at) => depths[at]! > 0)
+    if (!isOrdered) depths.fill(Math.max(...depths))
     const copies = depths.reduce((sum, own) => sum + 2 ** own + 2 ** depth, 2 ** depth)
     if (Math.max(depth, ...depths) > MAX_DEPTH || copies > MAX_SCALAR_COPIES) return undefined
     // A wanted object or array is scanned and then parsed, which is a loss if it is most of the event.
-    if (stringifyJson(taken.filter((_, at) => depths[at]! > 0)).length * 2 > stringifyJson(sample).length)
-      return undefined
+    if (stringifyJson(nested).length * 2 > length) return undefined
 
     // Only keys with no escape in them pass, so no other spelling of a wanted name can slip by as unwanted.
     const notWanted = wanted.size === 0 ? '' : `(?!${[...wanted].map(keyPattern).join('|')})`
     const others = `(?:${notWanted}"${PLAIN}": ?${valuePattern(depth)}${AFTER_MEMBER})*`
-    const members = taken.map(
-      ([name], at) => `(?:${keyPattern(name)}: ?(${valuePattern(depths[at]!)})${AFTER_MEMBER}${others})?`,
-    )
-    const pattern = compiled(String.raw`^\{${others}${members.join('')}\}[\t\n\r ]*$`)
-    return new JsonShape(
-      pattern,
-      taken.map(([name]) => name),
-    )
+    const names = taken.map(([name]) => name)
+    const rest = (at: number) => `: ?(${valuePattern(depths[at]!)})${AFTER_MEMBER}${others}`
+    // Each place for any name is within the one before, so that there is only one way to match.
+    const members = isOrdered
+      ? names.map((name, at) => `(?:${keyPattern(name)}${rest(at)})?`).join('')
+      : names.reduce((inner, _, at) => `(?:"(${names.map(namePattern).join('|')})"${rest(at)}${inner})?`, '')
+    return new JsonShape(compiled(String.raw`^\{${others}${members}\}[\t\n\r ]*$`), names, isOrdered)
   }
 
   /**
@@ -108,6 +116,7 @@ export class JsonShape {
     for (let at = 1; isBytes && at < match.length; at++) {
       if (match[at] !== undefined && !isAsciiText(match[at]!)) match[at] = Buffer.from(match[at]!, 'latin1').toString()
     }
+    if (!this.isOrdered) return namedFieldsOf(match)
     const spelling = match[1]
     if (!this.isSharing || spelling === undefined || spelling.length > LONGEST_COPIED) return this.fieldsOf(match)
     const known = shared.get(spelling)
@@ -131,6 +140,13 @@ export class JsonShape {
     }
     return found
   }
+}
+
+/** The groups are names and values in turn. */
+function namedFieldsOf(match: RegExpExecArray): Json {
+  const found: Record<string, Json> = {}
+  for (let at = 1; match[at] !== undefined; at += 2) found[match[at]!] = readValue(match[at + 1]!)
+  return found
 }
 
 const QUOTE = 0x22
