@@ -144,7 +144,7 @@ export class Block {
    */
   write(writer: Writer): void {
     const { count, starts, ends } = this
-    const spelt = new Map<string, number>()
+    const spelt = count > 1 ? new Map<string, number>() : undefined
     let position = 0
     let stamp = 0
     writer.number(count)
@@ -154,9 +154,10 @@ export class Block {
       position = this.positions[at]!
       if (changes) {
         const type = this.types[at]!
-        writer.number(spelt.get(type) ?? spelt.size)
-        if (!spelt.has(type)) {
-          spelt.set(type, spelt.size)
+        const number = spelt?.get(type)
+        writer.number(number ?? spelt?.size ?? 0)
+        if (number === undefined) {
+          spelt?.set(type, spelt.size)
           writer.text(type)
         }
         writer.number(this.stamps[at]! - stamp)
@@ -181,6 +182,7 @@ export class Block {
   /** Reads a block that runs to the end of the reader's bytes, and shares them. */
   static read(reader: Reader): Block {
     const count = reader.count()
+    if (count === 0 && reader.remaining === 0) return Block.empty
     if (count > EVENTS_LIMIT) throw new MalformedFrameError(`it has more than ${EVENTS_LIMIT} events`)
     const block: Block = new Block(reader.bytes, count)
     const spelt: string[] = []

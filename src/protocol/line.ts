@@ -96,6 +96,10 @@ export class Line<Holder = unknown> {
     return this.connection.queuedBytes
   }
 
+  get remoteId(): string {
+    return this.connection.remoteId
+  }
+
   greet(hello: Hello): void {
     this.send(encodeFrame({ wire: WIRE_VERSION, ...hello }), true)
   }

@@ -37,6 +37,7 @@ export class Introductions {
   /** What to wait for before these types are appended, which is usually nothing. */
   before(types: readonly string[]): Promise<unknown> | undefined {
     const { name, clock, directory } = this.context
+    if (this.underway.size === 0 && types.length === 1 && directory.own.offers(types[0]!)) return undefined
     const fresh = new Set<string>()
     const waits = new Set<Promise<unknown>>()
     for (let at = 0; at < types.length; at++) {

@@ -14,6 +14,23 @@ test('forEach gets each event in order, and resolves when the subscription is cl
   expect(seen).toEqual([1, 2, 3])
 })
 
+test('calls of next that wait together are answered in order, and a failure reaches only one', async () => {
+  const net = await simulate('a')
+  const { client } = await net.a.application()
+  const subscription = await net.run(client.subscribe('t'))
+  const events = subscription[Symbol.asyncIterator]()
+  const reads = Promise.allSettled([events.next(), events.next(), events.next(), events.next()])
+  await net.a.publishAll('t', [1, 2])
+  await net.settle()
+  subscription.fail('broken')
+  expect(await net.run(reads)).toMatchObject([
+    { value: { value: { data: 1 } } },
+    { value: { value: { data: 2 } } },
+    { reason: 'broken' },
+    { value: { done: true } },
+  ])
+})
+
 test('a throw ends forEach, and leaves that event of a durable subscription unacknowledged', async () => {
   const net = await simulate('a')
   const { client } = await net.a.application()

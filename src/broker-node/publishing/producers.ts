@@ -15,6 +15,8 @@ export interface Producer {
   batch: number
   /** Whom it publishes as. Event ids are repeats only within one grant. */
   holder?: Principal
+  /** It is in this process and ends with it, so nothing of it need be stored. */
+  isLocal?: boolean
 }
 
 /** Every batch up to `last` has been taken, except those in `holes`. Never changed, so it can be put back. */
@@ -54,7 +56,7 @@ export class Producers {
    * Takes a new batch, and returns a function to call once `changes` are stored. If it `metLimit`, a repeat could not
    * tell which of its events were refused, since there may be room by then.
    */
-  take({ id, batch, holder }: Producer, metLimit: boolean, now: number, changes: Change[]): () => void {
+  take({ id, batch, holder, isLocal }: Producer, metLimit: boolean, now: number, changes: Change[]): () => void {
     const before = this.taken.get(id)
     const from = (before?.last ?? -1) + 1
     let holes = before?.holes ?? []
@@ -64,7 +66,7 @@ export class Producers {
     const progress = { last: batch, holes, stamp: now, grant: holder?.id }
     if (!this.stored.has(id)) this.stored.set(id, before)
     this.put(id, progress)
-    changes.push(jsonChange(PREFIX + id, progress))
+    if (!isLocal) changes.push(jsonChange(PREFIX + id, progress))
     return () => {
       if (this.taken.get(id) === progress) this.stored.delete(id)
       else this.stored.set(id, progress)

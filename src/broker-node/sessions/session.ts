@@ -7,6 +7,7 @@ import type { Line } from '../../protocol/line.js'
 import { type BrokerMessage, clientMessageSchema } from '../../protocol/session-messages.js'
 import type { Router } from '../../routing/router.js'
 import type { Log } from '../../storage/log.js'
+import { LOCAL_ID } from '../../transport/local.js'
 import type { Publishing } from '../publishing/publishing.js'
 import type { ClientRights } from '../rights/client-rights.js'
 import type { SystemEvents } from '../system-events.js'
@@ -103,7 +104,9 @@ export class Session implements ConnectionHandlers {
       if (this.lastTurn === turn) this.lastTurn = undefined
       // One grant's holder cannot make another's batches or events look like repeats.
       const holder = this.rights?.principal
-      const refused = await publishing.publish(block, { id: holder ? `${holder.id}/${id}` : id, batch, holder }, veto)
+      const isLocal = this.line.remoteId === LOCAL_ID
+      const producer = { id: holder ? `${holder.id}/${id}` : id, batch, holder, isLocal }
+      const refused = await publishing.publish(block, producer, veto)
       this.send({ kind: 'published', batch, refused: refused.length > 0 ? refused : undefined })
       system.meters.publishLatencies.add(router.clock.monotonic() - receivedAtMs, block.count - refused.length)
     } catch (error) {
