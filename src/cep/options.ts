@@ -106,5 +106,6 @@ export function readOptions(settings: readonly OptionSetting[], source: Source):
     if (setting === null) throw refuse(`${name.text} must be ${option.expected}, not '${value}'`)
     set.set(option.field, setting)
   }
-  return { ...DEFAULTS, ...Object.fromEntries(set) }
+  // A spread would give each query's options a hidden class of their own, which a crowd of queries is slow to read.
+  return Object.assign({}, DEFAULTS, Object.fromEntries(set))
 }

@@ -131,7 +131,7 @@ export class HostedQuery implements Task {
       if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
       const wake = () => context.scheduler.wake(this)
       const { fed } = context.scheduler
-      const running = new RunningQuery(compiled, definition, this.standing, { ...context, wake, fed })
+      const running = new RunningQuery(compiled, definition, this.standing, { wake, fed, ...context })
       if (!isNew) await this.load(running)
       this.running = running
       running.open(isNew ? undefined : Math.max(0, context.log.now() - definition.startedAt))

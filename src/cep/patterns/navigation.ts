@@ -188,7 +188,7 @@ export class Navigation {
 
   private register({ name, members }: VariableSet, identity: string, wanted: Omit<Register, 'members'>) {
     const clause = this.defining === undefined ? 'MEASURES' : 'DEFINE'
-    const place = this.bank.placeOf(JSON.stringify([clause, name, identity]), { ...wanted, members })
+    const place = this.bank.placeOf(JSON.stringify([clause, name, identity]), { members, ...wanted })
     this.reads.add(place)
     return { ...this.bank.registers[place]!, place }
   }

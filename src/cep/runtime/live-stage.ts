@@ -1,5 +1,5 @@
 import { formatTime } from '../../protocol/time.js'
-import type { AlertStanding, Emit } from '../operator.js'
+import type { AlertStanding, Emit, KeyedOperator } from '../operator.js'
 import { DEFAULT_LATENESS_MS, type QueryOptions } from '../options.js'
 import { awaitedFeeders, upstreamDelayMs } from '../plan/delay.js'
 import { isTimed, type KeyedInput, type KeyedNode } from '../plan/node.js'
@@ -51,6 +51,9 @@ export class LiveStage implements Stage {
   heldDue = Infinity
   private readonly timekeeper: Timekeeper
   readonly saved: SavedKeys
+  // Each query's node has a hidden class of its own, so a crowd of queries is slow to read these from there.
+  private readonly operator: KeyedOperator
+  private readonly trailsBroker: boolean
   private readonly isTimed: boolean
   private readonly followsData: boolean
   private readonly hasSeveralTypes: boolean
@@ -74,6 +77,8 @@ export class LiveStage implements Stage {
   ) {
     this.timekeeper = new Timekeeper(node, (row) => this.handOn(row), reject)
     this.saved = new SavedKeys(node, `${name}/`)
+    this.operator = node.operator
+    this.trailsBroker = node.sharesClock === true && options.clock !== 'data'
     this.isTimed = isTimed(node)
     this.followsData = this.isTimed && (options.clock === 'data' || node.sharesClock === true)
     this.upstreamDelayMs = upstreamDelayMs(node, options.latenessMs ?? DEFAULT_LATENESS_MS)
@@ -96,7 +101,7 @@ export class LiveStage implements Stage {
   }
 
   *alerts(): Generator<AlertStanding> {
-    const { operator } = this.node
+    const { operator } = this
     if (operator.alertOf) for (const { timeline } of this.keys.values()) yield operator.alertOf(timeline.state)
   }
 
@@ -118,12 +123,13 @@ export class LiveStage implements Stage {
 
   lane(input: number): Emit {
     const keyed = this.node.inputs[input]!
+    const { time, key } = keyed
     const keyOf = keyReader(keyed)
     return (row) => {
-      const arrival = this.arrivalOf(row, input, keyed)
+      const arrival = this.arrivalOf(row, input, time)
       if (!arrival) return
       const text = keyOf(row)
-      this.arrive(this.keys.get(text) ?? this.open(text, row, keyed), arrival)
+      this.arrive(this.keys.get(text) ?? this.open(text, row, key), arrival)
     }
   }
 
@@ -210,11 +216,11 @@ export class LiveStage implements Stage {
     for (const key of resting.sort((a, b) => a.restingSince! - b.restingSince!)) this.resting.add(key)
   }
 
-  private arrivalOf(row: Row, input: number, { time }: KeyedInput): Arrival | undefined {
+  private arrivalOf(row: Row, input: number, time: KeyedInput['time']): Arrival | undefined {
     const { stamp, isEnding } = this.moment
     if (row.marks & EARLY) return undefined
     if (typeof time === 'string') {
-      if (row.marks & REVISION && !this.node.operator.takesRevisions) return this.refuse(row, REVISION_IS_LATE)
+      if (row.marks & REVISION && !this.operator.takesRevisions) return this.refuse(row, REVISION_IS_LATE)
       return { row, input, timeMs: stamp, stamp, latenessMs: 0 }
     }
     if (row.marks & DELETED) return undefined
@@ -226,7 +232,7 @@ export class LiveStage implements Stage {
     }
     const usualMs = time.isEnvelope && timeMs === stamp ? 0 : DEFAULT_LATENESS_MS
     // A clock that keys share never passes the broker's, so a device that is ahead closes no window of the others.
-    const aheadMs = this.node.sharesClock && this.options.clock !== 'data' ? Math.max(0, timeMs - stamp) : 0
+    const aheadMs = this.trailsBroker ? Math.max(0, timeMs - stamp) : 0
     const latenessMs = (this.options.latenessMs ?? usualMs) + this.upstreamDelayMs + aheadMs
     return { row, input, timeMs, stamp, latenessMs: isEnding ? Infinity : latenessMs }
   }
@@ -235,8 +241,8 @@ export class LiveStage implements Stage {
     this.reject(row, reason)
   }
 
-  private open(text: string, row: Row, keyed: KeyedInput): LiveKey {
-    const state = this.node.operator.create(keyed.key.map((part) => part(row)))
+  private open(text: string, row: Row, parts: KeyedInput['key']): LiveKey {
+    const state = this.operator.create(parts.map((part) => part(row)))
     const key = newKey(text, this.serial++, newTimeline(state))
     this.keys.set(text, key)
     return key
@@ -300,7 +306,7 @@ export class LiveStage implements Stage {
   }
 
   private mayGoBack(key: LiveKey, stamp: number): boolean {
-    const isWorthIt = this.node.operator.revisable || stamp - key.timeline.lastStamp >= STALL_MS
+    const isWorthIt = this.operator.revisable || stamp - key.timeline.lastStamp >= STALL_MS
     return isWorthIt && this.mayGetOlderRows(key)
   }
 
@@ -321,7 +327,7 @@ export class LiveStage implements Stage {
       due += this.hasSeveralTypes || isShared(key.feeders) ? this.options.maxWaitMs : Infinity
     }
     if (exactly || due < key.due) this.timersOf(key).set(key, due)
-    if (clockMs === Infinity && !timeline.held && this.node.operator.isIdle(timeline.state)) this.rest(key)
+    if (clockMs === Infinity && !timeline.held && this.operator.isIdle(timeline.state)) this.rest(key)
   }
 
   private timersOf(key: LiveKey): Timers<LiveKey> {
@@ -332,7 +338,7 @@ export class LiveStage implements Stage {
     this.timersOf(key).set(key, Infinity)
     this.held.delete(key)
     // A log that is found late, or whose clock went back as it was replaced, would bring out a forgotten window again.
-    if (!this.mayGetOlderRows(key) && !this.node.operator.revisable) this.drop(key)
+    if (!this.mayGetOlderRows(key) && !this.operator.revisable) this.drop(key)
     else {
       this.saved.setResting(key, this.moment.stamp)
       this.resting.add(key)

@@ -1,3 +1,4 @@
+import type { KeyedOperator } from '../operator.js'
 import type { KeyedNode } from '../plan/node.js'
 import { decode, encode } from './encoding.js'
 import { type Feeders, NO_FEEDERS } from './feeders.js'
@@ -60,11 +61,14 @@ export class SavedKeys {
   restingBytes = 0
   private dirty: LiveKey[] = []
   private changes: StateChange[] = []
+  private readonly operator: KeyedOperator
 
   constructor(
     private readonly node: KeyedNode,
     private readonly prefix: string,
-  ) {}
+  ) {
+    this.operator = node.operator
+  }
 
   /** With no `happening`, the change is one that only a snapshot can record. */
   changed(key: LiveKey, happening?: Happening): void {
@@ -132,7 +136,7 @@ export class SavedKeys {
 
   private loadSnapshot(serial: number, bytes: Uint8Array, feederSets: Map<string, Feeders>): LiveKey {
     const [text, saved, feeders, restingSince] = decode<Snapshot>(bytes)
-    const timeline = unpackTimeline(saved, this.node.operator)
+    const timeline = unpackTimeline(saved, this.operator)
     const listed = JSON.stringify(feeders)
     if (!feederSets.has(listed)) feederSets.set(listed, new Set(feeders))
     const key = newKey(text, serial, timeline, feederSets.get(listed))
@@ -144,7 +148,7 @@ export class SavedKeys {
   }
 
   private saveSnapshot(key: LiveKey): void {
-    const timeline = packTimeline(key.timeline, this.node.operator)
+    const timeline = packTimeline(key.timeline, this.operator)
     const bytes = encode([key.text, timeline, [...key.feeders], key.restingSince] satisfies Snapshot)
     this.count(key, -1)
     key.snapshotBytes = bytes.length
