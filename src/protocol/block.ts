@@ -95,6 +95,12 @@ export class Block {
     return this.decoded
   }
 
+  /** Lets go of the text, which is made again if it is wanted. The collector would copy it while the block waits. */
+  dropText(): void {
+    if (this.decoded) this.decoded = undefined
+    if (this.gleaned) this.gleaned.bytes = undefined
+  }
+
   /** Where the event's data begins, past any attributes. */
   dataStart(at: number): number {
     const start = this.starts[at]!

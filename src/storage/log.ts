@@ -191,7 +191,8 @@ export class Log implements OriginLog {
       this.pendingBytes -= sizeBytes
       resolve()
     }
-    for (const block of blocks) {
+    const crowd = this.listeners.some((listener) => listener.servesCrowd?.())
+    for (const block of crowd ? joinSmall(blocks, true) : blocks) {
       this.head += block.count
       for (const listener of this.listeners) listener.committed(block)
     }
@@ -212,10 +213,8 @@ export class Log implements OriginLog {
         stamps[at] = stamp
       }
     }
-    const crowd = this.listeners.some((listener) => listener.servesCrowd?.())
-    const stored = joinSmall(group.map(({ block }) => block))
-    const blocks = crowd ? joinSmall(stored, true) : stored
-    for (const batch of batchesOf(stored, (type) => this.catalog.named(type)!.number)) draft.add(batch)
+    const blocks = joinSmall(group.map(({ block }) => block))
+    for (const batch of batchesOf(blocks, (type) => this.catalog.named(type)!.number)) draft.add(batch)
     for (const { changes } of group) for (const change of changes) draft.changes.push(change)
     const leasing = this.wantedFloor > this.storedFloor
     if (head === this.head && draft.changes.length === 0 && !leasing && !this.closing) return blocks

@@ -104,6 +104,7 @@ export class Publishing {
       const id = typeof attributes === 'object' ? scopedId(attributes) : undefined
       if (storing && (id === undefined || this.ids.admit(type, scope + id))) picks.push(at)
     }
+    block.dropText()
     return { picks, refusals, metLimit }
   }
 

@@ -82,14 +82,18 @@ export class CopiedEvents implements Delivery {
   add(span: Span, block: Block, picks: readonly number[]): void {
     const { view } = this
     const source = viewOf(block.payload)
+    const { positions, stamps, count } = block
+    // Picks lie far apart, so each look at a column is a wait for memory. These two can mostly be told from their ends.
+    const isUnbroken = positions[count - 1]! - positions[0]! === count - 1
+    const hasOneStamp = stamps[count - 1] === stamps[0]
     let { end } = this
     for (const at of picks) {
       let from = block.starts[at]!
       const to = block.ends[at]!
       if (block.types[at] !== this.lastType) this.types.push(block.types[at]!)
       this.lastType = block.types[at]
-      view.setFloat64(end + POSITION, block.positions[at]!, true)
-      view.setFloat64(end + STAMP, block.stamps[at]!, true)
+      view.setFloat64(end + POSITION, isUnbroken ? positions[0]! + at : positions[at]!, true)
+      view.setFloat64(end + STAMP, stamps[hasOneStamp ? 0 : at]!, true)
       view.setUint16(end + RECORD_BYTES, to - from, true)
       view.setUint16(end + ATTRIBUTE_BYTES, block.dataStart(at) - from, true)
       view.setUint16(end + TYPE, this.types.length - 1, true)
