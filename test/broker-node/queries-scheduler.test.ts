@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest'
 import { Scheduler } from '../../src/broker-node/queries/scheduler.js'
 
 /** A scheduler whose time passes only as its tasks spend it, or as the test waits. */
-function scheduled(isLogWriting = () => false) {
+function scheduled(isLogWriting = () => false, routingMs = 0) {
   let nowMs = 0
   const timers = new Set()
   const after = (delayMs, ring) => {
@@ -28,6 +28,7 @@ function scheduled(isLogWriting = () => false) {
       await new Promise(setImmediate)
       const due = [...timers].find(({ atMs }) => atMs <= nowMs)
       if (!timers.delete(due)) return
+      nowMs += routingMs
       due.ring()
     }
   }
@@ -65,17 +66,32 @@ async function afterRound(isLogWriting?) {
   return { scheduler, query, feed, wait }
 }
 
-test('while events keep coming, a crowd gathers them for four times as long as its turns took', async () => {
+test("while events keep coming, a crowd's rounds start four times as far apart as its turns take", async () => {
   const { query, feed } = await afterRound()
-  for (let step = 0; step < 19; step++) await feed(10)
+  for (let step = 0; step < 14; step++) await feed(10)
   expect(query.work).toHaveBeenCalledTimes(1)
   await feed(10)
   expect(query.work).toHaveBeenCalledTimes(2)
 })
 
+test.each([
+  { when: 'stay short while its round is on time', routingMs: 10, isPilingUp: false, mostTurns: 40 },
+  { when: 'grow if routing would make its round late', routingMs: 200, isPilingUp: false, mostTurns: 400 },
+  { when: 'grow if its input piles up', routingMs: 10, isPilingUp: true, mostTurns: 400 },
+])("a crowd's slices $when", async ({ routingMs, isPilingUp, mostTurns }) => {
+  const { scheduler, task, wait } = scheduled(undefined, routingMs)
+  const crowd = Array.from({ length: 1200 }, () => task({ workMs: 0.25 }))
+  for (const query of crowd) scheduler.wake(query)
+  scheduler.fed(isPilingUp)
+  await wait(0)
+  const sliceEnds = crowd.map(({ work }) => work.mock.calls[0][0])
+  const turns = [...new Set(sliceEnds)].map((end) => sliceEnds.filter((each) => each === end).length)
+  expect(Math.max(...turns)).toBe(mostTurns)
+})
+
 test('a crowd stops gathering at a lull', async () => {
   const { query, wait } = await afterRound()
-  await wait(49)
+  await wait(19)
   expect(query.work).toHaveBeenCalledTimes(1)
   await wait(1)
   expect(query.work).toHaveBeenCalledTimes(2)

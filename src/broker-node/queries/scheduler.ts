@@ -3,22 +3,28 @@ import { Alarm } from './alarm.js'
 import { type Committable, Committer, SLICE_MS } from './committer.js'
 
 /**
- * While this many queries are left without a turn, slices grow up to a limit. A crowd that fell behind would be served
- * from the log in many passes, and take more of the thread than it does by keeping up.
+ * While this many queries are left without a turn, slices grow, up to a limit, if the round would otherwise end late. A
+ * crowd that fell behind would be served from the log in many passes, and take more of the thread than by keeping up.
  */
 const CROWD = 64
 const LONGEST_SLICE_MS = 100
 /**
- * A turn and its commit cost as much as dozens of events. So after a crowd's round of turns, the next waits some times as
- * long as that took, up to a limit, and each finds more to do. It starts sooner if there is a lull in the input.
+ * A turn and its commit cost as much as dozens of events. So a crowd's rounds start some times as far apart as its turns
+ * take, up to a limit, and each turn finds more to do. A round starts sooner if there is a lull in the input.
  */
-const LONGEST_GATHERING_MS = 400
+const LONGEST_ROUND_MS = 1000
 const GATHERING_FACTOR = 4
-const LULL_MS = 50
+const LULL_MS = 20
 /** There is no lull while the log is being written, as publishers may be waiting for that. It looks again this soon. */
 const WRITING_MS = 5
 
-const newRound = (size: number) => ({ isCrowd: size >= CROWD, spentMs: 0, hasHeavy: false })
+const newRound = (size: number, startMs: number) => ({
+  size,
+  startMs,
+  isCrowd: size >= CROWD,
+  spentMs: 0,
+  hasHeavy: false,
+})
 
 /** A query, as the scheduler sees it. */
 export interface Task extends Committable {
@@ -37,7 +43,7 @@ export class Scheduler {
   private readonly committer: Committer<Task>
   private readonly schedule: () => void
   private sliceMs = SLICE_MS
-  private round = newRound(0)
+  private round = newRound(0, 0)
   private gatherUntilMs = 0
   private lullAtMs = 0
   private wasFed = false
@@ -112,7 +118,7 @@ export class Scheduler {
   private giveTurns(startMs: number): void {
     if (this.inRound.size === 0) {
       ;[this.inRound, this.ready] = [this.ready, this.inRound]
-      this.round = newRound(this.inRound.size)
+      this.round = newRound(this.inRound.size, startMs)
     }
     const { inRound, round } = this
     const untilMs = startMs + this.sliceMs
@@ -124,14 +130,23 @@ export class Scheduler {
       else this.giveTurn(task, nowMs, untilMs)
       nowMs = this.clock.monotonic()
     }
-    this.sliceMs = inRound.size >= CROWD ? Math.min(this.sliceMs * 2, LONGEST_SLICE_MS) : SLICE_MS
+    this.sliceMs = this.nextSliceMs(nowMs)
     round.spentMs += nowMs - startMs
     this.committer.workMs += nowMs - startMs
     if (inRound.size > 0) return
     const gatheringMs = round.isCrowd && !round.hasHeavy ? round.spentMs * GATHERING_FACTOR : 0
-    this.gatherUntilMs = nowMs + Math.min(gatheringMs, LONGEST_GATHERING_MS)
+    this.gatherUntilMs = round.startMs + Math.min(gatheringMs, LONGEST_ROUND_MS)
     this.lullAtMs = nowMs + LULL_MS
     this.isPressed = false
+  }
+
+  /** Slices are no longer than they must be: events that wait through one are moved to the old heap, at a price. */
+  private nextSliceMs(nowMs: number): number {
+    const { inRound, round, sliceMs } = this
+    if (inRound.size < CROWD) return SLICE_MS
+    if (this.isPressed) return LONGEST_SLICE_MS
+    const isLate = 1 - inRound.size / round.size < (nowMs - round.startMs) / LONGEST_ROUND_MS
+    return isLate ? Math.min(sliceMs * 2, LONGEST_SLICE_MS) : Math.max(sliceMs / 2, SLICE_MS)
   }
 
   private giveTurn(task: Task, startMs: number, untilMs: number): void {
