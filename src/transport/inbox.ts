@@ -6,7 +6,8 @@ export type Chunk = StreamMessageEvent['data']
 /** The most that a sender may have in flight. A connection that is not being read holds at most twice this. */
 export const WINDOW_LIMIT_BYTES = 4 * 1024 * 1024
 /** Must stay below yamux's first window of 256 KB, or both ends would wait. */
-const GRANT_BYTES = 128 * 1024
+const LEAST_GRANT_BYTES = 128 * 1024
+const GRANTS_PER_WINDOW = 4
 
 /**
  * A yamux stream's bytes, with backpressure. Yamux by itself renews the sender's window whenever anything arrives, read
@@ -17,7 +18,7 @@ export class Inbox implements AsyncIterable<Chunk[]> {
   private chunks: Chunk[] = []
   private ended = false
   private wake: (() => void) | undefined
-  private readonly renewWindow: () => void
+  private readonly renewWindow: () => number
 
   constructor(stream: Stream) {
     this.renewWindow = takeOverWindow(stream)
@@ -38,15 +39,16 @@ export class Inbox implements AsyncIterable<Chunk[]> {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Chunk[]> {
     let takenBytes = 0
+    let grantBytes = LEAST_GRANT_BYTES
     while (this.chunks.length > 0 || !this.ended) {
       if (this.chunks.length === 0) await new Promise<void>((resolve) => (this.wake = resolve))
       this.wake = undefined
       const taken = this.chunks
       this.chunks = []
       for (const chunk of taken) takenBytes += chunk.byteLength
-      if (takenBytes >= GRANT_BYTES && !this.ended) {
+      if (takenBytes >= grantBytes && !this.ended) {
         takenBytes = 0
-        this.renewWindow()
+        grantBytes = Math.max(LEAST_GRANT_BYTES, this.renewWindow() / GRANTS_PER_WINDOW)
       }
       yield taken
     }

@@ -86,12 +86,22 @@ export function limitBuffers(peer: PeerConnection, limitBytes: number): void {
   })
 }
 
-/** Stops yamux from renewing the sender's window by itself, and returns the function that does so. */
-export function takeOverWindow(stream: Stream): () => void {
-  const yamux = stream as Stream & { sendWindowUpdate(): void }
-  const renew = yamux.sendWindowUpdate.bind(yamux)
+/**
+ * Yamux doubles a window that is renewed within four round trips. Nearby, those are over before either end has had its
+ * turn on a processor, and the window would stay at 256 KB.
+ */
+const LEAST_ROUND_TRIP_MS = 10
+
+/** Stops yamux from renewing the sender's window by itself. What is returned does so, and gives the window's size. */
+export function takeOverWindow(stream: Stream): () => number {
+  const yamux = stream as Stream & { recvWindow: number; getRTT(): number; sendWindowUpdate(): void }
+  const { sendWindowUpdate, getRTT } = yamux
   yamux.sendWindowUpdate = () => {}
-  return renew
+  yamux.getRTT = () => Math.max(getRTT(), LEAST_ROUND_TRIP_MS)
+  return () => {
+    sendWindowUpdate.call(yamux)
+    return yamux.recvWindow
+  }
 }
 
 /** A libp2p service that ends two kinds of background work. */
