@@ -46,19 +46,21 @@ export function exactNumber(spelling: string): number | bigint {
 
 /** `JSON.parse`, with big integers kept exact. Throws SyntaxError on anything that is not JSON. */
 export function parseJson(text: string): Json {
-  if (!mayHoldBigInteger(text)) return JSON.parse(text)
-  return (text.includes(STAND_IN) ? undefined : parseWithStandIns(text)) ?? parseExactly(text)
+  const first = nextLongDigits(text, 0)
+  if (first < 0) return JSON.parse(text)
+  return (text.includes(STAND_IN) ? undefined : parseWithStandIns(text, first)) ?? parseExactly(text)
 }
 
 /**
  * Quotes the big integers for `JSON.parse`, which is five times as quick as any other parser. Undefined if the text is
  * not JSON, or if such digits were within a string: quoting those leaves a stray backslash, so it cannot go unnoticed.
+ * `first` is what `nextLongDigits` has just found.
  */
-function parseWithStandIns(text: string): Json | undefined {
+function parseWithStandIns(text: string, first: number): Json | undefined {
   let quoted = ''
   let copiedTo = 0
   let count = 0
-  for (let digits = nextLongDigits(text, 0); digits >= 0; digits = nextLongDigits(text, SIXTEEN_DIGITS.lastIndex)) {
+  for (let digits = first; digits >= 0; digits = nextLongDigits(text, SIXTEEN_DIGITS.lastIndex)) {
     const start = text[digits - 1] === '-' ? digits - 1 : digits
     const end = SIXTEEN_DIGITS.lastIndex
     AFTER_VALUE.lastIndex = end
