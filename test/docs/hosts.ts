@@ -3,12 +3,15 @@ import { once } from 'node:events'
 import { afterFile } from '../runner/cleanups.js'
 
 const UNSHARE = ['unshare', '--user', '--map-root-user', '--net']
-const trial = 'ip link add lan type bridge && ip link add one type veth peer name two && nsenter --version'
+const trial = 'ip link add lan type bridge && ip link add one type veth peer name two && nsenter --version && perl -e 1'
 export const hasNamespaces = spawnSync(UNSHARE[0], [...UNSHARE.slice(1), 'sh', '-c', trial]).status === 0
 
-/** Starts a process in a group of its own, so that a whole pipeline can be stopped. Its `output` grows as it writes. */
-function start([program, ...args], options = {}) {
-  const child = spawn(program, args, { ...options, detached: true })
+/**
+ * Starts a process in a group of its own, so that a whole pipeline can be stopped. Its `output` grows as it writes.
+ * `detached` would make a session too, and Linux gives each session as much CPU as all the other tests together.
+ */
+function start(words, options = {}) {
+  const child = spawn('perl', ['-e', 'setpgrp; exec @ARGV', ...words], options)
   const command = {
     pid: child.pid,
     stdout: '',

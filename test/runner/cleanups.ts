@@ -1,12 +1,14 @@
-/** Work that is put off, and then done last first. */
+/** Work that is put off, and then done last first. All of it is done, even if some fails. */
 function stack() {
   const cleanups = []
-  return {
-    add: (cleanup) => void cleanups.push(cleanup),
-    async run() {
-      while (cleanups.length > 0) await cleanups.pop()()
-    },
+  async function run() {
+    try {
+      await cleanups.pop()?.()
+    } finally {
+      if (cleanups.length > 0) await run()
+    }
   }
+  return { add: (cleanup) => void cleanups.push(cleanup), run }
 }
 
 export const ofTest = stack()

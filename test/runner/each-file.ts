@@ -2,10 +2,5 @@
 import { afterAll, afterEach, vi } from 'vitest'
 import { ofFile, ofTest } from './cleanups.js'
 
-afterEach(async () => {
-  await ofTest.run()
-  vi.restoreAllMocks()
-  vi.unstubAllEnvs()
-  vi.unstubAllGlobals()
-})
+afterEach(() => ofTest.run().finally(() => void vi.restoreAllMocks().unstubAllEnvs().unstubAllGlobals()))
 afterAll(() => ofFile.run())

@@ -11,7 +11,8 @@ export const common = {
   // Node loads the modules, once in each worker. Under Vite's runner each call between them goes through a getter.
   experimental: { viteModuleRunner: false, nodeLoader: false },
   isolate: false,
-  execArgv: [WITH_TYPESCRIPT, '--max-semi-space-size=64'],
+  // Tests make much garbage, and move on to other code before deep inlining has paid for its compiling.
+  execArgv: [WITH_TYPESCRIPT, '--max-semi-space-size=64', '--max-inlined-bytecode-size-cumulative=100'],
   setupFiles: ['test/runner/each-file.ts'],
   env: {
     // A developer's own contexts must not steer the tests' commands.
