@@ -113,8 +113,8 @@ test('recent ids: a flood pushes out its own grant’s, and nobody else’s', as
 test('publishers: a flood pushes out its own grant’s oldest, and nobody else’s', () => {
   const producers = new Producers()
   const producer = (holder, n) => ({ id: `${holder.id}/${n}`, batch: 0, holder })
-  producers.take(producer(modest, 0), 1, [])()
-  for (let n = 0; n < 100_000; n++) producers.take(producer(greedy, n), 1, [])()
+  producers.take(producer(modest, 0), false, 1, [])()
+  for (let n = 0; n < 100_000; n++) producers.take(producer(greedy, n), false, 1, [])()
   producers.expire(2, [])
   const known = [producer(modest, 0), producer(greedy, 0), producer(greedy, 2000)]
   expect(known.map((each) => producers.standing(each))).toEqual(['repeat', 'new', 'repeat'])
