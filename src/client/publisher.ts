@@ -10,6 +10,8 @@ import type { BrokerMessage } from '../protocol/session-messages.js'
 import type { BrokerConnection, ConnectionListener } from './broker-connection.js'
 
 const BATCH_BYTES = 120_000
+/** Large events fill a batch with too few of them to share its costs, so such a batch may grow to this. */
+const FEW_EVENTS = { count: 200, bytes: 500_000 }
 const IN_FLIGHT_BYTES = 4 * 1024 * 1024
 /** Just enough to keep the broker busy for a round trip. More only goes cold in the caches on the way. */
 const READY_BYTES = { least: 1024 * 1024, perMs: 256 * 1024, most: IN_FLIGHT_BYTES }
@@ -91,7 +93,7 @@ export class Publisher implements ConnectionListener {
     batch.records.push(record)
     batch.bytes += record.length + EVENT_OVERHEAD_BYTES
     this.bufferedBytes += record.length + EVENT_OVERHEAD_BYTES
-    if (batch.bytes >= BATCH_BYTES) {
+    if (batch.bytes >= (batch.types.length < FEW_EVENTS.count ? FEW_EVENTS.bytes : BATCH_BYTES)) {
       this.finishBatch()
       this.send()
     }
