@@ -50,7 +50,8 @@ export class Announcer {
   announce(changedTypes: ReadonlySet<string>): void {
     for (const type of changedTypes) this.review(type)
     for (const type of this.unreviewed) this.review(type)
-    this.unreviewed.clear()
+    // Clearing even an empty set makes a new table, and a hub does this for each leaf at every step.
+    if (this.unreviewed.size > 0) this.unreviewed.clear()
     const snapshot = this.needsSnapshot && this.neighbour.greeted
     if (this.changes.length === 0 && !snapshot) return
     const changes = snapshot ? [...this.asked].map(([type, cover]) => wholeOf(type, cover)) : this.changes

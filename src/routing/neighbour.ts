@@ -191,12 +191,13 @@ export class Neighbour extends Recipient {
     this.flush()
   }
 
-  /** Confirms what has become complete. `listed` gives the revision for which the logs beyond have been listed. */
-  confirm(listed: () => number): void {
+  /** Confirms what has become complete. `listed` is the revision for which the logs beyond have been listed. */
+  confirm(listed: number): void {
     if (this.unconfirmed.size === 0) return
-    const confirms = new Map<Ask, MessageOf<'confirm'>>()
-    for (const [key, ask] of [...this.unconfirmed]) {
-      if (key === 'directory' ? listed() < ask.revision : !secure(key, ask.revision)) continue
+    let confirms: Map<Ask, MessageOf<'confirm'>> | undefined
+    for (const [key, ask] of this.unconfirmed) {
+      if (key === 'directory' ? listed < ask.revision : !secure(key, ask.revision)) continue
+      confirms ??= new Map()
       const confirm = confirms.get(ask) ?? { kind: 'confirm', version: ask.version, logs: [], listed: false }
       confirms.set(ask, confirm)
       if (key === 'directory') confirm.listed = true
@@ -208,6 +209,7 @@ export class Neighbour extends Recipient {
       if (ask === this.latest) this.unconfirmed.delete(key)
       else this.unconfirmed.set(key, this.latest!)
     }
+    if (!confirms) return
     for (const confirm of confirms.values()) this.channel.send(confirm)
     if ([...confirms.keys()].some((ask) => ask !== this.latest)) this.confirm(listed)
   }

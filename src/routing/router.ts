@@ -11,6 +11,7 @@ import { Directory } from './directory.js'
 import { Interest } from './interest.js'
 import { Introductions } from './introductions.js'
 import type { Role } from './links.js'
+import { ListedRevisions } from './listed-revisions.js'
 import { LogReader } from './log-reader.js'
 import { Neighbour } from './neighbour.js'
 import type { OriginLog } from './origin-log.js'
@@ -180,14 +181,8 @@ export class Router {
     this.routeChanged(this.name)
   }
 
-  /** With `asker`, only the neighbours to which that one's wishes are passed on count. */
-  listedRevision(asker?: Neighbour): number {
-    let listed = this.announcedRevision
-    for (const neighbour of this.byName.values()) {
-      if (asker && (neighbour === asker || (asker.role !== 'leaf' && neighbour.role !== 'leaf'))) continue
-      listed = Math.min(listed, neighbour.listedRevision(this.announcedRevision))
-    }
-    return listed
+  listedRevision(): number {
+    return new ListedRevisions(this.neighbours(), this.announcedRevision).for()
   }
 
   /** Sends each neighbour the changes in the directory and in this broker's interest. */
@@ -195,9 +190,11 @@ export class Router {
     const { interest, directory, changedRoutes } = this
     interest.settleCovers()
     for (const neighbour of this.byName.values()) {
-      const news = directory.news(neighbour, neighbour.wantsListing ? directory.routes.keys() : changedRoutes)
-      neighbour.wantsListing = false
-      if (news.entries.length + news.removed.length > 0) neighbour.list({ kind: 'directory', ...news })
+      if (neighbour.wantsListing || changedRoutes.size > 0) {
+        const news = directory.news(neighbour, neighbour.wantsListing ? directory.routes.keys() : changedRoutes)
+        neighbour.wantsListing = false
+        if (news.entries.length + news.removed.length > 0) neighbour.list({ kind: 'directory', ...news })
+      }
       neighbour.announcer.announce(interest.changedTypes)
     }
     this.taps.tapWanted(interest.changedTypes.size > 0 ? directory.routes.keys() : changedRoutes)
@@ -220,7 +217,8 @@ export class Router {
       this.taps.follow(tap)
       this.catchUp.serve(tap)
     }
-    for (const neighbour of this.byName.values()) neighbour.confirm(() => this.listedRevision(neighbour))
+    const listed = new ListedRevisions(this.neighbours(), this.announcedRevision)
+    for (const neighbour of this.byName.values()) neighbour.confirm(listed.for(neighbour))
     this.subscribers.admit()
     this.introductions.check()
     if (choresRemain || this.interest.settling) this.schedule()
