@@ -46,8 +46,9 @@ export class Draft {
 
   async commit(store: Store, essential: boolean): Promise<void> {
     const { batches, trims, changes, catalog } = this
-    for (const [entry, holding] of this.holdings) changes.push(catalog.change(entry, holding))
-    if (changes.length > 0) await store.commit({ batches, trims, changes, essential })
+    // The catalog is read back only when a log is opened again.
+    if (store.durable) for (const [entry, holding] of this.holdings) changes.push(catalog.change(entry, holding))
+    if (changes.length + this.holdings.size > 0) await store.commit({ batches, trims, changes, essential })
     for (const [entry, holding] of this.holdings) catalog.update(entry, holding)
   }
 }

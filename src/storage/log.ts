@@ -218,7 +218,7 @@ export class Log implements OriginLog {
     for (const { changes } of group) for (const change of changes) draft.changes.push(change)
     const leasing = this.wantedFloor > this.storedFloor
     if (head === this.head && draft.changes.length === 0 && !leasing && !this.closing) return blocks
-    draft.changes.push(jsonChange(HEAD_KEY, [head, stamp, floor] satisfies HeadRecord))
+    if (this.store.durable) draft.changes.push(jsonChange(HEAD_KEY, [head, stamp, floor] satisfies HeadRecord))
     if (steps !== this.storedSteps) draft.changes.push(jsonChange(STEPS_KEY, steps))
     if (timekeeping !== this.storedTimekeeping) draft.changes.push(jsonChange(TIMEKEEPING_KEY, timekeeping))
     await draft.commit(this.store, head === this.head)

@@ -37,8 +37,10 @@ export class Producers {
   /** For producers with a change in flight, what the store holds. */
   private readonly stored = new Map<string, Progress | undefined>()
 
+  constructor(private readonly isDurable = true) {}
+
   static async open(store: Store): Promise<Producers> {
-    const producers = new Producers()
+    const producers = new Producers(store.durable)
     const found: [string, Progress][] = []
     for await (const entry of scanJson<Progress>(store, PREFIX)) found.push(entry)
     for (const [id, progress] of found.sort((a, b) => a[1].stamp - b[1].stamp)) producers.put(id, progress)
@@ -66,7 +68,7 @@ export class Producers {
     const progress = { last: batch, holes, stamp: now, grant: holder?.id }
     if (!this.stored.has(id)) this.stored.set(id, before)
     this.put(id, progress)
-    if (!isLocal) changes.push(jsonChange(PREFIX + id, progress))
+    if (this.isDurable && !isLocal) changes.push(jsonChange(PREFIX + id, progress))
     return () => {
       if (this.taken.get(id) === progress) this.stored.delete(id)
       else this.stored.set(id, progress)
