@@ -67,18 +67,22 @@ export class Feed {
   }
 
   /** The log is forgotten, so whatever it is known to have held past this feed's place is a gap. */
-  abandon(stamp: number): void {
+  abandon(stamp: number, nowMs: number): void {
     const { place, tap, recipient } = this
-    const end = this.endOfOwnLog
-    if (!place || !end || end.position <= place.position) return
-    const gap: Gap = { source: tap.name, from: place.position + 1, to: end.position, reason: 'forgotten', stamp }
-    recipient.deliver(
-      tap.name,
-      { epoch: end.epoch, after: place.position, to: end.position, gaps: [gap] },
-      Block.empty,
-      [],
-    )
+    const end = place ? this.endOfOwnLog : this.wantsHistory(stamp - (nowMs - tap.behindSinceMs)) && tap.place
+    const after = place?.position ?? 0
+    if (!end || end.position <= after) return
+    const gap: Gap = { source: tap.name, from: after + 1, to: end.position, reason: 'forgotten', stamp }
+    recipient.deliver(tap.name, { epoch: end.epoch, after, to: end.position, gaps: [gap] }, Block.empty, [])
     recipient.flush()
+  }
+
+  /** Whether it has yet to begin a replay of the log's events, from no later than `stamp`. */
+  private wantsHistory(stamp: number): boolean {
+    const { start, tap, recipient } = this
+    if (typeof start !== 'object' || !('since' in start) || start.since === undefined) return false
+    const since = start.gapsSince ?? start.since
+    return since <= Math.max(0, stamp) && [...(tap.entry?.types ?? [])].some((type) => recipient.takes(type))
   }
 
   /** The last place that the tap has seen of the log which this feed has a place in. */

@@ -122,7 +122,7 @@ export class Taps extends Map<string, Tap> {
     for (const recipient of recipients) {
       if (recipient instanceof Neighbour) recipient.unfollow(tap)
       else if (recipient instanceof Subscriber) {
-        recipient.feeds?.get(tap)?.abandon(this.context.clock.now())
+        recipient.feeds?.get(tap)?.abandon(this.context.clock.now(), this.context.nowMs())
         recipient.retired(name)
       }
     }

@@ -60,3 +60,22 @@ test('a query that would fill the heap as it loads its state stays paused', asyn
   await at.a.resume('large')
   expect(await states()).toEqual(['paused', 'running'])
 })
+
+test('a busy query with little state goes on in a heap that something else has filled', async () => {
+  const { net, heap, states } = await loaded(10)
+  const flood = () => net.a.publishAll('t', Array(2000).fill({ k: 1 }))
+  await flood()
+  await net.advance(2000)
+  await flood()
+  await net.advance(20)
+  heap.collected(0.45 * LIMIT_BYTES)
+  expect(await states()).toEqual(['running', 'running'])
+})
+
+test('a modest query goes on while the heap has room for several more of its size', async () => {
+  const { heap, states } = await loaded(150)
+  heap.collected(0.31 * LIMIT_BYTES)
+  expect(await states()).toEqual(['running', 'running'])
+  heap.collected(0.45 * LIMIT_BYTES)
+  expect(await states()).toEqual(['paused', 'running'])
+})

@@ -16,6 +16,7 @@ import type { Gatekeeper } from '../admission/gatekeeper.js'
 import type { HeldTypes } from '../publishing/held-names.js'
 import type { SystemEvents } from '../system-events.js'
 import { type Compiled, compile } from './compile.js'
+import { ForgottenLogs } from './forgotten-logs.js'
 import { guardHeap, type Heap } from './heap-guard.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
 import { ProgressAsker } from './inputs/progress.js'
@@ -80,6 +81,7 @@ export class QueryHost {
 
   static async open(options: QueryHostOptions): Promise<QueryHost> {
     const host = new QueryHost(options)
+    await host.context.forgotten.load(options.store)
     for await (const [, definition] of scanJson<Definition>(options.store, DEFINITIONS)) await host.load(definition)
     if (options.heap) host.stopGuarding = guardHeap(options.heap, host.queries)
     await within(options.clock, LOADING_MS, host.startAll())
@@ -111,6 +113,7 @@ export class QueryHost {
     this.functions = userFunctions(functions)
     this.context = {
       ...{ router, log, store, system, fault, gatekeeper },
+      forgotten: new ForgottenLogs(log),
       asker: new ProgressAsker(router),
       scheduler: new Scheduler(clock, () => log.pendingBytes > 0),
       graceUntilMs: clock.monotonic() + GRACE_MS,
@@ -122,10 +125,13 @@ export class QueryHost {
       types.flatMap((type) => (this.queries.has(type) ? [[type, this.horizonOf(this.queries.get(type)!)]] : []))
     const news = new RouteNews(router)
     router.onRoute.add((name) => {
+      const route = router.directory.routes.get(name)
+      if (route?.reachable) this.context.forgotten.found(route.logId).catch(fault)
       for (const query of news.concerned(name) ?? this.queries.keys()) this.queries.get(query)?.routeChanged(name)
     })
     router.onForget.add((name, end) => {
-      for (const query of this.queries.values()) query.forget(name, end)
+      const bookmarks = [...this.queries.values()].flatMap(({ standing }) => standing.bookmarks)
+      if (this.queries.size > 0) this.context.forgotten.add(name, end, bookmarks).catch(fault)
     })
     router.claims.onConflict.add((claim, holder) => void this.yieldTo(holder, claimedQuery(claim)).catch(fault))
   }

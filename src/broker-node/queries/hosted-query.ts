@@ -4,13 +4,15 @@ import type { AlertStanding } from '../../cep/operator.js'
 import { Block } from '../../protocol/block.js'
 import { giveWay, sleep } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
-import { type FoundGap, type Gap, logIdOf, type Place } from '../../protocol/position.js'
+import type { FoundGap, Gap } from '../../protocol/position.js'
 import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
 import { Alarm } from './alarm.js'
 import type { Compiled } from './compile.js'
+import type { ForgottenLogs } from './forgotten-logs.js'
+import { HeapGuess } from './heap-guard.js'
 import { sharedStampOf } from './horizon.js'
 import { type RunningContext, RunningQuery } from './running-query.js'
 import type { Scheduler, Task } from './scheduler.js'
@@ -30,13 +32,11 @@ const RETRY_MS = 1000
 /** A part that is to stop at a stamp stops short of it if it gets no nearer for this long. */
 const HEADWAY_MS = 3000
 const LOOK_MS = 5
-/** Roughly what a stored byte of state takes of the heap, and what a row may add before it is stored. */
-const HEAP_PER_SAVED_BYTE = 6
-const HEAP_PER_UNSAVED_ROW = 200
 
 export interface HostContext extends Omit<RunningContext, 'wake' | 'fed'> {
   readonly store: Store
   readonly scheduler: Scheduler
+  readonly forgotten: ForgottenLogs
   /** Runs changes to queries one at a time. */
   inTurn<Value>(change: () => Promise<Value>): Promise<Value>
   fault(error: unknown): void
@@ -56,6 +56,7 @@ export class HostedQuery implements Task {
   /** Why its last commit failed, until one succeeds. */
   private trouble: string | undefined
   private readonly retry: Alarm
+  private readonly heapGuess = new HeapGuess()
 
   constructor(
     public definition: Definition,
@@ -90,12 +91,10 @@ export class HostedQuery implements Task {
     }
   }
 
-  /** A guess, which is good enough to tell the large from the small. */
   get heapBytes(): number {
-    const { running, standing } = this
-    if (!running) return this.loading ? HEAP_PER_SAVED_BYTE * standing.stateBytes : 0
-    const unsavedRows = running.counts.rowsIn - standing.rowsIn
-    return HEAP_PER_SAVED_BYTE * running.query.savedBytes + HEAP_PER_UNSAVED_ROW * unsavedRows
+    const { running, standing, heapGuess } = this
+    if (!running) return this.loading ? heapGuess.of(standing.stateBytes, 0) : 0
+    return heapGuess.of(running.query.savedBytes, running.counts.rowsIn - standing.rowsIn)
   }
 
   get details(): QueryDetails {
@@ -129,10 +128,12 @@ export class HostedQuery implements Task {
       const ended = definition.owners.map((owner) => context.gatekeeper?.refusalOf(owner)).find(Boolean)
       if (ended) throw ended
       if (this.standing.rowsIn === 0) await resetTable(context.log, definition.name, compiled.table !== undefined)
+      if (this.isInForgottenLog) await this.leaveForgottenLogs()
       const wake = () => context.scheduler.wake(this)
       const { fed } = context.scheduler
       const running = new RunningQuery(compiled, definition, this.standing, { wake, fed, ...context })
       if (!isNew) await this.load(running)
+      if (this.isInForgottenLog) return await this.start(isNew)
       this.running = running
       running.open(isNew ? undefined : Math.max(0, context.log.now() - definition.startedAt))
       for (const broker of context.router.directory.routes.keys()) this.noticeQueriesAt(broker)
@@ -142,6 +143,20 @@ export class HostedQuery implements Task {
       await this.pause({ reason: messageOf(error) })
       return {}
     }
+  }
+
+  private get isInForgottenLog(): boolean {
+    return this.standing.bookmarks.some(this.context.forgotten.holds)
+  }
+
+  private async leaveForgottenLogs(): Promise<void> {
+    const { forgotten, log, system } = this.context
+    const { bookmarks } = this.standing
+    const gaps = bookmarks.flatMap((bookmark) => forgotten.gapAfter(bookmark) ?? [])
+    const standing = { ...this.standing, bookmarks: bookmarks.filter((bookmark) => !forgotten.holds(bookmark)) }
+    for (const gap of gaps) system.gap(gap)
+    await log.append(Block.empty, [jsonChange(standingKey(this.definition.name), standing)])
+    this.standing = standing
   }
 
   /** A large state takes seconds to load, and routing cannot wait so long. */
@@ -224,30 +239,6 @@ export class HostedQuery implements Task {
     this.noticeQueriesAt(name)
   }
 
-  /** A running query hears of a forgotten log through its subscriptions. A paused one would wait for it on resuming. */
-  forget(source: string, end: Place | undefined): void {
-    if (!this.definition.paused || !this.standing.bookmarks.some(({ log }) => log === source)) return
-    this.later(async () => {
-      const { definition, context } = this
-      if (!definition.paused || !this.compiled) return
-      const { bookmarks } = this.standing
-      const standing = { ...this.standing, bookmarks: bookmarks.filter(({ log }) => log !== source) }
-      await this.define(definition, [jsonChange(standingKey(definition.name), standing)])
-      this.standing = standing
-      for (const { log, place } of bookmarks) {
-        if (log !== source || !place || !end || logIdOf(place.epoch) !== logIdOf(end.epoch)) continue
-        const gap: Gap = {
-          source,
-          from: place.position + 1,
-          to: end.position,
-          reason: 'forgotten',
-          stamp: context.log.now(),
-        }
-        if (gap.from <= gap.to) context.system.gap(gap)
-      }
-    })
-  }
-
   private noticeQueriesAt(broker: string): void {
     if (this.newQueriesAt(broker).length > 0) this.later(() => this.followQueriesAt(broker))
   }
@@ -310,6 +301,7 @@ export class HostedQuery implements Task {
     if (!running) return this.committing ?? Promise.resolve()
     try {
       const { block, changes, standing } = running.checkpoint()
+      this.heapGuess.saved(running.query.savedBytes, standing.rowsIn)
       const committing: Promise<void> = this.context.log.append(block, changes).then(
         () => this.committed(committing, standing),
         (error) => this.commitFailed(committing, error),

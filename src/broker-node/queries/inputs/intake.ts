@@ -4,7 +4,7 @@ import type { Expression } from '../../../filters/ast.js'
 import { printExpression } from '../../../filters/printer.js'
 import type { Block } from '../../../protocol/block.js'
 import type { Progress } from '../../../protocol/link-messages.js'
-import { type Cursor, continues, type Gap, logIdOf, type Place, type Span } from '../../../protocol/position.js'
+import { type Cursor, continues, type Gap, type Place, type Span } from '../../../protocol/position.js'
 import { horizonSchema } from '../../../protocol/queries.js'
 import type { Horizon } from '../../../protocol/record.js'
 import { type Maker, Subscriber } from '../../../routing/recipient.js'
@@ -107,7 +107,7 @@ export class Intake extends Subscriber {
 
   /** `ageMs` is for how long the query has existed; undefined for one that starts now. */
   open(bookmarks: readonly Bookmark[], ageMs: number | undefined): void {
-    const own = bookmarks.filter((each) => each.results === this.source.results && !this.isAbandoned(each))
+    const own = bookmarks.filter((each) => each.results === this.source.results)
     for (const { log, place, stamp, lagging, ahead, isSpent = false } of own) {
       Object.assign(this.logOf(log), { place, stamp, lagging, isSpent, ahead: ahead && new ReadAhead(log, ahead) })
     }
@@ -222,13 +222,6 @@ export class Intake extends Subscriber {
     if (!tap || this.state !== 'active') return undefined
     const feed = this.feeds?.get(tap)
     return feed ? feed.place : tap.place
-  }
-
-  /** The query paused where the rest of a forgotten log was gone, and has been resumed. */
-  private isAbandoned({ log, place }: Bookmark): boolean {
-    const gap = this.definition.skipped?.find(({ source, reason }) => source === log && reason === 'forgotten')
-    if (!gap || !place || this.router.directory.routes.has(log)) return false
-    return logIdOf(place.epoch) === logIdOf(gap.epoch) && place.position < gap.to
   }
 
   private passes(gap: Gap, { epoch }: Span): boolean {
