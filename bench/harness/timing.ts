@@ -43,12 +43,8 @@ export async function timeProcesses(
 
 /** The fastest of several runs, which leaves out warming up and most of a busy machine's noise. */
 export async function bestOf<Run extends Timing>(runs: number, run: () => Promise<Run>): Promise<Run> {
-  let best = await run()
-  for (let done = 1; done < runs; done++) {
-    const next = await run()
-    if (next.wallMs < best.wallMs) best = next
-  }
-  return best
+  const [best] = await inTurns(runs, { run, async finish() {} })
+  return best as Run
 }
 
 /** One side of a comparison, with its processes started. */

@@ -18,7 +18,7 @@ function nextFilter(): string {
   return `symbol = '${symbol}' AND price BETWEEN ${from} AND ${(from + width).toFixed(2)}`
 }
 
-async function inTurns(count: number, step: (n: number) => Promise<void>): Promise<void> {
+async function inLanes(count: number, step: (n: number) => Promise<void>): Promise<void> {
   const lane = async (first: number) => {
     for (let n = first; n < count; n += AT_ONCE) await step(n)
   }
@@ -34,13 +34,13 @@ async function timeChurn(live: number): Promise<Timing> {
   await publisher.publish('trades', {})
 
   const subscriptions: Subscription[] = []
-  await inTurns(live, async (n) => {
+  await inLanes(live, async (n) => {
     subscriptions[n] = await client.subscribe('trades', nextFilter())
   })
   const pairs = size(20_000)
   const timing = await bestOf(3, () =>
     timeProcesses(`${live.toLocaleString('en')} live`, pairs, { client: process, broker, origin }, () =>
-      inTurns(pairs, async (n) => {
+      inLanes(pairs, async (n) => {
         await subscriptions[n % live]!.close()
         subscriptions[n % live] = await client.subscribe('trades', nextFilter())
       }),
