@@ -1,65 +1,30 @@
-import type { Clock } from '../protocol/clock.js'
-import type { ConnectionHandlers, Transport } from '../protocol/connection.js'
-import { CovercastError, messageOf } from '../protocol/errors.js'
+import type { ConnectionHandlers } from '../protocol/connection.js'
+import { CovercastError } from '../protocol/errors.js'
 import { decodeFrame } from '../protocol/frame.js'
-import { BROKER_SILENCE_MS, type BrokerHello, type Hello, Line } from '../protocol/line.js'
+import { BROKER_SILENCE_MS, type BrokerHello, type Line } from '../protocol/line.js'
 import { linkHeaderSchema } from '../protocol/link-messages.js'
 import { logIdOf, type Place } from '../protocol/position.js'
 import type { Principal } from '../protocol/principal.js'
-import { retryDelayMs } from '../protocol/retry.js'
-import { Standbys } from '../protocol/standbys.js'
 import type { LinkStatus } from '../protocol/status.js'
 import { Adjacency, type Link, type Role } from '../routing/links.js'
 import type { Router } from '../routing/router.js'
-import type { Gatekeeper } from './admission/gatekeeper.js'
+import { Dialler, type DiallerOptions } from './dialler.js'
 import { type Arrear, eventsIn } from './inspection/arrears.js'
 import type { RightsContext } from './rights/client-rights.js'
 import { LeafPacer } from './rights/leaf-pacer.js'
 import { isWithinLeaf, LeafWarden } from './rights/leaf-warden.js'
-import type { SystemEvents } from './system-events.js'
 
-export interface BrokerLinksOptions {
+export interface BrokerLinksOptions extends DiallerOptions {
   router: Router
-  system: SystemEvents
-  transport: Transport
-  clock: Clock
-  random: () => number
-  peers: readonly string[]
-  hubs: readonly string[]
-  invitedTo?: readonly string[]
   linkTimeoutMs?: number
-  gatekeeper?: Gatekeeper
   rights: RightsContext
 }
 
-/** A peer's address, or the hubs' addresses, of which one is in use at a time. */
-interface Target {
-  readonly role: 'peer' | 'hub'
-  addresses: readonly string[]
-  standbys: Standbys
-  failures: number
-  tried: boolean
-  name?: string
-  error?: string
-  /** The address dialled last, and the line that it gave. */
-  address?: string
-  line?: Line
-  cancel?: () => void
-}
-
-const targetOf = (role: Target['role'], addresses: readonly string[]): Target => ({
-  role,
-  addresses,
-  standbys: new Standbys(),
-  failures: 0,
-  tried: false,
-})
-
-/** This broker's links to others: it dials, redials, and decides whom it accepts. */
+/** This broker's links to others: whom it accepts, whichever end dialled, and how each link stands. */
 export class BrokerLinks {
+  readonly dialler: Dialler
   private readonly options: BrokerLinksOptions
   private readonly silenceMs: number
-  private targets: Target[]
   private readonly attached = new Map<Link, { line: Line; epoch: string }>()
   private readonly lostAt = new WeakMap<Adjacency, Place | undefined>()
   private stopped = false
@@ -67,8 +32,14 @@ export class BrokerLinks {
   constructor(options: BrokerLinksOptions) {
     this.options = options
     this.silenceMs = options.linkTimeoutMs ?? BROKER_SILENCE_MS
-    this.targets = options.peers.map((address) => targetOf('peer', [address]))
-    if (options.hubs.length > 0) this.targets.push(targetOf('hub', options.hubs))
+    this.dialler = new Dialler(options, {
+      silenceMs: this.silenceMs,
+      helloAs: (role) => this.helloAs(role),
+      answered: (line, hello, principal, closed) => {
+        this.admit(hello)
+        return this.attach(line, hello, principal, closed)
+      },
+    })
   }
 
   /** Whether every address has been tried, and all who answered have said what they know. */
@@ -77,51 +48,16 @@ export class BrokerLinks {
     const greeted = [...this.attached.keys()].every(
       ({ name }) => router.directory.routes.get(name)?.reachable || name === router.hub()?.name,
     )
-    return greeted && this.targets.every(({ tried }) => tried) && [...router.neighbours()].every((each) => each.greeted)
+    return greeted && this.dialler.hasTriedAll && [...router.neighbours()].every((each) => each.greeted)
   }
 
   start(): void {
-    for (const target of this.targets) void this.dial(target, 0)
+    this.dialler.start()
   }
 
   stop(): void {
     this.stopped = true
-    for (const target of this.targets) target.cancel?.()
-  }
-
-  /** Takes new lists. Returns false, and changes nothing, where they would make a leaf of a peer or a peer of a leaf. */
-  relink(peers: readonly string[], hubs: readonly string[]): boolean {
-    const isLeaf = this.options.hubs.length > 0
-    const [own, foreign] = isLeaf ? [hubs, peers] : [peers, hubs]
-    const addresses = own.length > 0 ? own : (this.options.invitedTo ?? [])
-    if (foreign.length > 0 || (isLeaf && addresses.length === 0)) return false
-    if (isLeaf) this.setHubs(addresses)
-    else this.setPeers(addresses)
-    return true
-  }
-
-  /** Dials the peers that are new, and hangs up on those that are no longer listed. Other links are left alone. */
-  private setPeers(peers: readonly string[]): void {
-    const gone = this.targets.filter(({ role, addresses }) => role === 'peer' && !peers.includes(addresses[0]!))
-    const added = peers
-      .filter((address) => !this.targets.some(({ addresses }) => addresses.includes(address)))
-      .map((address) => targetOf('peer', [address]))
-    this.targets = [...this.targets.filter((target) => !gone.includes(target)), ...added]
-    for (const { cancel, line } of gone) {
-      cancel?.()
-      line?.close()
-    }
-    for (const target of added) void this.dial(target, 0)
-  }
-
-  /** A leaf stays with its hub if that is still listed, and otherwise moves. */
-  private setHubs(hubs: readonly string[]): void {
-    const target = this.targets.find(({ role }) => role === 'hub')!
-    if (hubs.join() === target.addresses.join()) return
-    target.addresses = hubs
-    if (hubs.includes(target.address!)) return
-    target.standbys = new Standbys()
-    target.line?.close()
+    this.dialler.stop()
   }
 
   helloAs(role: Role): BrokerHello {
@@ -156,18 +92,13 @@ export class BrokerLinks {
   status(): LinkStatus[] {
     const { switchboard } = this.options.router
     const arrears = this.arrears()
-    // A peer's standby may be listed beside it, and is not a link that is down.
-    const isStandby = (address: string): boolean => this.targets.some(({ standbys }) => standbys.has(address))
-    const unanswered = this.targets.filter(({ name, addresses }) => name === undefined && !addresses.every(isStandby))
     const all = [
       ...switchboard.adjacencies,
-      ...unanswered.map(({ role, addresses }) => [addresses.join(', '), new Adjacency(role)] as const),
+      ...this.dialler.unanswered().map(({ name, role }) => [name, new Adjacency(role)] as const),
     ]
     return all.map(([name, adjacency]) => {
       const { role, up, traffic } = adjacency
-      const error = up
-        ? undefined
-        : this.targets.find((target) => (target.name ?? target.addresses.join(', ')) === name)?.error
+      const error = up ? undefined : this.dialler.errorOf(name)
       const backlog = (arrears.get(adjacency) ?? []).reduce((sum, arrear) => sum + eventsIn(arrear), 0)
       return { name, role, up, ...traffic, backlog, error }
     })
@@ -189,65 +120,6 @@ export class BrokerLinks {
       if (!isServed) listOf(adjacency).push({ tap: router.taps.get(router.name)!, place: this.lostAt.get(adjacency) })
     }
     return arrears
-  }
-
-  private async dial(target: Target, index: number): Promise<void> {
-    const { transport, clock, gatekeeper } = this.options
-    const address = target.standbys.beside(target.addresses)[index] ?? target.addresses[0]!
-    target.address = address
-    const failed = (error: unknown): void => this.redial(target, error)
-    try {
-      const connection = await transport.dial(address)
-      if (this.stopped || !this.targets.includes(target)) return connection.close()
-      const line: Line<Principal> = new Line(connection, clock, this.silenceMs, {
-        verify: gatekeeper && ((hello) => gatekeeper.admit(hello, connection.remoteId, 'dialled')),
-        hello: (hello, principal) => this.answered(target, line, hello, principal, failed),
-        failed,
-      })
-      target.line = line
-      line.greet(this.helloAs(target.role === 'hub' ? 'leaf' : 'peer'))
-    } catch (error) {
-      failed(error)
-    }
-  }
-
-  private answered(
-    target: Target,
-    line: Line,
-    hello: Hello,
-    principal: Principal | undefined,
-    closed: (error?: Error) => void,
-  ): ConnectionHandlers {
-    if (hello.role === 'client' || hello.role !== target.role)
-      throw new CovercastError('refused', 'It is not a broker.')
-    const address = target.address!
-    target.standbys.check(address, hello.epoch, target.addresses)
-    this.admit(hello)
-    line.onStandbys = (standbys) => target.standbys.learn(address, hello.epoch, standbys)
-    const openedAtMs = this.options.clock.monotonic()
-    Object.assign(target, { name: hello.name, error: undefined, tried: true })
-    return this.attach(line, hello, principal, (error) => {
-      if (this.options.clock.monotonic() - openedAtMs > 1000) target.failures = 0
-      closed(error)
-    })
-  }
-
-  private redial(target: Target, error: unknown): void {
-    if (this.stopped || !this.targets.includes(target)) return
-    const { clock, random, system } = this.options
-    const addresses = target.standbys.beside(target.addresses)
-    const count = addresses.length
-    if (error instanceof CovercastError && error.code === 'itself' && count === 1) {
-      // Every broker may be given the same list of peers.
-      this.targets.splice(this.targets.indexOf(target), 1)
-      return
-    }
-    const reason = error === undefined ? 'The connection was closed.' : messageOf(error)
-    if (target.failures < count && error !== undefined) system.warn(`No link to ${target.address}: ${reason}`)
-    target.error = reason
-    target.tried ||= target.failures + 1 >= count
-    const delayMs = retryDelayMs(Math.floor(++target.failures / count), random)
-    target.cancel = clock.after(delayMs, () => void this.dial(target, (addresses.indexOf(target.address!) + 1) % count))
   }
 
   /** Names must be unique, as cursors know logs by them. */

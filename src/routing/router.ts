@@ -1,6 +1,5 @@
-import type { Block } from '../protocol/block.js'
 import { type Clock, coalesced, stopwatch } from '../protocol/clock.js'
-import { type Message, type Progress, SOUGHT_LIMIT } from '../protocol/link-messages.js'
+import { type Progress, SOUGHT_LIMIT } from '../protocol/link-messages.js'
 import { nameSchema } from '../protocol/names.js'
 import { logIdOf, type Place } from '../protocol/position.js'
 import { CatchUp } from './catch-up.js'
@@ -8,6 +7,7 @@ import type { Channel, ChannelListener } from './channel.js'
 import { Chores } from './chores.js'
 import { Claims } from './claims.js'
 import { Directory } from './directory.js'
+import { receiveFrom } from './inbound.js'
 import { Interest } from './interest.js'
 import { Introductions } from './introductions.js'
 import type { Role } from './links.js'
@@ -270,7 +270,7 @@ export class Router {
       receive: (message, block) => {
         const { warden, wishes } = neighbour
         const allowed = warden ? warden.screen(message, wishes.filterCount) : message
-        if (allowed) this.receive(neighbour, allowed, warden?.sift(block) ?? block)
+        if (allowed) receiveFrom(this, neighbour, allowed, warden?.sift(block) ?? block)
       },
       drained: () => this.resume(neighbour),
       closed: () => {
@@ -280,52 +280,5 @@ export class Router {
         neighbour.wishes.dropAll()
       },
     }
-  }
-
-  private receive(from: Neighbour, message: Message, block: Block): void {
-    if (message.kind === 'events') {
-      const tap = this.taps.receive(from, message, block)
-      if (tap && (this.subscribers.waiting || this.introductions.pending)) this.schedule()
-      return
-    }
-    switch (message.kind) {
-      case 'entries':
-        from.gathered.push(message.entries)
-        return
-      case 'greeting':
-        from.greeted = true
-        from.announcer.greeted(message.held)
-        from.announcer.offer(this.directory.greet(from, from.wholeOf(message.entries)))
-        break
-      case 'directory':
-        from.announcer.offer(this.directory.update(from, from.wholeOf(message.entries), message.removed))
-        break
-      case 'forget':
-        this.forget(message.name, from)
-        break
-      case 'seek':
-        if (from.role === 'leaf' && from.seek(message.logs)) from.wantsListing = true
-        break
-      case 'interest':
-        from.receiveInterest(message)
-        break
-      case 'confirm':
-        if (message.listed) from.announcer.listed = message.version
-        this.taps.confirmed(from, message)
-        break
-      case 'follow':
-        from.follow(this.taps.tapOf(message.log), message)
-        break
-      case 'following':
-        this.taps.answered(from, message)
-        break
-      case 'unfollow':
-        if (this.taps.has(message.log)) from.unfollow(this.taps.get(message.log)!)
-        break
-      default:
-        from.circuits.receive(message, block)
-        return
-    }
-    this.schedule()
   }
 }

@@ -51,7 +51,7 @@ describe('a reload', () => {
   test('dials new peers, hangs up on old ones, and loses no event', async () => {
     const net = await simulate('a - b - c, d')
     const reader = await net.c.subscribe('t')
-    const relink = (site, ...peers) => site.node.links.relink(peers.map(addressOf), [])
+    const relink = (site, ...peers) => site.node.links.dialler.relink(peers.map(addressOf), [])
     await net.a.publish('t', 1)
     for (const [site, ...peers] of [
       [net.a, 'a', 'd'],
@@ -66,7 +66,7 @@ describe('a reload', () => {
 
   test('moves a leaf only if its hub is no longer listed, and never makes it a peer', async () => {
     const net = await simulate('x > a, a - b')
-    const relink = (peers, hubs) => net.x.node.links.relink(peers.map(addressOf), hubs.map(addressOf))
+    const relink = (peers, hubs) => net.x.node.links.dialler.relink(peers.map(addressOf), hubs.map(addressOf))
     expect([relink(['b'], []), relink([], ['b', 'a'])]).toEqual([false, true])
     await net.settle()
     expect(upLinks(net.x)).toEqual(['a'])

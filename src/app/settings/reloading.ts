@@ -43,7 +43,7 @@ async function reload({ node, started, gateways, queryFiles, connectors }: Runni
   await queryFiles.apply(await readQueryFiles(next.queries))
   await connectors.declare(next)
   const taken = new Set<keyof Settings>(['queries', 'captures', 'sinks'])
-  if (node.links.relink(next.peers, next.hub)) taken.add('peers').add('hub')
+  if (node.links.dialler.relink(next.peers, next.hub)) taken.add('peers').add('hub')
   if (tls && started.tls) {
     for (const gateway of gateways) gateway.renew?.(tls)
     taken.add('tls')

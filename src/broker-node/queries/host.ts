@@ -1,17 +1,16 @@
-import { explainPlan } from '../../cep/explain.js'
 import { type Functions, type UserFunctions, userFunctions } from '../../cep/functions.js'
 import { Block } from '../../protocol/block.js'
 import { type Clock, every, within } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
-import { type Applied, claimedQuery, type PutRequest, queryClaim } from '../../protocol/queries.js'
+import { claimedQuery, queryClaim } from '../../protocol/queries.js'
 import { Shares } from '../../protocol/shares.js'
 import { Turns } from '../../protocol/turns.js'
 import type { Router } from '../../routing/router.js'
 import { checkOwns } from '../../security/access.js'
 import type { Log } from '../../storage/log.js'
-import type { Store } from '../../storage/store.js'
-import { getJson, jsonChange, scanJson } from '../../storage/stored-json.js'
+import type { Change, Store } from '../../storage/store.js'
+import { getJson, scanJson } from '../../storage/stored-json.js'
 import type { Gatekeeper } from '../admission/gatekeeper.js'
 import type { HeldTypes } from '../publishing/held-names.js'
 import type { SystemEvents } from '../system-events.js'
@@ -20,9 +19,8 @@ import { ForgottenLogs } from './forgotten-logs.js'
 import { guardHeap, type Heap } from './heap-guard.js'
 import { type HostContext, HostedQuery } from './hosted-query.js'
 import { ProgressAsker } from './inputs/progress.js'
-import { checkMayName, checkTableName, conflictReason, ownerOfType, resultTypesOf } from './naming.js'
-import { type Asked, freshDefinition, outcomeOf } from './outcome.js'
-import { checkRights, queriesToStop } from './owners.js'
+import { checkMayName, conflictReason, ownerOfType, resultTypesOf } from './naming.js'
+import { queriesToStop } from './owners.js'
 import { Evacuation } from './placement/evacuation.js'
 import { announcePart } from './placement/parts.js'
 import { Placements } from './placement/placements.js'
@@ -136,34 +134,6 @@ export class QueryHost {
     router.claims.onConflict.add((claim, holder) => void this.yieldTo(holder, claimedQuery(claim)).catch(fault))
   }
 
-  /** Creates or changes one query that runs here whole, and resolves once it gets every event from now on. */
-  async put(compiled: Compiled, { queries, dryRun }: PutRequest, owners: Askers): Promise<Applied> {
-    const { router, gatekeeper } = this.context
-    checkRights(compiled, owners, gatekeeper)
-    this.refuseOverPart(compiled.name)
-    if (this.queries.has(compiled.name)) this.owned(compiled.name, owners)
-    if (compiled.table && !this.queries.get(compiled.name)?.compiled?.table)
-      await checkTableName(compiled.name, owners, router)
-    if (dryRun)
-      return { ...outcomeOf(compiled, this.queries.get(compiled.name), router.name), plan: explainPlan(compiled.plan) }
-    const { outcome, query, live } = await this.inTurn(async () => {
-      this.refuseOverPart(compiled.name)
-      const known = this.queries.get(compiled.name)
-      const outcome = outcomeOf(compiled, known, router.name)
-      if (known) this.owned(compiled.name, owners)
-      if (outcome.action === 'unchanged') return { outcome, query: undefined, live: undefined }
-      router.subscribers.checkRoomFor({ types: compiled.inputs, filter: compiled.plan.statement.sql }, owners)
-      const query = known
-        ? await this.change(known, compiled, { queries, owners }, outcome.action)
-        : await this.create(compiled, { queries, owners })
-      return { outcome, query, ...(await query.start(!known)) }
-    })
-    await live
-    // Its places are stored, so that after a crash it starts exactly here.
-    await query?.commit()
-    return outcome
-  }
-
   pause(name: string): Promise<void> {
     return this.inTurn(async () => {
       const query = this.named(name)
@@ -187,22 +157,33 @@ export class QueryHost {
   }
 
   remove(name: string): Promise<void> {
-    const { router, log, store } = this.context
+    const { router, log } = this.context
     return this.inTurn(async () => {
       const query = this.named(name)
-      await query.stop()
-      const changes = await stateRemovals(store, name)
-      changes.push([DEFINITIONS + name, undefined], [standingKey(name), undefined])
-      await log.append(Block.empty, changes).catch(async (error) => {
+      await this.erase(query).catch(async (error) => {
         await query.start()
         throw error
       })
-      query.compiled = undefined
-      this.queries.delete(name)
-      this.count(query.definition, -1)
-      this.types.giveBack(resultTypesOf(name))
       await resetTable(log, name, false).finally(() => router.claims.release(queryClaim(name)))
     })
+  }
+
+  /** Stops a query or a part, and takes it out of the store, with `changes`, and out of this broker. Call it in turn. */
+  async erase(query: HostedQuery, changes: Change[] = []): Promise<void> {
+    const { log, store } = this.context
+    const { name } = query.definition
+    await query.stop()
+    const state = await stateRemovals(store, name)
+    await log.append(Block.empty, [
+      ...state,
+      ...changes,
+      [DEFINITIONS + name, undefined],
+      [standingKey(name), undefined],
+    ])
+    query.compiled = undefined
+    this.queries.delete(name)
+    this.count(query.definition, -1)
+    this.types.giveBack(resultTypesOf(name))
   }
 
   hasWhole(name: string): boolean {
@@ -287,17 +268,6 @@ export class QueryHost {
     }
   }
 
-  private refuseOverPart(name: string): void {
-    const keeper = this.placements.owned(name, [])
-      ? this.context.router.name
-      : this.queries.get(name)?.definition.part?.keeper
-    if (keeper === undefined) return
-    throw new CovercastError(
-      'unreachable',
-      `The ${queryClaim(name)} is kept by "${keeper}", which has to be asked; try again.`,
-    )
-  }
-
   /** Resolves with the time from which the name is this broker's. */
   async claim(name: string): Promise<number> {
     const { router } = this.context
@@ -309,58 +279,6 @@ export class QueryHost {
       throw new CovercastError('conflict', `The ${claim} has just been created at "${holder}"; apply it again.`)
     }
     return router.claims.madeAt(claim)!
-  }
-
-  private async create(compiled: Compiled, asked: Asked): Promise<HostedQuery> {
-    const { router } = this.context
-    this.shares.check(asked.owners.at(-1))
-    const claimedAt = await this.claim(compiled.name)
-    const definition = { ...freshDefinition(compiled, asked, this.context.log.now()), claimedAt }
-    const query = new HostedQuery(definition, compiled, newStanding(), this.context)
-    try {
-      this.types.reserve(resultTypesOf(compiled.name), asked.owners.at(-1))
-      await router.introductions.advertise(compiled.name)
-      await query.define(definition)
-    } catch (error) {
-      this.types.giveBack(resultTypesOf(compiled.name))
-      await router.claims.release(queryClaim(compiled.name))
-      throw error
-    }
-    this.queries.set(compiled.name, query)
-    this.count(definition, 1)
-    return query
-  }
-
-  private async change(
-    query: HostedQuery,
-    compiled: Compiled,
-    asked: Asked,
-    action: Applied['action'],
-  ): Promise<HostedQuery> {
-    await query.stop()
-    const { name, plan } = compiled
-    const { claimedAt, paused, skipped } = query.definition
-    // A change may be what mends a fault, but only its owner ends a pause that was asked for.
-    const kept = { claimedAt, skipped, paused: paused?.onRequest ? paused : undefined }
-    try {
-      if (action === 'updated') await query.define({ ...query.definition, ...kept, sql: plan.statement.sql })
-      else {
-        const definition = { ...freshDefinition(compiled, asked, this.context.log.now()), ...kept }
-        const standing = query.standingAfresh(compiled, definition.since)
-        const changes = await stateRemovals(this.context.store, name)
-        changes.push(jsonChange(standingKey(name), standing))
-        const before = query.definition
-        await query.define(definition, changes)
-        this.count(before, -1)
-        this.count(definition, 1)
-        query.standing = standing
-      }
-    } catch (error) {
-      await query.start()
-      throw error
-    }
-    query.compiled = compiled
-    return query
   }
 
   count({ owners }: Pick<Definition, 'owners'>, step: number): void {

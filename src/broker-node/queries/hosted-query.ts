@@ -5,7 +5,7 @@ import { Block } from '../../protocol/block.js'
 import { giveWay, sleep } from '../../protocol/clock.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { FoundGap, Gap } from '../../protocol/position.js'
-import { type QueryDetails, type QueryInfo, queryClaim } from '../../protocol/queries.js'
+import type { QueryDetails, QueryInfo } from '../../protocol/queries.js'
 import type { Horizon } from '../../protocol/record.js'
 import type { Change, Store } from '../../storage/store.js'
 import { jsonChange } from '../../storage/stored-json.js'
@@ -14,6 +14,7 @@ import type { Compiled } from './compile.js'
 import type { ForgottenLogs } from './forgotten-logs.js'
 import { HeapGuess } from './heap-guard.js'
 import { sharedStampOf } from './horizon.js'
+import { newQueriesAt, withBookmarksFor } from './inputs-from-queries.js'
 import { type RunningContext, RunningQuery } from './running-query.js'
 import type { Scheduler, Task } from './scheduler.js'
 import {
@@ -240,30 +241,17 @@ export class HostedQuery implements Task {
   }
 
   private noticeQueriesAt(broker: string): void {
-    if (this.newQueriesAt(broker).length > 0) this.later(() => this.followQueriesAt(broker))
+    if (newQueriesAt(broker, this, this.context.router.directory).length > 0)
+      this.later(() => this.followQueriesAt(broker))
   }
 
-  /** The inputs that have become the results of a query at that broker since this one was applied. */
-  private newQueriesAt(broker: string): string[] {
-    const claims = this.context.router.directory.routes.get(broker)?.claims
-    if (!claims?.size || !this.compiled) return []
-    return this.compiled.inputs.filter(
-      (type) => !this.definition.queries.includes(type) && claims.has(queryClaim(type)),
-    )
-  }
-
-  /** Gives them subscriptions of their own, which go on from where the shared one had got to. */
   private async followQueriesAt(broker: string): Promise<void> {
-    const types = this.newQueriesAt(broker)
+    const { directory } = this.context.router
+    const types = newQueriesAt(broker, this, directory)
     if (types.length === 0) return
     await this.stop()
-    const { definition, standing, context } = this
-    const offers = (log: string, type: string) => context.router.directory.routes.get(log)?.offers(type) ?? true
-    const shared = standing.bookmarks.filter(({ results }) => results === undefined)
-    const own = types.flatMap((results) =>
-      shared.filter(({ log }) => offers(log, results)).map((bookmark) => ({ ...bookmark, results })),
-    )
-    const split = { ...standing, bookmarks: [...standing.bookmarks, ...own] }
+    const { definition, standing } = this
+    const split = { ...standing, bookmarks: withBookmarksFor(types, standing.bookmarks, directory) }
     const queries = [...definition.queries, ...types]
     await this.define({ ...definition, queries }, [jsonChange(standingKey(definition.name), split)])
     this.standing = split

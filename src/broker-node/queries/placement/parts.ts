@@ -1,4 +1,3 @@
-import { Block } from '../../../protocol/block.js'
 import { CovercastError } from '../../../protocol/errors.js'
 import { partClaim, queryClaim } from '../../../protocol/queries.js'
 import type { Change } from '../../../storage/store.js'
@@ -8,15 +7,7 @@ import type { QueryHost } from '../host.js'
 import { HostedQuery } from '../hosted-query.js'
 import { resultTypesOf } from '../naming.js'
 import { checkRights } from '../owners.js'
-import {
-  DEFINITIONS,
-  type Definition,
-  newStanding,
-  type Standing,
-  skippedAfter,
-  standingKey,
-  stateRemovals,
-} from '../stored.js'
+import { type Definition, newStanding, type Standing, skippedAfter, standingKey, stateRemovals } from '../stored.js'
 import type { Address, Cut, Fitness, Order } from './orders.js'
 
 /** The keeper's stamp for the start is believed unless its clock seems to be further behind than this. */
@@ -206,19 +197,9 @@ export class Parts {
   }
 
   private async discard(query: HostedQuery): Promise<void> {
-    const { log, store, router } = this.host.context
     const { name } = query.definition
-    await query.stop()
-    const keys = [DEFINITIONS + name, standingKey(name), stagedKey(name)]
-    await log.append(Block.empty, [
-      ...(await stateRemovals(store, name)),
-      ...keys.map((key): Change => [key, undefined]),
-    ])
-    query.compiled = undefined
-    this.host.queries.delete(name)
-    this.host.count(query.definition, -1)
-    this.host.types.giveBack(resultTypesOf(name))
-    await router.claims.release(partClaim(name))
+    await this.host.erase(query, [[stagedKey(name), undefined]])
+    await this.host.context.router.claims.release(partClaim(name))
   }
 }
 

@@ -6,6 +6,7 @@ import { CovercastError } from '../../../protocol/errors.js'
 import type { Askers } from '../../../protocol/principal.js'
 import { type Applied, appliedSchema, type PutRequest, queryClaim } from '../../../protocol/queries.js'
 import { jsonChange } from '../../../storage/stored-json.js'
+import { applyWhole } from '../applying.js'
 import { type Compiled, compile } from '../compile.js'
 import type { HostedQuery } from '../hosted-query.js'
 import { freshDefinition, outcomeOf } from '../outcome.js'
@@ -46,7 +47,7 @@ export class Put {
     const keeper = placements.owned(name, askers)
     if (keeper) return this.change(keeper)
     if (parallelism === 1 && (at === undefined || (at === host.context.router.name && at !== AT_SOURCES))) {
-      return host.put(compiled, request, askers)
+      return applyWhole(host, compiled, request, askers)
     }
     if (host.hasWhole(name)) return this.spread(host.owned(name, askers))
     if (isLeaf) return this.passTo(placements.hubName())
