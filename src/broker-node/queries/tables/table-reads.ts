@@ -3,7 +3,7 @@ import { bareName } from '../../../cep/windows/clauses.js'
 import { compileFilter, type Filter } from '../../../filters/filter.js'
 import { toText } from '../../../filters/values.js'
 import { answering, call, type Outcome } from '../../../protocol/circuits.js'
-import { sleep } from '../../../protocol/clock.js'
+import { giveWay, sleep } from '../../../protocol/clock.js'
 import { CovercastError } from '../../../protocol/errors.js'
 import { queryClaim } from '../../../protocol/queries.js'
 import { type TablePage, type TableRead, tablePageSchema, tableReadSchema } from '../../../protocol/tables.js'
@@ -17,6 +17,8 @@ import { readChanges } from './table-log.js'
 /** A table that is further behind its input than this can mend is read as it stands. */
 const CATCH_UP_MS = 10_000
 const LONGEST_PAUSE_MS = 50
+/** A table that is idle learns within so many turns of the event loop that nothing more has come. */
+const QUICK_TURNS = 4
 
 const indexes = new WeakMap<HostedQuery, RowIndex>()
 
@@ -82,6 +84,9 @@ function keyPinnedBy({ expression }: Filter, keyColumns: readonly string[] | nul
 async function caughtUp(query: HostedQuery, host: QueryHost, { log, clock }: QueryHostOptions): Promise<void> {
   const askedAt = log.now()
   const giveUpMs = clock.monotonic() + CATCH_UP_MS
+  // No log can vouch for a millisecond that has not ended, and one that is asked in vain is asked later the next time.
+  await sleep(clock, 1)
+  for (let turn = 0; turn < QUICK_TURNS && query.resultsThrough() <= askedAt; turn++) await giveWay(clock)
   for (let pauseMs = 1; query.resultsThrough() <= askedAt; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
     const { state, waitingFor } = query.info
     if (host.isClosed || state === 'paused' || waitingFor.some(({ up }) => !up) || clock.monotonic() >= giveUpMs) return
