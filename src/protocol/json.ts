@@ -11,6 +11,7 @@ const BEFORE_VALUE = /^[\s:,[]?$/
 const AFTER_VALUE = /\s*(?:[,\]}]|$)/y
 /** How a string that stands in for a big integer begins, in JSON. */
 const STAND_IN = String.raw`\u0000`
+const QUOTED_STAND_IN = /"\\u0000(-?\d+)"/g
 
 /** When false, bare `JSON.parse` is exact on every JSON text within `text`, which may be many lines of them. */
 export function mayHoldBigInteger(text: string): boolean {
@@ -102,12 +103,29 @@ function parseExactly(text: string): Json {
   }
 }
 
+/** A value with a bigint is mostly followed by more, and to find it by an exception takes longer than to write it. */
+let lastHadBigint = false
+
 /** `JSON.stringify`, with bigints written as plain integers. */
 export function stringifyJson(value: unknown): string {
   try {
-    return JSON.stringify(value) ?? 'null'
+    if (!lastHadBigint) return JSON.stringify(value) ?? 'null'
   } catch (error) {
     if (!(error instanceof TypeError && error.message.includes('BigInt'))) throw error
-    return stringify(value) ?? 'null'
   }
+  return stringifyWithStandIns(value) ?? stringify(value)!
+}
+
+/** Undefined if one of the value's own strings looks like a stand-in. */
+function stringifyWithStandIns(value: unknown): string | undefined {
+  let standIns = 0
+  const json = JSON.stringify(value, (_, inner) => {
+    if (typeof inner !== 'bigint') return inner
+    standIns++
+    return `\0${inner}`
+  })
+  lastHadBigint = standIns > 0
+  if (standIns === 0) return json ?? 'null'
+  const unquoted = json.replace(QUOTED_STAND_IN, '$1')
+  return json.length - unquoted.length === standIns * `"${STAND_IN}"`.length ? unquoted : undefined
 }

@@ -1,4 +1,5 @@
 import fc from 'fast-check'
+import { stringify } from 'lossless-json'
 import { describe, expect, test } from 'vitest'
 import { mayHoldBigInteger, parseJson, stringifyJson } from '../../src/protocol/json.js'
 import { fieldReader } from '../../src/protocol/quick-json/fields.js'
@@ -21,6 +22,20 @@ describe('big integers', () => {
   test('pass through unchanged, beside a field named __proto__', () => {
     const text = '{"__proto__":{"a":1},"ids":[9007199254740993,-9223372036854775808]}'
     expect(stringifyJson(parseJson(text))).toBe(text)
+  })
+
+  test('are written as the exact library writes them, whatever was written before', () => {
+    const text = fc.oneof(fc.string(), fc.constantFrom('\x001', '"\x00-2', '\\u00003', '\0'))
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        { maxDepth: 3 },
+        fc.oneof(fc.bigInt(), fc.double(), text, fc.constantFrom(null, undefined, new Date(0))),
+        fc.array(tie('value'), { maxLength: 4 }),
+        fc.dictionary(text, tie('value'), { maxKeys: 4 }),
+      ),
+    }))
+    const agrees = (each) => void expect(stringifyJson(each)).toBe(stringify(each) ?? 'null')
+    fc.assert(fc.property(value, agrees), { seed: 1, numRuns: 1000 })
   })
 
   test('long fractions, quoted ids and microseconds stay on the quick path', () => {
