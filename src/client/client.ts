@@ -119,6 +119,14 @@ export class Client {
     }
   }
 
+  /**
+   * Whether it seals and opens fields, for which it needs their text.
+   * @internal
+   */
+  get hasKeys(): boolean {
+    return this.connection.sealer !== undefined
+  }
+
   /** Resolves when there is room for more. A program that does not await each publish should await this. */
   ready(): Promise<void> {
     return this.publisher.ready()

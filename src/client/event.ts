@@ -64,7 +64,7 @@ export class GapError extends CovercastError {
   }
 }
 
-/** For gateways, which only write it out again: `json` has a character for each of its bytes. */
+/** For those that only write it out again, and have no keys: `json` has a character for each of its bytes. */
 export const UNDECODED = Symbol('undecoded')
 export type Raw = boolean | typeof UNDECODED
 

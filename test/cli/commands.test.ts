@@ -24,6 +24,15 @@ describe.concurrent('with a broker', () => {
     expect((await replay('mixed', 2)).stdout).toBe('{"v": 2.0}\n{"v":12345678901234567890}\n')
   })
 
+  test('text in any script is printed as it was published, sealed or not', async () => {
+    const keys = `${saved('keys', '')}.json`
+    const line = '{"town":"Zürich","note":"東京 😀"}\n'
+    await broker.run(['keys', 'init', keys, '--seal', 'sealed=note'])
+    await Promise.all([broker.run(['pub', 'towns'], line), broker.run(['pub', 'sealed', '--keys', keys], line)])
+    const printed = await Promise.all([replay('towns', 1), replay('sealed', 1, '--keys', keys)])
+    expect(printed.map(({ stdout }) => stdout)).toEqual([line, line])
+  })
+
   test('a query on a misspelt field or type is applied, with a warning', async () => {
     await broker.use((client) => client.publish('ovens', { celcius: 91 }))
     const sql = `CREATE QUERY burning AS SELECT * FROM ovens ALERT (RAISE WHEN celsius > 80);

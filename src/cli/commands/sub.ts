@@ -1,10 +1,10 @@
 import type { DurableEvent } from '../../client/durable-subscription.js'
-import { GapError } from '../../client/event.js'
+import { GapError, UNDECODED } from '../../client/event.js'
 import type { SubscribeOptions } from '../../client/subscribe-options.js'
 import type { Gap } from '../../protocol/position.js'
 import { type BrokerOptions, withClient } from '../broker.js'
 import { warnOfMisspeltTypes, warnOfUnseenFields } from '../filter-check.js'
-import { type EventOutputOptions, eventPrinter } from '../output/events.js'
+import { type EventOutputOptions, eventPrinter, isVerbatim } from '../output/events.js'
 import { stopRequested } from '../signals.js'
 import { counted, say, write } from '../terminal.js'
 import { commaList } from '../usage/options.js'
@@ -18,11 +18,12 @@ export async function sub(typeList: string, filter: string | undefined, options:
   const { since, snapshot, slow, key, keep, durable, group, ackTimeout, maxTries, deadLetter } = options
   const print = await eventPrinter(options)
   await withClient(options, async (client) => {
+    const isUndecoded = isVerbatim(options) && !client.hasKeys
     const subscription = await client.subscribe(types, filter, {
       ...{ since, snapshot, slow, key, keep, durable, group, ackTimeout, maxTries, deadLetter },
       signal: stopRequested(),
       onGap,
-      raw: true,
+      raw: isUndecoded ? UNDECODED : true,
     })
     say('subscribed')
     void warnOfMisspeltTypes(client, types)
@@ -33,7 +34,7 @@ export async function sub(typeList: string, filter: string | undefined, options:
       const events = batch.slice(0, wanted)
       if (options.slow === 'drop')
         for (const { dropped } of events) if (dropped) say(`Dropped ${counted(dropped, 'event')}.`)
-      await write(print(events))
+      await write(Buffer.from(print(events), isUndecoded ? 'latin1' : 'utf8'))
       wanted -= events.length
       if (wanted > 0) continue
       // Asking for the next batch acknowledges the one before, but of the last only some may have been printed.

@@ -7,10 +7,17 @@ export interface EventOutputOptions extends OutputOptions {
   readonly envelope?: boolean
 }
 
+/** Whether events are printed as they are, and so need not be decoded. */
+export function isVerbatim(options: EventOutputOptions): boolean {
+  return !options.envelope && !isReshaped(options)
+}
+
+const isReshaped = ({ format, fields }: OutputOptions): boolean => format === 'csv' || format === 'table' || !!fields
+
 /** In JSON Lines, each event's data is printed as it was published. */
 export async function eventPrinter(options: EventOutputOptions): Promise<(events: readonly Event[]) => string> {
   const textOf = options.envelope ? enveloped : (event: Event) => event.json
-  if (options.format === 'csv' || options.format === 'table' || options.fields) {
+  if (isReshaped(options)) {
     const print = (await printers(options))()
     return (events) => print(events.map((event) => parseJson(textOf(event))))
   }
