@@ -7,7 +7,7 @@ const kind = z.enum(['query', 'table'])
 export const tableSchema = z.object({ keyColumns: z.array(z.string()).nullable() })
 export type TableShape = z.infer<typeof tableSchema>
 
-const counts = {
+export const queryCounts = {
   rowsIn: z.number(),
   rowsOut: z.number(),
   rowsRejected: z.number(),
@@ -22,7 +22,7 @@ const partInfoSchema = z.object({
   reason: z.string().optional(),
   /** The first and last of its key slots. A copy at a source has none. */
   slots: z.tuple([z.int(), z.int()]).optional(),
-  ...counts,
+  ...queryCounts,
 })
 export type PartInfo = z.infer<typeof partInfoSchema>
 
@@ -44,7 +44,7 @@ export const queryInfoSchema = z.object({
   /** The types that it reads. */
   inputs: z.array(z.string()),
   table: tableSchema.optional(),
-  ...counts,
+  ...queryCounts,
   /** The logs that hold its time back, and how old the last is that it has read of each. */
   waitingFor: z.array(z.object({ broker: z.string(), up: z.boolean(), behindMs: z.number() })),
 })

@@ -1,7 +1,7 @@
 import * as z from 'zod'
 import { foundGapSchema, placeSchema } from '../../../protocol/position.js'
 import { principalSchema } from '../../../protocol/principal.js'
-import { horizonSchema, tableSchema } from '../../../protocol/queries.js'
+import { horizonSchema, queryCounts, tableSchema } from '../../../protocol/queries.js'
 
 /** For each type, a filter for the events that are a part's. It takes all of a type that is not listed. */
 const sharesSchema = z.array(z.tuple([z.string(), z.string()]))
@@ -70,11 +70,7 @@ const standingSchema = z.object({
     }),
   ),
   horizon: horizonSchema,
-  rowsIn: z.number(),
-  rowsOut: z.number(),
-  rowsRejected: z.number(),
-  stateKeys: z.number(),
-  stateBytes: z.number(),
+  ...queryCounts,
 })
 
 /** Where a frozen part stopped, or where a new one is to start. */
