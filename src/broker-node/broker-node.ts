@@ -29,6 +29,7 @@ import { offerListening } from './publishing/listener-check.js'
 import { Publishing } from './publishing/publishing.js'
 import type { Heap } from './queries/heap-guard.js'
 import { QueryHost } from './queries/host.js'
+import { watchReplacedLogs } from './replaced-logs.js'
 import { type ClientRights, connectUnder, reportRefusal } from './rights/client-rights.js'
 import { Session } from './sessions/session.js'
 import { type Logger, SystemEvents } from './system-events.js'
@@ -124,7 +125,6 @@ export class BrokerNode {
       random,
       heapBytes: options.heapBytes,
       fault: (from, error) => this.system.warn(`A message from "${from}" was refused: ${messageOf(error)}`),
-      replaced: (source) => this.system.publish('log', { source }, `"${source}" has come back with a new, empty log.`),
     })
     this.links = new BrokerLinks({ ...options, router: this.router, system: this.system, rights: this, peers, hubs })
   }
@@ -167,6 +167,7 @@ export class BrokerNode {
 
   private async open({ listen, hubs = [], isLeaving, functions, heap }: BrokerNodeOptions): Promise<void> {
     const { clock, router } = this
+    await watchReplacedLogs(this)
     this.parts.push(
       { stop: every(clock, TICK_MS, () => router.tick()) },
       { stop: every(clock, 1000, () => this.tick()) },

@@ -35,8 +35,6 @@ export interface RouterOptions {
   /** The most that this process's heap can hold. */
   heapBytes?: number
   fault(from: string, error: unknown): void
-  /** A broker has come back with a new log. */
-  replaced(log: string): void
 }
 
 /**
@@ -67,7 +65,8 @@ export class Router {
   readonly onForget = new Set<(name: string, end: Place | undefined) => void>()
   /** How far the queries here that publish these types have got. */
   heldBack: (types: readonly string[]) => Progress['held'] = () => []
-  readonly replaced: (log: string) => void
+  /** A broker has come back with a new log, and this is the last place that was heard of in its old one. */
+  replaced: (log: string, end: Place) => void = () => {}
   announcedRevision = 0
   private readonly catchUp: CatchUp = new CatchUp(this)
   private readonly byName = new Map<string, Neighbour>()
@@ -79,13 +78,12 @@ export class Router {
   private ticks = 0
   private stopped = false
 
-  constructor({ name, log, clock, random, heapBytes, fault, replaced }: RouterOptions) {
+  constructor({ name, log, clock, random, heapBytes, fault }: RouterOptions) {
     this.subscribers = new Subscribers(this, heapBytes ?? Number.POSITIVE_INFINITY)
     this.name = name
     this.epoch = log.epoch
     this.log = log
     this.clock = clock
-    this.replaced = replaced
     this.nowMs = stopwatch(clock)
     this.schedule = coalesced(clock, () => this.step())
     this.directory = new Directory(name, logIdOf(log.epoch), (changed) => this.routeChanged(changed))

@@ -1,7 +1,7 @@
 import type { Block } from '../protocol/block.js'
 import type { Clock } from '../protocol/clock.js'
 import type { MessageOf } from '../protocol/link-messages.js'
-import { logIdOf } from '../protocol/position.js'
+import { logIdOf, type Place } from '../protocol/position.js'
 import type { Directory } from './directory.js'
 import type { LogReader } from './log-reader.js'
 import { Neighbour } from './neighbour.js'
@@ -12,13 +12,15 @@ export interface TapsContext extends TapContext {
   readonly directory: Directory
   readonly reader: LogReader
   readonly clock: Clock
-  replaced(log: string): void
+  replaced(log: string, end: Place): void
 }
 
 /** Keeps a tap on each log that a subscriber here or a neighbour needs, following it by the directory's best way. */
 export class Taps extends Map<string, Tap> {
   /** Subscribers with a `since`, which must also be given the history of each log that is found later. */
   readonly replaying = new Set<Subscriber>()
+  /** By a broker's name, the last place seen of the log that it had before its present one. It outlasts the tap. */
+  readonly endsOfOldLogs = new Map<string, Place>()
   private readonly context: TapsContext
   private lastFollowId = 0
 
@@ -31,6 +33,7 @@ export class Taps extends Map<string, Tap> {
     let tap = this.get(name)
     if (!tap) {
       tap = new Tap(name, this.context)
+      tap.endOfOldLog = this.endsOfOldLogs.get(name)
       this.set(name, tap)
       this.routeChanged(name)
     }
@@ -98,7 +101,10 @@ export class Taps extends Map<string, Tap> {
   receive(from: Neighbour, { log, span }: MessageOf<'events'>, block: Block): Tap | undefined {
     const tap = this.get(log)
     if (tap?.following?.via !== from || !tap.following.answered) return undefined
-    if (tap.place && logIdOf(tap.place.epoch) !== logIdOf(span.epoch)) this.context.replaced(log)
+    if (tap.place && logIdOf(tap.place.epoch) !== logIdOf(span.epoch)) {
+      this.endsOfOldLogs.set(log, tap.place)
+      this.context.replaced(log, tap.place)
+    }
     tap.advance({ ...span, block })
     return tap
   }
