@@ -1,3 +1,5 @@
+// libp2p needs Promise.withResolvers, which Node 20 lacks.
+import '@ungap/with-resolvers'
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import { noise } from '@chainsafe/libp2p-noise'
 import { gossipsub } from '@libp2p/gossipsub'
@@ -7,9 +9,6 @@ import { yamux } from '@libp2p/yamux'
 import { multiaddr } from '@multiformats/multiaddr'
 import { createLibp2p } from 'libp2p'
 import type { Bus } from './bus.js'
-
-// libp2p needs Promise.withResolvers, which Node 20 lacks.
-await import(new URL('./transport/with-resolvers.js', import.meta.resolve('covercast')).href)
 
 /** The tail of a trade's JSON is its order number, which spares hashing each message for an id. */
 const idOf = ({ data }: { data: Uint8Array }) => data.subarray(-12)
