@@ -27,6 +27,13 @@ export async function warnOfMisspeltTypes(client: Client, types: readonly string
   }
 }
 
+/** For a reader that stays in the broker, where nobody would see that its type or its filter never matches. */
+export async function warnOfSlips(client: Client, types: readonly string[], filter: string | undefined): Promise<void> {
+  await warnOfMisspeltTypes(client, types)
+  const check = filter ? await client.checkFilter(types, filter).catch(() => undefined) : undefined
+  for (const warning of check?.warnings ?? []) say(`Warning: ${warning}`)
+}
+
 /** Warns of what a query reads and its inputs lack, which is the usual reason why one never fires. */
 export async function warnOfUnseenInputs(client: Client, name: string, reads: QueryReads): Promise<void> {
   for (const [type, paths] of reads) {

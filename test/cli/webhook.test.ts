@@ -30,3 +30,17 @@ test('webhook add, ls and rm; and fields', async () => {
   expect(await broker.run(['webhook', 'rm', 'w'])).toMatchObject({ status: 0, stderr: 'w is removed.\n' })
   await broker.stop()
 })
+
+test('a reader that stays in the broker is checked for slips when it is added', async () => {
+  const broker = await serve('--memory', '--no-http')
+  await broker.use((client) => client.publish('faults', { state: 'raised' }))
+  const { url } = await receiver()
+  const [field, type, durable] = await Promise.all([
+    broker.run(['webhook', 'add', 'by-field', url, 'faults', "stat = 'raised'"]),
+    broker.run(['webhook', 'add', 'by-type', url, 'fault']),
+    broker.run(['sub', 'faults', "stat = 'raised'", '--durable', 'slip', '--count', '0']),
+  ])
+  for (const { stderr } of [field, durable]) expect(stderr).toMatch('has the field stat; did you mean state?')
+  expect(type.stderr).toMatch('did you mean faults?')
+  await broker.stop()
+})

@@ -1,6 +1,7 @@
 import type { CaptureInfo, CaptureOptions, ConnectorInfo, SinkInfo, SinkOptions } from '../../protocol/connectors.js'
 import { byteSize } from '../../protocol/size.js'
 import { type BrokerOptions, withClient } from '../broker.js'
+import { warnOfSlips } from '../filter-check.js'
 import { type ReportOptions, reportList } from '../output/reports.js'
 import { say } from '../terminal.js'
 import { readSmallFile } from '../text-argument.js'
@@ -38,8 +39,11 @@ export async function addSink(
   const { broker, context, keys, passwordFile, column: columns, ...settings } = options
   const url = await withPassword(database, passwordFile)
   const sink = { ...settings, name, url, table, types: commaList(types), filter, columns }
-  await withClient(options, (client) => client.sinks.add(sink))
-  say(`${name} is added.`)
+  await withClient(options, async (client) => {
+    await client.sinks.add(sink)
+    say(`${name} is added.`)
+    await warnOfSlips(client, sink.types, filter)
+  })
 }
 
 export function listCaptures(options: BrokerOptions & ReportOptions): Promise<void> {

@@ -3,7 +3,7 @@ import { GapError, UNDECODED } from '../../client/event.js'
 import type { SubscribeOptions } from '../../client/subscribe-options.js'
 import type { Gap } from '../../protocol/position.js'
 import { type BrokerOptions, withClient } from '../broker.js'
-import { warnOfMisspeltTypes, warnOfUnseenFields } from '../filter-check.js'
+import { warnOfMisspeltTypes, warnOfSlips, warnOfUnseenFields } from '../filter-check.js'
 import { type EventOutputOptions, eventPrinter, isVerbatim } from '../output/events.js'
 import { stopRequested } from '../signals.js'
 import { counted, say, write } from '../terminal.js'
@@ -26,10 +26,10 @@ export async function sub(typeList: string, filter: string | undefined, options:
       raw: isUndecoded ? UNDECODED : true,
     })
     say('subscribed')
+    let wanted = options.count ?? Number.POSITIVE_INFINITY
+    if (wanted === 0) return warnOfSlips(client, types, filter)
     void warnOfMisspeltTypes(client, types)
     if (filter) void warnOfUnseenFields(client, types, filter)
-    let wanted = options.count ?? Number.POSITIVE_INFINITY
-    if (wanted === 0) return
     for await (const batch of subscription.batches()) {
       const events = batch.slice(0, wanted)
       if (options.slow === 'drop')

@@ -1,6 +1,7 @@
 import type { WebhookInfo } from '../../client/webhooks.js'
 import type { WebhookOptions } from '../../protocol/webhooks.js'
 import { type BrokerOptions, withClient } from '../broker.js'
+import { warnOfSlips } from '../filter-check.js'
 import { type ReportOptions, reportList } from '../output/reports.js'
 import { say, write } from '../terminal.js'
 import { readSmallFile } from '../text-argument.js'
@@ -22,6 +23,7 @@ export async function add(name: string, url: string, types: string, filter: stri
     })
     say(`${name} is added.${given ? '' : ' Give the receiver this secret, which is not shown again.'}`)
     if (!given) await write(`${secret}\n`)
+    await warnOfSlips(client, commaList(types), filter)
   })
 }
 
