@@ -46,7 +46,16 @@ export function program(): Command {
     addTools,
   ])
     add(covercast)
+  showUsageAfterErrors(covercast)
   return covercast
+}
+
+function showUsageAfterErrors(command: Command): void {
+  const usage = command.createHelp().commandUsage(command)
+  command.showHelpAfterError(
+    `Usage: ${usage}\nAdd --help to see the ${command.commands.length > 0 ? 'commands' : 'options'}.`,
+  )
+  command.commands.forEach(showUsageAfterErrors)
 }
 
 function addServe(covercast: Command): void {
@@ -171,6 +180,7 @@ function addRun(covercast: Command): void {
     .description('run a query over files, with no broker')
     .argument('<sql>', 'statements, or a file of them')
     .option('-i, --input <type=file>', 'the file for a type, or - for standard input; may be repeated', collect)
+    .option('--query <name>', 'the statement to run (default: the last)')
     .option('--columns <type=a,b,c>', 'names for the columns of a CSV file with no header', collect)
     .option('--time <type=field>', 'the field or expression that gives each row its $time', collect)
     .option('--subject-field <type=field>', 'the one that gives it its $subject', collect)

@@ -24,6 +24,18 @@ describe.concurrent('with a broker', () => {
     expect((await replay('mixed', 2)).stdout).toBe('{"v": 2.0}\n{"v":12345678901234567890}\n')
   })
 
+  test('a wrong --time is reported in a few lines, however long the file', async () => {
+    const { stderr } = await broker.run([
+      'pub',
+      'dated',
+      '-f',
+      saved('t.csv', `Date,v\n${'2024-01-01,1\n'.repeat(500)}`),
+      '--time',
+      'date',
+    ])
+    expect(stderr).toMatch(/^(.*did you mean "Date"\?\n){5}.*lines 7 to 501: likewise\nPublished 0 events.\n500 rows/)
+  })
+
   test('text in any script is printed as it was published, sealed or not', async () => {
     const keys = `${saved('keys', '')}.json`
     const line = '{"town":"Zürich","note":"東京 😀"}\n'

@@ -33,6 +33,42 @@ describe.concurrent('run', () => {
     expect(given.stderr).toMatch('line 4: no value for "when"')
   })
 
+  test('a stretch of rows that are bad in one way is reported as a range', async () => {
+    const wrong = (count, row) => Array.from({ length: count }, (_, n) => row(n))
+    const rows = [...wrong(100, (n) => ({ ts: `day ${n}`, v: 1 })), { ts: 5000, v: 1 }, { v: 1 }, { ts: 0, v: 2 }]
+    const [rejected, unread] = await Promise.all([
+      run(sums, jsonLines(rows)),
+      run('SELECT * FROM t', jsonLines(rows), '--time', 'ts'),
+    ])
+    for (const { stderr } of [rejected, unread]) {
+      expect(stderr.match(/lines? [\d to]+(?=:)|likewise|^\d+ rows/gm)).toEqual([
+        ...['line 1', 'line 2', 'line 3', 'line 4', 'line 5'],
+        ...['lines 6 to 100', 'likewise', 'line 102', '101 rows'],
+      ])
+    }
+  })
+
+  test('the range is reported while a live stream stays open', async () => {
+    const live = start(['run', 'SELECT * FROM t', '--input', 't=-', '--time', 'ts'])
+    live.child.stdin.write('{"v":1}\n'.repeat(9))
+    await live.says('standard input: lines 6 to 9: likewise')
+    await live.stop()
+  })
+
+  test('--query picks one of several rules, and without it those that are not run are named', async () => {
+    const rules = `CREATE QUERY low AS SELECT * FROM t WHERE v < 2; -- the next one reads t too
+      CREATE QUERY high AS SELECT * FROM t WHERE v > 2; CREATE QUERY top AS SELECT * FROM high WHERE v > 3`
+    const rows = jsonLines([{ v: 1 }, { v: 3 }, { v: 4 }])
+    const [last, picked, wrong] = await Promise.all([
+      run(rules, rows),
+      run(rules, rows, '--query', 'low'),
+      run(rules, rows, '--query', 'hihg'),
+    ])
+    expect(last).toMatchObject({ rows: [{ v: 4 }], stderr: expect.stringMatching(/, and not low\. --query/) })
+    expect(picked).toMatchObject({ rows: [{ v: 1 }], stderr: '' })
+    expect(wrong).toMatchObject({ status: 1, stderr: 'No statement creates "hihg"; did you mean "high"?\n' })
+  })
+
   test('a field that no row has is pointed out', async () => {
     const rows = `${'{"price":1,"other":2}\n'.repeat(100)}{"rare":1}`
     const { stderr, status } = await run('SELECT Price, t.rare FROM t WHERE other = "x" OR true', rows)
@@ -83,7 +119,13 @@ describe.concurrent('run', () => {
     [['SELECT * FROM t WHERE v >', '-i', 't=-'], /^Query error at column 26: .*\n.*\n +\^\n$/],
     [['SELECT * FROM trades', '-i', 'trade=-'], /^The query reads "trades".*did you mean "trade"\?\n$/],
     [['SELECT * FROM t', '-i', 't=gone.csv'], /^gone.csv: no such file or directory\n$/],
-    [['gone.sql'], /^Cannot read gone.sql: .*\n$/],
+    [['gone.sql'], /^Cannot read gone.sql: no such file or directory\n$/],
+    [
+      ['SELECT * FROM t', '--functions', 'gone.js'],
+      /^Cannot load the functions in gone.js: no such file or directory\n$/,
+    ],
+    [['SELECT * FROM t', '--functions', saved('f.cjs', 'export const one = () => 1')], /as CommonJS. Name it .mjs/],
+    [['SELECT * FROM t', 't.csv'], /too many arguments.*\nUsage: covercast run \[options\] <sql>\nAdd --help/],
   ])('%j fails with the cause', async (args, message) => {
     expect(await covercast(['run', ...args])).toMatchObject({
       status: 1,

@@ -40,12 +40,13 @@ export async function publishFile(client: Client, type: string, file: InputFile,
     await Promise.race([send(), aborted(stop)])
   } finally {
     await tally.settled()
+    tally.badRows.flush()
     if (!tally.broken.aborted) say(`Published ${counted(tally.published, 'event')}.`)
   }
   if (tally.broken.aborted) {
     throw new UsageError(`${tally.broken.reason} Only ${counted(tally.published, 'event')} had been acknowledged.`)
   }
-  if (tally.failed > 0) throw new UsageError(`${counted(tally.failed, 'row')} could not be published.`)
+  if (tally.badRows.count > 0) throw new UsageError(`${counted(tally.badRows.count, 'row')} could not be published.`)
   if (stop.aborted) throw new UsageError(`Stopped before the end of ${file.name}.`)
 }
 

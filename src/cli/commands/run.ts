@@ -2,6 +2,7 @@ import { loadFunctions } from '../../app/functions-module.js'
 import { FieldCheck } from '../../cep/field-check.js'
 import { prepareRun, type Run } from '../../cep/run.js'
 import { didYouMean } from '../../filters/source.js'
+import { BadRows } from '../files/bad-rows.js'
 import { envelopeReader } from '../files/event-fields.js'
 import { openInput } from '../files/input-file.js'
 import { ParsedInput } from '../files/parsed-input.js'
@@ -13,6 +14,7 @@ import { clearProgress, counted, harmless, say, write } from '../terminal.js'
 import { sqlIn } from '../text-argument.js'
 import { commaList } from '../usage/options.js'
 import { UsageError } from '../usage-error.js'
+import { endingWith, noteStatementsLeftOut } from './run-statement.js'
 
 interface RunOptions extends Omit<ReadOptions, 'columns' | 'time'>, OutputOptions {
   readonly input?: string[]
@@ -20,10 +22,14 @@ interface RunOptions extends Omit<ReadOptions, 'columns' | 'time'>, OutputOption
   readonly time?: string[]
   readonly subjectField?: string[]
   readonly functions?: string
+  readonly query?: string
 }
 
-export async function run(sql: string, options: RunOptions): Promise<void> {
-  const job = prepareRun(await sqlIn(sql), { functions: await loadFunctions(options.functions) })
+export async function run(argument: string, options: RunOptions): Promise<void> {
+  const sql = await sqlIn(argument)
+  const functions = await loadFunctions(options.functions)
+  const job = prepareRun(options.query === undefined ? sql : endingWith(options.query, sql), { functions })
+  if (options.query === undefined) noteStatementsLeftOut(sql, functions)
   const fieldCheck = new FieldCheck(job.inputReads)
   const files = await openInputs(job, options, fieldCheck)
   const inputs = Object.fromEntries(files)
@@ -32,25 +38,31 @@ export async function run(sql: string, options: RunOptions): Promise<void> {
   // A row out of time order makes the job start again, and what it has given by then is void.
   const held = job.mayRestart(inputs) ? { results: new Spool(), rejects: new Spool() } : undefined
   let print = newPrinter()
-  let rejected = 0
+  const newRejects = () => new BadRows(held && ((message) => held.rejects.add(`${harmless(message)}\n`)))
+  let rejects = newRejects()
   const batches = job.batches(inputs, {
     onReject(type, index, reason) {
-      rejected++
-      const message = `${(type && files.get(type)?.placeOf(index)) ?? 'A derived row'}: ${reason}`
-      if (held) held.rejects.add(`${harmless(message)}\n`)
-      else say(message)
+      const file = type === undefined ? undefined : files.get(type)
+      if (file) file.reject(index, reason, rejects)
+      else rejects.addUnplaced('A derived row', reason)
     },
     shelve: fileShelf(),
     onRestart() {
+      rejects.flush()
       held?.results.clear()
       held?.rejects.clear()
       print = newPrinter()
-      rejected = 0
+      rejects = newRejects()
     },
   })
-  for await (const rows of batches) {
-    if (held) held.results.add(print(rows))
-    else await write(print(rows))
+  const reports = () => [...[...files.values()].map(({ badRows }) => badRows), rejects]
+  try {
+    for await (const rows of batches) {
+      if (held) held.results.add(print(rows))
+      else await write(print(rows))
+    }
+  } finally {
+    for (const report of reports()) report.flush()
   }
   clearProgress()
   if (held) {
@@ -59,7 +71,7 @@ export async function run(sql: string, options: RunOptions): Promise<void> {
   }
 
   for (const warning of fieldCheck.warnings()) say(`Warning: ${warning}`)
-  for (const file of files.values()) rejected += file.badRows
+  const rejected = reports().reduce((sum, { count }) => sum + count, 0)
   if (rejected > 0) throw new UsageError(`${counted(rejected, 'row')} could not be used; the results leave them out.`)
 }
 

@@ -1,3 +1,4 @@
+import { counted } from '../terminal.js'
 import { type CsvRecord, csvRecords } from './csv-records.js'
 import { looksLikeDate } from './dates.js'
 import { linesOf, splitLines } from './lines.js'
@@ -82,7 +83,7 @@ function headerAt(records: CsvRecord[], width: number, columns: readonly string[
   const { line, cells } = records[Math.max(data, 0)]!
   throw new FileError(
     `found no header: line ${line} holds values (${cells.slice(0, 3).join(', ')}), not names. ` +
-      `Name the columns with --columns, or pass --header-line ${line} if these are the names.`,
+      `Name the ${counted(cells.length, 'column')} with --columns, or pass --header-line ${line} if these are the names.`,
   )
 }
 

@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises'
-import { getSystemErrorMap } from 'node:util'
+import { fileFault } from '../../app/text-file.js'
 import { messageOf } from '../../protocol/errors.js'
 import type { FlatReader } from '../../protocol/quick-json/flat-reader.js'
 import { formatOf, showsFormat } from './format.js'
@@ -64,8 +64,7 @@ const unmangled = (row: Row): Row =>
     : row
 
 function named(name: string, error: unknown): FileError {
-  const { errno, syscall, code } = error as NodeJS.ErrnoException
-  const zipReason = code?.startsWith('Z_') ? `the gzip data is damaged (${messageOf(error)})` : undefined
-  const reason = syscall ? getSystemErrorMap().get(errno!)?.[1] : zipReason
-  return new FileError(`${name}: ${reason ?? messageOf(error)}`, { cause: error })
+  const isZip = (error as NodeJS.ErrnoException).code?.startsWith('Z_')
+  const reason = isZip ? `the gzip data is damaged (${messageOf(error)})` : fileFault(error)
+  return new FileError(`${name}: ${reason}`, { cause: error })
 }

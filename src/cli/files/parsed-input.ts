@@ -4,6 +4,7 @@ import { type Json, parseJson } from '../../protocol/json.js'
 import { type FieldReader, fieldReader } from '../../protocol/quick-json/fields.js'
 import { FlatReader } from '../../protocol/quick-json/flat-reader.js'
 import { counted, say, showProgress } from '../terminal.js'
+import { BadRows } from './bad-rows.js'
 import type { EnvelopeFields } from './event-fields.js'
 import type { InputFile } from './input-file.js'
 import { FileError, type GoodRow } from './row.js'
@@ -14,7 +15,7 @@ const MAX_SHIFTS = 1_000_000
 export class ParsedInput {
   readonly live: boolean
   readonly envelopeOf: RunInput['envelopeOf']
-  badRows = 0
+  readonly badRows = new BadRows()
   /** Rows that any reading has come to, good or bad. */
   private rowsSeen = 0
   /** Each place where a good row's line stops following from its index. Most files have one. */
@@ -53,10 +54,7 @@ export class ParsedInput {
           this.whole ??= parseJson((row as GoodRow).json)
           index++
           nextLine = row.line + 1
-        } else if (isNew) {
-          this.badRows++
-          say(`${this.file.name}: line ${row.line}: ${fault}`)
-        }
+        } else if (isNew) this.badRows.add(this.file.name, row.line, fault)
       }
       this.onRows(values)
       this.rowsSeen = Math.max(this.rowsSeen, seen)
@@ -70,11 +68,12 @@ export class ParsedInput {
     if (this.whole !== undefined) this.onRows([this.whole])
   }
 
-  /** Where in the file the good row with this index is. */
-  placeOf(index: number | undefined): string {
-    if (index === undefined) return this.file.name
-    const shift = this.shifts.findLast((candidate) => candidate.index <= index)
-    return `${this.file.name}: ${shift ? `line ${shift.line + index - shift.index}` : `row ${index + 1}`}`
+  /** Reports, by its place in the file, the good row with this index. */
+  reject(index: number | undefined, reason: string, rejects: BadRows): void {
+    const { name } = this.file
+    const shift = index === undefined ? undefined : this.shifts.findLast((candidate) => candidate.index <= index)
+    if (shift) rejects.add(name, shift.line + index! - shift.index, reason)
+    else rejects.addUnplaced(index === undefined ? name : `${name}: row ${index + 1}`, reason)
   }
 
   /** Returns the reason if the text is not JSON, or lacks a field that the envelope is taken from. */

@@ -1,11 +1,11 @@
 import type { CovercastError } from '../../protocol/errors.js'
-import { say } from '../terminal.js'
+import { BadRows } from './bad-rows.js'
 import type { InputFile } from './input-file.js'
 
 /** Follows the publishes of a file's rows, and reports each row that fails. */
 export class Tally {
   published = 0
-  failed = 0
+  readonly badRows = new BadRows()
   private readonly breaking = new AbortController()
   /** Aborts, with the place and the cause, on a failure that is not the row's own, such as a full disk. */
   readonly broken: AbortSignal = this.breaking.signal
@@ -15,8 +15,7 @@ export class Tally {
   constructor(private readonly file: InputFile) {}
 
   fail(line: number, reason: string): void {
-    this.failed++
-    say(`${this.file.name}: line ${line}: ${reason}`)
+    this.badRows.add(this.file.name, line, reason)
   }
 
   follow(line: number, publish: Promise<void>): void {
