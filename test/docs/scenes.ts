@@ -63,6 +63,21 @@ export const scenes = {
   'docs/console.md': { 'demo iot --watch': { check: checkDemo } },
   'docs/filters.md': { 'Filter error': { outputOf: 'covercast explain "price > AND size < 5"' } },
   'docs/guarantees.md': { 'npm run simulate': { notRun: 'it takes minutes, and the simulator has its own tests' } },
+  'docs/how-to.md': {
+    'sub daily': { shows: ['{"Date":"2024-05-07","Close":171.2}'] },
+    'run rules.sql': { shows: ['{"value":41,"state":"raised","at":"2025-01-06T09:40:00.000Z"}'] },
+    'webhook add pager': {
+      after: ['covercast sub faults --since start --count 1 --fields at'],
+      shows: ['{"at":"2025-01-06T09:40:00.000Z"}'],
+    },
+    'run minutes.sql': { shows: ['2013-10-07T13:30:00.000Z,181.5,181.9,181.5,181.9,300'] },
+    "subscribe('moves'": {
+      given: `const thresholds = [180, 190].map((above) => ({ user: \`u\${above}\`, symbol: 'IBM', above }))
+        const notify = (user: string, move: unknown) => console.log(user, move)`,
+      feed: "for (const price of [179, 181]) void feeder.publish('ticks', { symbol: 'IBM', price })",
+      shows: ["u180 { symbol: 'IBM', price: 181, before: 179 }"],
+    },
+  },
   'docs/http.md': {
     'curl -N -G': { shows: [`data: ${TRADE}`] },
     '"stored": 2': {
