@@ -49,7 +49,7 @@ test('applying again keeps the state unless the query has changed, and then says
   await feed(2)
   await feed(4)
   const changed = `CREATE QUERY q AS ${PAIRS.replace('sum', 'max')}`
-  const outcome = { action: 'replaced', resets: expect.stringContaining('its state (1 keys) is discarded') }
+  const outcome = { action: 'replaced', resets: expect.stringContaining('its state (1 key) is discarded') }
   expect(await at.b.apply(changed, { dryRun: true })).toMatchObject([outcome])
   expect(await at.b.apply(changed)).toMatchObject([outcome])
   await feed(3)

@@ -23,10 +23,11 @@ export function outcomeOf(
   }
   const place =
     replaysFrom(plan) === undefined ? 'it goes on from the same place in its input' : 'it reads history again'
+  const { stateKeys } = known.info
   return {
     ...base,
     action: 'replaced',
-    resets: `its state (${known.info.stateKeys} keys) is discarded, and ${place}`,
+    resets: `its state (${stateKeys} ${stateKeys === 1 ? 'key' : 'keys'}) is discarded, and ${place}`,
   }
 }
 
