@@ -26,7 +26,7 @@ export class LiveQuery {
   now = -Infinity
   private readonly entries: Map<string, Emit>
   private readonly stages: LiveStage[]
-  private readonly moment: Moment = { stamp: 0, feeders: new Set(), lagging: new Map(), isEnding: false }
+  private readonly moment: Moment = { stamp: 0, feeders: new Set(), lagging: new Map(), isEnding: false, steps: 0 }
   private readonly maxStateBytes: number
 
   constructor(plan: Plan, output: LiveOutput) {
@@ -61,6 +61,11 @@ export class LiveQuery {
     return due
   }
 
+  /** Grows with the work done on waiting rows and deadlines. */
+  get steps(): number {
+    return this.moment.steps
+  }
+
   /** The stamp that a lagging log must reach for the first of the keys that it holds to go on, or Infinity. */
   get heldDue(): number {
     return Math.min(...this.stages.map((stage) => stage.heldDue))
@@ -90,7 +95,7 @@ export class LiveQuery {
     for (const stage of this.stages) yield* stage.alerts()
   }
 
-  /** Rows of all logs that are not lagging must come in order of stamp. */
+  /** Rows of all logs that are not lagging must come in order of stamp. A row may leave work due, for `advance`. */
   push(row: Row, stamp: number, feeders: Feeders): void {
     const { moment } = this
     const isLagging = moment.lagging.size > 0 && [...feeders].some((log) => moment.lagging.has(log))
@@ -102,7 +107,8 @@ export class LiveQuery {
 
   /** Fires what is due by `stamp`, in order. With a `limit` it may stop after that many steps, and then returns false. */
   advance(stamp: number, limit = Infinity): boolean {
-    for (let steps = 0; ; steps++) {
+    const { moment } = this
+    for (const end = moment.steps + limit; ; moment.steps++) {
       let first: LiveStage | undefined
       let firstDue = Infinity
       for (const stage of this.stages) {
@@ -112,7 +118,7 @@ export class LiveQuery {
         firstDue = due
       }
       if (firstDue > stamp && firstDue > this.now) break
-      if (steps === limit) return false
+      if (moment.steps >= end) return false
       if (firstDue > this.now) this.now = firstDue
       first!.step()
     }

@@ -13,6 +13,7 @@ import { type LiveKey, newKey, SavedKeys, type StateChange } from './saved-keys.
 import {
   type Arrival,
   type Clock,
+  type Effort,
   type Happening,
   moveClock,
   newClock,
@@ -29,7 +30,7 @@ const KEYS_PER_LOADING_STEP = 2000
 const REVISION_IS_LATE = 'late: it revises a result that this query has already read'
 
 /** What the stages of a live query share: where the row or deadline in hand stands, and which logs are behind. */
-export interface Moment {
+export interface Moment extends Effort {
   stamp: number
   feeders: Feeders
   /** Logs that are cut off or catching up, each with the stamp up to which it has been read. */
@@ -75,7 +76,7 @@ export class LiveStage implements Stage {
     private readonly emit: Emit,
     private readonly reject: Reject,
   ) {
-    this.timekeeper = new Timekeeper(node, (row) => this.handOn(row), reject)
+    this.timekeeper = new Timekeeper(node, (row) => this.handOn(row), reject, moment)
     this.saved = new SavedKeys(node, `${name}/`)
     this.operator = node.operator
     this.trailsBroker = node.sharesClock === true && options.clock !== 'data'
@@ -159,7 +160,8 @@ export class LiveStage implements Stage {
     this.moment.stamp = stamp
     this.moment.feeders = key.feeders
     this.isPastWait = stamp > this.heldAt(key)
-    this.happen(key, stamp < clockStamp ? { release: true } : { clockMs, mayGoBack: this.mayGoBack(key, stamp) })
+    if (stamp < clockStamp) this.happen(key, { release: true })
+    else this.happen(key, { clockMs: this.timekeeper.goalMs(timeline, clockMs), mayGoBack: this.mayGoBack(key, stamp) })
     this.isPastWait = false
     this.schedule(key, true)
   }
@@ -205,7 +207,7 @@ export class LiveStage implements Stage {
     const clock = records.get(this.name)
     if (clock) this.clock = decode<Clock>(clock)
     const keys: LiveKey[] = []
-    for (const key of this.saved.load(records)) if (keys.push(key) % KEYS_PER_LOADING_STEP === 0) yield
+    for (const key of this.saved.load(records)) if (!key || keys.push(key) % KEYS_PER_LOADING_STEP === 0) yield
     for (const key of keys.sort((a, b) => a.serial - b.serial)) {
       if ((this.keys.size + 1) % KEYS_PER_LOADING_STEP === 0) yield
       this.keys.set(key.text, key)

@@ -9,6 +9,7 @@ import type { Timer } from './timers.js'
 /** A state below this size is written whole at each commit; a larger one keeps a journal. */
 const JOURNAL_FROM_BYTES = 4096
 const BYTES_PER_HAPPENING = 100
+const STEPS_PER_REPLAY_SLICE = 64
 
 /** A record to write, or with no bytes, to delete. */
 export type StateChange = readonly [name: string, bytes: Buffer | undefined]
@@ -116,17 +117,22 @@ export class SavedKeys {
     return this.changes.splice(0)
   }
 
-  /** The keys in `records`, in no order. */
-  *load(records: ReadonlyMap<string, Uint8Array>): Generator<LiveKey> {
+  /** The keys in `records`, in no order, and undefined after each small part of a journal. */
+  *load(records: ReadonlyMap<string, Uint8Array>): Generator<LiveKey | undefined> {
     const ignore = () => {}
-    const replay = new Timekeeper(this.node, ignore, ignore)
+    const effort = { steps: 0 }
+    const replay = new Timekeeper(this.node, ignore, ignore, effort)
     const feederSets = new Map<string, Feeders>()
     for (const [name, bytes] of records) {
       if (!name.startsWith(this.prefix) || name.includes('.')) continue
       const key = this.loadSnapshot(Number(name.slice(this.prefix.length)), bytes, feederSets)
       for (let part = records.get(`${name}.1`); part; part = records.get(`${name}.${key.journalParts + 1}`)) {
-        for (const packed of decode<ReturnType<typeof packHappening>[]>(part))
+        for (const packed of decode<ReturnType<typeof packHappening>[]>(part)) {
           replay.apply(key.timeline, unpackHappening(packed))
+          if (++effort.steps < STEPS_PER_REPLAY_SLICE) continue
+          effort.steps = 0
+          yield
+        }
         key.journalBytes += part.length
         key.journalParts++
       }

@@ -94,6 +94,17 @@ export type Happening =
 /** A row this far behind its key is from a clock that was reset, even if the key's other rows have yet to be read. */
 const CLOCK_RESET_MS = 20 * 365 * 86_400_000
 
+/**
+ * One happening may free any number of waiting rows. It gets this many steps, and the rest stay due, so that whoever
+ * runs the query can stop in between. Journals are replayed by the same rule, so it is part of the stored format.
+ */
+export const STEPS_PER_HAPPENING = 16
+
+/** Counts steps: the waiting rows that have been read, and the deadlines that have fired. */
+export interface Effort {
+  steps: number
+}
+
 const byTime = (arrival: Arrival) => arrival.timeMs
 const byStamp = (arrival: Arrival) => arrival.stamp
 
@@ -110,6 +121,7 @@ export class Timekeeper {
     private readonly node: KeyedNode,
     private readonly emit: Emit,
     private readonly reject: Reject,
+    private readonly effort: Effort,
   ) {
     this.operator = node.operator
     this.isStepped = awaitedFeeders(node).length > 0
@@ -131,6 +143,11 @@ export class Timekeeper {
   /** The clock at which there is next something to do. */
   nextMs(timeline: Timeline): number {
     return Math.min(this.operator.deadline(timeline.state), peek(timeline.pending)?.timeMs ?? Infinity)
+  }
+
+  /** How far to run a timeline that is next due at `nextMs`: what a row's arrival left undone goes on to that row's clock. */
+  goalMs(timeline: Timeline, nextMs: number): number {
+    return this.isStepped ? nextMs : Math.max(nextMs, timeline.baseMs)
   }
 
   admit(timeline: Timeline, arrival: Arrival): void {
@@ -156,7 +173,7 @@ export class Timekeeper {
   /** The input has ended, with `greatestMs` as its greatest time. */
   finish(timeline: Timeline, greatestMs: number): void {
     while (timeline.held) this.apply(timeline, { release: true })
-    this.runTo(timeline, justAfter(greatestMs), false)
+    this.runTo(timeline, justAfter(greatestMs), false, Infinity)
     try {
       this.operator.finish(timeline.state, this.marked)
     } catch (error) {
@@ -193,14 +210,15 @@ export class Timekeeper {
     timeline.presumedMs = -Infinity
   }
 
-  private runTo(timeline: Timeline, clockMs: number, mayGoBack: boolean): void {
+  private runTo(timeline: Timeline, clockMs: number, mayGoBack: boolean, limit = STEPS_PER_HAPPENING): void {
     this.current = timeline
-    for (;;) {
+    for (let steps = 0; steps < limit; steps++) {
       const nextRowMs = peek(timeline.pending)?.timeMs ?? Infinity
       const deadline = this.operator.deadline(timeline.state)
       if (deadline <= clockMs && deadline <= nextRowMs) this.fire(timeline, deadline, mayGoBack)
       else if (nextRowMs <= clockMs) this.consume(timeline, take(timeline.pending))
       else return
+      this.effort.steps++
     }
   }
 

@@ -1,6 +1,7 @@
 import type { Row } from '../../../cep/row.js'
 import { ANY_PART, feederOf } from '../../../cep/runtime/feeders.js'
 import type { LiveQuery } from '../../../cep/runtime/live-query.js'
+import { STEPS_PER_HAPPENING } from '../../../cep/runtime/timeline.js'
 import type { Block } from '../../../protocol/block.js'
 import type { Clock } from '../../../protocol/clock.js'
 import type { FoundGap } from '../../../protocol/position.js'
@@ -8,7 +9,7 @@ import { type Delivery, eventRow } from './delivery.js'
 import type { InputLog } from './input-log.js'
 
 const ROWS_PER_CLOCK_CHECK = 16
-const TIMERS_PER_CLOCK_CHECK = 64
+const STEPS_PER_CLOCK_CHECK = 32
 
 /** Why the merge stopped: it waits for more input, its time ran out, or some input is gone. */
 export type Stop = 'waiting' | 'busy' | FoundGap[]
@@ -58,7 +59,7 @@ export class Merge {
     const { query } = this
     this.noteLagging(logs)
     if (query.nextDue <= Math.max(stamp, query.now)) this.hasWorked = true
-    while (!query.advance(stamp, TIMERS_PER_CLOCK_CHECK)) if (this.mustStop(untilMs)) return false
+    while (!query.advance(stamp, STEPS_PER_CLOCK_CHECK)) if (this.mustStop(untilMs)) return false
     this.unsettled = this.lagging
     return true
   }
@@ -86,13 +87,20 @@ export class Merge {
     const { query } = this
     const goesOn = isAlone && this.ceiling === Infinity && this.lagging.size === 0 && log.source.results === undefined
     this.hasWorked = true
+    let checkedSteps = query.steps
     for (let stamp = delivery.stamp, count = 1; stamp !== undefined; count++) {
       const { cause } = delivery
       query.push(delivery.take(log.name), cause?.decided ?? stamp, log.feedersOf(cause))
       this.rowsIn++
       // The first rows are timed more often, in case each takes long.
       const isCheckDue = count === 1 || count === 4 || count % ROWS_PER_CLOCK_CHECK === 0
-      if (isCheckDue && this.mustStop(untilMs)) return false
+      const mayHaveLeftWork = query.steps - checkedSteps >= STEPS_PER_HAPPENING
+      if (isCheckDue || mayHaveLeftWork) {
+        if (this.mustStop(untilMs)) return false
+        // The next row would have it all done at once.
+        if (mayHaveLeftWork && query.nextDue <= query.now) break
+        checkedSteps = query.steps
+      }
       const next = delivery.stamp
       if (next !== stamp && !(goesOn && next !== undefined && next < query.nextDue)) break
       stamp = next
