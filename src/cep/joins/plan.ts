@@ -11,6 +11,7 @@ import { partsRead, scopeOf } from '../plan/scope.js'
 import type { JoinFrom } from '../sql/ast.js'
 import { NEVER } from '../windows/window.js'
 import { asOfJoin } from './as-of.js'
+import { bandIn } from './band.js'
 import { regrouped, usesKeyColumns } from './changes.js'
 import { intervalJoin } from './interval.js'
 import { type JoinSpec, joinedParts, LEFT, RIGHT } from './pair.js'
@@ -165,5 +166,9 @@ function planWithTable(join: Join, conditions: readonly Expression[]): Planned {
   if (keeps[tableSide]) {
     throw refuse("a stream never ends, so a table's row is never known to be unmatched; keep only the stream's side")
   }
-  return { inputs, operator: lookupJoin(specOf(join, rest), tableSide) }
+  const spec = specOf(join, rest)
+  return {
+    inputs,
+    operator: lookupJoin(spec, tableSide, bandIn(rest, tableSide, join.sideOf, scopeOf(joined, context))),
+  }
 }

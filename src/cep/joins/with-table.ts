@@ -1,10 +1,22 @@
 import type { KeyedOperator } from '../operator.js'
 import type { Row } from '../row.js'
+import { type Band, BandIndex } from './band.js'
 import { applyChange, changeOf, isDeletion, type Members, untimed } from './changes.js'
 import { canJoin, type JoinSpec, joinedTo, LEFT, type Pair, pairOf, RIGHT } from './pair.js'
 
+/** Up to this many rows of a key, trying each is quicker than an index. */
+const FEW_MEMBERS = 16
+
 /** Joins each row of a stream with the table as it stands when the row comes. */
-export function lookupJoin({ keeps, matches }: JoinSpec, tableSide: number) {
+export function lookupJoin({ keeps, matches }: JoinSpec, tableSide: number, band: Band | undefined) {
+  const indexes = new WeakMap<Members, BandIndex>()
+
+  function candidatesFor(row: Row, members: Members): Iterable<Row> {
+    if (!band || members.size <= FEW_MEMBERS) return members.values()
+    if (!indexes.has(members)) indexes.set(members, new BandIndex(band, members))
+    return indexes.get(members)!.candidates(row)
+  }
+
   const operator: KeyedOperator<{ canJoin: boolean; members: Members | undefined }> = {
     ...untimed,
     create: (key) => ({ canJoin: canJoin(key), members: undefined }),
@@ -12,10 +24,11 @@ export function lookupJoin({ keeps, matches }: JoinSpec, tableSide: number) {
       if (side === tableSide) {
         state.members ??= new Map()
         if (state.canJoin) applyChange(state.members, row)
+        indexes.get(state.members)?.apply(row)
         return
       }
       let matched = false
-      for (const member of state.members?.values() ?? []) {
+      for (const member of state.members ? candidatesFor(row, state.members) : []) {
         const joined = joinedTo(pairOf(side, row, member), row)
         if (!matches(joined)) continue
         matched = true
