@@ -106,7 +106,7 @@ export class BrokerLinks {
 
   /**
    * Where brokers beyond each link lag in each log. For one that is cut off, only its place in this broker's own log is
-   * known, as of when the link went down.
+   * known, as it last acknowledged it.
    */
   arrears(): Map<Adjacency | undefined, Arrear[]> {
     const { router } = this.options
@@ -188,8 +188,15 @@ export class BrokerLinks {
     this.attached.get(link)?.line.close()
     if (!this.attached.delete(link)) return
     const adjacency = router.switchboard.adjacencies.get(name)!
-    const feeds = router.neighbour(name)?.feeds
-    this.lostAt.set(adjacency, feeds?.get(router.taps.get(router.name)!)?.place)
+    const neighbour = router.neighbour(name)
+    // A link that fails again before the greeting has told nothing new.
+    if (neighbour?.greeted) {
+      const { channel, feeds } = neighbour
+      this.lostAt.set(
+        adjacency,
+        channel.unacknowledgedFrom(router.name) ?? feeds?.get(router.taps.get(router.name)!)?.place,
+      )
+    }
     // Even while the broker is stopping, as what waits for an answer over the link would hold that up for ever.
     router.switchboard.detach(link)
     if (adjacency.up || this.stopped) return

@@ -1,6 +1,7 @@
 import { Block } from '../protocol/block.js'
 import type { Clock } from '../protocol/clock.js'
 import type { Message } from '../protocol/link-messages.js'
+import type { Place, Span } from '../protocol/position.js'
 import { Queue } from '../protocol/queue.js'
 
 const WINDOW_BYTES = { least: 16 * 1024, first: 256 * 1024, most: 8 * 1024 * 1024 }
@@ -18,6 +19,14 @@ export interface Signal {
 
 /** A recipient's name, its channel's generation, and the number of a message in it. */
 export type Address = [name: string, generation: number, number: number]
+
+/** The part of a log that a message covers. */
+interface Covered {
+  readonly log: string
+  readonly span: Span
+}
+
+const coveredBy = (message: Message): Covered | undefined => (message.kind === 'events' ? message : undefined)
 
 export interface ChannelWire {
   transmit(address: Address, message: Message, block: Block): void
@@ -49,7 +58,7 @@ export class Channel {
   private generation = 0
   private sent = 0
   private received = 0
-  private unacknowledged = new Queue<{ bytes: number; sentAtMs: number }>()
+  private unacknowledged = new Queue<{ bytes: number; sentAtMs: number; covered: Covered | undefined }>()
   private inFlightBytes = 0
   private outbox = new Queue<{ message: Message; block: Block; bytes: number }>()
   private outboxBytes = 0
@@ -91,7 +100,7 @@ export class Channel {
     if (messageBytes > limitBytes) return false
     const bytes = messageBytes + block.recordBytes()
     if (this.hasRoom) {
-      this.wire.transmit(this.reserve(bytes), message, block)
+      this.wire.transmit(this.reserve(bytes, coveredBy(message)), message, block)
     } else {
       this.outbox.push({ message, block, bytes })
       this.outboxBytes += bytes
@@ -100,10 +109,18 @@ export class Channel {
   }
 
   /** Numbers a message that the caller transmits itself, in a frame shared with other channels. */
-  reserve(bytes: number): Address {
-    this.unacknowledged.push({ bytes: bytes + MESSAGE_OVERHEAD_BYTES, sentAtMs: this.clock.monotonic() })
+  reserve(bytes: number, covered: Covered | undefined): Address {
+    this.unacknowledged.push({ bytes: bytes + MESSAGE_OVERHEAD_BYTES, sentAtMs: this.clock.monotonic(), covered })
     this.inFlightBytes += bytes + MESSAGE_OVERHEAD_BYTES
     return [this.name, this.generation, this.sent++]
+  }
+
+  /** The place in a log from which it has sent events that the other end has yet to acknowledge, if it has. */
+  unacknowledgedFrom(log: string): Place | undefined {
+    const sent = this.unacknowledged.toArray().map(({ covered }) => covered)
+    const waiting = this.outbox.toArray().map(({ message }) => coveredBy(message))
+    const span = [...sent, ...waiting].find((covered) => covered?.log === log)?.span
+    return span && { epoch: span.epoch, position: span.after }
   }
 
   /** Whether this is the next message, and so should be read. */
@@ -178,7 +195,7 @@ export class Channel {
     while (this.outbox.length > 0 && this.mayTransmit) {
       const { message, block, bytes } = this.outbox.shift()!
       this.outboxBytes -= bytes
-      this.wire.transmit(this.reserve(bytes), message, block)
+      this.wire.transmit(this.reserve(bytes, coveredBy(message)), message, block)
     }
     if (!wasInWindow && this.inWindow) this.listener.drained()
   }

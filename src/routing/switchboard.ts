@@ -88,7 +88,7 @@ export class Switchboard implements ChannelWire {
   share(channel: Channel, log: string, span: Span, block: Block, picks: number[]): void {
     if (this.shared?.span !== span) this.flush()
     this.shared ??= { log, span, block, parcels: [] }
-    this.shared.parcels.push({ address: channel.reserve(block.recordBytes(picks)), picks })
+    this.shared.parcels.push({ address: channel.reserve(block.recordBytes(picks), { log, span }), picks })
   }
 
   flush(): void {

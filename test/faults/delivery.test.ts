@@ -58,6 +58,19 @@ test.each(['a - b', 'a > b'])('on %s, a link that goes silent twenty times is me
   expect(reader.data).toEqual(numbered(1, 20))
 })
 
+test('the backlog of a link that went silent counts what was sent into it', async () => {
+  const net = await simulate('site > hub')
+  const reader = await net.hub.subscribe('readings')
+  await net.site.publishAll('readings', numbered(1, 5))
+  await net.settle()
+  net.link('site', 'hub').drop()
+  await net.site.publishAll('readings', numbered(6, 1005))
+  await net.until(() => !net.site.linkTo('hub')!.up, 60_000)
+  const { position } = net.site.status()
+  expect(net.site.linkTo('hub')!.backlog).toBe(position - reader.events.at(-1).position)
+  expect(net.site.linkTo('hub')!.backlog).toBeGreaterThanOrEqual(1000)
+})
+
 test('a large backlog returns over a slow link, which stays up', async () => {
   const net = await simulate('site > hub')
   const reader = await net.hub.subscribe('readings')
