@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url'
 export const root = fileURLToPath(new URL('../../', import.meta.url))
 
 const FENCED = /^( *)```(\w*)\n(.*?)^\1```\n/gms
-const NAMED_FILE = /^(?:#|--|\/\/) \S*?([\w-]+\.(?:sql|yaml|js))\b/
+const NAMED_FILE = /^(?:#|--|\/\/) \S*?([\w-]+\.(?:sql|yaml|mjs|js))\b/
 
 /** Every page of the manual, with its fenced blocks in order. */
 export const pages = ['README.md', ...readdirSync(`${root}docs`).map((name) => `docs/${name}`)]

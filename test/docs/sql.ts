@@ -14,7 +14,7 @@ function readTable(table) {
 
 /** Compiles a block, and runs it if its results are shown: over the tables beside it, or else the page's streams. */
 export async function checkSql({ text, tables }, page) {
-  const module = page.blocks.find(({ file }) => file === 'functions.js')
+  const module = page.blocks.find(({ file }) => file === 'functions.mjs')
   const functions = module && (await import(`data:text/javascript,${encodeURIComponent(module.text)}`))
   expect(explainQuery(text, { functions })).toContain('Subscribes to')
   const read = tables.map(readTable)
