@@ -75,7 +75,8 @@ function withTime<Row>(node: Arithmetic, left: Compiled<Row>, right: Compiled<Ro
   if (operator === '-' && ![left, right].some(({ type }) => type === 'number' || type === 'duration')) {
     return typed(node, 'duration', calculate('-', asTime(left, compiler), asTime(right, compiler)))
   }
-  throw mismatch(node, left, right, compiler, 'use a duration such as 5 SECONDS, or to_unixtime(…) for a number')
+  const way = 'use a duration such as 5 SECONDS or n * 1 MILLISECOND, or to_unixtime(…) for a number'
+  throw mismatch(node, left, right, compiler, way)
 }
 
 function withDuration<Row>(node: Arithmetic, left: Compiled<Row>, right: Compiled<Row>, compiler: Compiler<Row>) {

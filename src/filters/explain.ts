@@ -8,7 +8,7 @@ import { describeIndexing } from './matching/describe.js'
 import { printExpression } from './printer.js'
 import { abridged, printable } from './source.js'
 import { nodesOf } from './tree.js'
-import { isQuotedName, quotingAdvice } from './unseen-fields.js'
+import { comparedValues, isQuotedName, quotingAdvice } from './unseen-fields.js'
 
 export interface Explanation {
   /** In canonical form. */
@@ -61,13 +61,6 @@ function warningsAbout(node: Expression): string[] {
   return values
     .filter(isQuotedName)
     .map((path) => `"${abridged(String(path.steps[0]))}" is not text: ${quotingAdvice(path)}`)
-}
-
-/** What stands where a literal usually does. */
-function comparedValues(node: Expression): readonly Expression[] {
-  if (node.kind === 'compare') return node.left.kind === 'literal' && node.left.value !== null ? [] : [node.right]
-  if (node.kind === 'in') return node.list
-  return node.kind === 'like' ? [node.pattern] : []
 }
 
 function outcomeOf(node: Expression, sample: Sample): Outcome {

@@ -28,6 +28,13 @@ function fitsStep(holder: Value, step: Step): boolean {
   return typeNameOf(holder) === (typeof step === 'number' ? 'array' : 'object')
 }
 
+/** What stands where a literal usually does. */
+export function comparedValues(node: Expression): readonly Expression[] {
+  if (node.kind === 'compare') return node.left.kind === 'literal' && node.left.value !== null ? [] : [node.right]
+  if (node.kind === 'in') return node.list
+  return node.kind === 'like' ? [node.pattern] : []
+}
+
 /** Such a path may have been meant as text: `symbol = "IBM"`. */
 export function isQuotedName(node: Expression): node is Path {
   if (node.kind !== 'path' || node.steps.length !== 1 || node.dataAt !== undefined) return false
@@ -38,8 +45,8 @@ export function quotingAdvice(path: Path): string {
   return `double quotes name a field, so for text write ${abridged(printLiteral(String(path.steps[0])))}`
 }
 
-/** The path, and the likeliest reason why it is missing. */
-export function describeMissing(node: Path | Variable, { depth, holder }: Reach): string {
+/** The path, and the likeliest reason why it is missing. One that `isValue` stands where a literal usually does. */
+export function describeMissing(node: Path | Variable, { depth, holder }: Reach, isValue = false): string {
   const root = node.kind === 'variable' ? [node.name] : []
   const print = (steps: readonly Step[]) => abridged(printPath({ steps: [...root, ...steps] }))
   const above = node.steps.slice(0, depth)
@@ -61,7 +68,9 @@ export function describeMissing(node: Path | Variable, { depth, holder }: Reach)
     return `${missing}; did you mean ${print([...above, near, ...(near === dotted ? [] : node.steps.slice(depth + 1))])}?`
   }
   if (isQuotedName(node)) return `"${abridged(String(step))}"; ${quotingAdvice(node)}`
-  return missing
+  return isValue && node.steps.length === 1
+    ? `${missing}; for text write ${abridged(printLiteral(String(step)))}`
+    : missing
 }
 
 export function describeType(value: Value): string {
@@ -74,8 +83,10 @@ const MAX_WATCHED = 100
 /** Watches events for the fields that an expression reads, to point out those that never turn up. */
 export class FieldWatch {
   private readonly awaited = new Map<string, { readonly path: Path; furthest?: Reach }>()
+  private readonly values: ReadonlySet<Expression>
 
   constructor(expression: Expression) {
+    this.values = new Set(nodesOf(expression).flatMap(comparedValues))
     for (const path of nodesOf(expression)) {
       if (path.kind === 'path' && this.awaited.size < MAX_WATCHED) this.awaited.set(printPath(path), { path })
     }
@@ -91,8 +102,9 @@ export class FieldWatch {
 
   /** Each field that no event had. None until an event has been seen. */
   unseen(): { field: string; warning: string }[] {
-    return [...this.awaited].flatMap(([field, { path, furthest }]) =>
-      furthest ? { field, warning: printable(`no event seen has the field ${describeMissing(path, furthest)}`) } : [],
-    )
+    return [...this.awaited].flatMap(([field, { path, furthest }]) => {
+      const missing = furthest && describeMissing(path, furthest, this.values.has(path))
+      return missing ? { field, warning: printable(`no event seen has the field ${missing}`) } : []
+    })
   }
 }

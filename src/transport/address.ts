@@ -27,6 +27,7 @@ export function parseAddress(address: string): Address {
   const url = webSocketUrl(address)
   const text = url ? `${url.hostname}:${url.port || (url.protocol === 'wss:' ? 443 : 80)}` : address.trim()
   const parts = (MULTIADDR.exec(text) ?? HOST_AND_PORT.exec(text))?.groups
+  if (/^:?\d+$/.test(text)) throw refuse(`give the host too, as in 127.0.0.1:${text.replace(':', '')}`)
   if (!parts)
     throw refuse('write host:port, as in 127.0.0.1:7420 or [::1]:7420, or /ip4/127.0.0.1/tcp/7420, or a wss:// URL')
   const host = parts.ip6 ?? parts.name!

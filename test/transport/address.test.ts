@@ -16,7 +16,8 @@ test.each([
 test.each([
   ['', 'write host:port'],
   ['localhost', 'write host:port'],
-  [':7420', 'write host:port'],
+  [':7420', 'give the host too, as in 127.0.0.1:7420'],
+  ['1883', 'give the host too, as in 127.0.0.1:1883'],
   ['::1:7420', 'write host:port'],
   ['tcp://localhost:7420', 'write host:port'],
   ['/ip4/127.0.0.1/udp/7420', 'write host:port'],

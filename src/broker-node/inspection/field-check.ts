@@ -1,5 +1,6 @@
 import * as z from 'zod'
 import { compileFilter } from '../../filters/filter.js'
+import { QuotedNumberWatch } from '../../filters/quoted-numbers.js'
 import { FieldWatch } from '../../filters/unseen-fields.js'
 import { answering } from '../../protocol/circuits.js'
 import { checkedTypes } from '../../protocol/names.js'
@@ -12,12 +13,13 @@ type Request = z.infer<typeof requestSchema>
 const sampleSchema = z.object({
   events: z.number(),
   unseen: z.array(z.object({ field: z.string(), warning: z.string() })),
+  misordered: z.array(z.string()),
 })
 type Sample = z.infer<typeof sampleSchema>
 
 /**
- * Finds the fields that a filter reads and no event has. A subscriber cannot tell, since it gets only what matches, so
- * each log looks at some of its own events. Only the verdicts cross a link.
+ * Finds the fields that a filter reads and no event has, and numbers that it orders as text. A subscriber cannot tell,
+ * since it gets only what matches, so each log looks at some of its own events. Only the verdicts cross a link.
  */
 export function offerFieldCheck(router: Router): void {
   router.services.offer(
@@ -39,18 +41,22 @@ async function checkEverywhere(router: Router, request: Request) {
   const answers = await answersOf(router, logs, { service: 'sample-fields', args: request }, sampleSchema)
   const samples = answers.filter(({ events }) => events > 0)
   const isSeenNowhere = (field: string) => samples.every(({ unseen }) => unseen.some((other) => other.field === field))
+  const unseen = (samples[0]?.unseen ?? []).filter(({ field }) => isSeenNowhere(field))
   return {
     eventsSeen: samples.reduce((sum, { events }) => sum + events, 0),
-    warnings: (samples[0]?.unseen ?? []).filter(({ field }) => isSeenNowhere(field)).map(({ warning }) => warning),
+    warnings: [...unseen.map(({ warning }) => warning), ...new Set(samples.flatMap(({ misordered }) => misordered))],
   }
 }
 
 async function sampleOwnLog({ log }: Router, { types, filter }: Request): Promise<Sample> {
-  const watch = new FieldWatch(compileFilter(filter).expression)
+  const { expression } = compileFilter(filter)
+  const watch = new FieldWatch(expression)
+  const quoted = new QuotedNumberWatch(expression)
   let events = 0
   for await (const data of recentData(log, types)) {
     watch.see(data)
+    quoted.see(data)
     events++
   }
-  return { events, unseen: watch.unseen() }
+  return { events, unseen: watch.unseen(), misordered: quoted.warnings }
 }
