@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { CopiedEvents } from '../../src/broker-node/queries/inputs/copied-events.js'
 import { InputLog } from '../../src/broker-node/queries/inputs/input-log.js'
+import { Merge } from '../../src/broker-node/queries/inputs/merge.js'
 import { Block } from '../../src/protocol/block.js'
 import { recordOf } from '../../src/protocol/record.js'
 
@@ -39,4 +40,20 @@ test('a few events of each block are copied, and are read back in order among th
   }
   expect(log.place).toEqual({ epoch: 'e', position: 100 * COUNT })
   expect(log.deliveries.length).toBe(0)
+})
+
+test("each of a query's results is read knowing which logs lagged for it, though all have one stamp", () => {
+  const laggings = [undefined, [['site', 5]], [['site', 7]], undefined]
+  const block = Block.of(
+    laggings.map(() => 'kept'),
+    laggings.map((lagging) => recordOf('{}', { cause: { stamp: 100, lagging } })),
+  )
+  const log = new InputLog('hub', { results: 'kept' })
+  log.add({ epoch: 'e', after: 0, to: 4 }, block, [0, 1, 2, 3])
+  const seen = []
+  const query = { now: 100, nextDue: Infinity, advance: () => true, setLagging() {} }
+  const merge = new Merge(query, new Map(), { monotonic: () => 0 }, () => false)
+  query.push = () => seen.push([...merge.lagging.values()])
+  merge.run([log], 100, Infinity)
+  expect(seen).toEqual([[], [5], [7], []])
 })

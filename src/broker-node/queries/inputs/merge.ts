@@ -101,6 +101,8 @@ export class Merge {
         if (mayHaveLeftWork && query.nextDue <= query.now) break
         checkedSteps = query.steps
       }
+      // Results of one stamp may differ in which logs their query had given up on.
+      if (cause?.lagging || delivery.cause?.lagging) break
       const next = delivery.stamp
       if (next !== stamp && !(goesOn && next !== undefined && next < query.nextDue)) break
       stamp = next
