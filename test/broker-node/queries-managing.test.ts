@@ -121,6 +121,23 @@ test('a gap in the input pauses a query, and resuming goes past it', async () =>
   expect([results.data[0], results.data.at(-1)]).toEqual([{ n: 0 }, { n: 30 }])
 })
 
+test('a query that could not store its way up to a gap names all that it has lost', async () => {
+  const { net, at } = await network('a - b', { sites: { a: { retention: { maxEvents: 5 } } } })
+  await at.b.apply('CREATE QUERY q AS SELECT n FROM t')
+  await net.a.publish('t', { n: 0 })
+  await net.advance(100)
+  net.b.disk.commitMs = 600_000
+  await net.a.publish('t', { n: 1 }).then(() => net.advance(100))
+  await net.a.publish('t', { n: 2 }).then(() => net.advance(100))
+  const unstored = net.a.status().position
+  Object.assign(net.b.disk, { commitMs: 2, full: true })
+  net.link('a', 'b').cut()
+  for (let n = 3; n <= 30; n++) await net.a.publish('t', { n }).then(() => net.advance(1000))
+  net.heal()
+  await net.advance(600_000)
+  expect((await at.b.show('q')).reason).toContain(`events at positions ${unstored} to`)
+})
+
 test('where both sides of a partition create one name, the later copy pauses', async () => {
   const { net, at } = await network('a - b')
   net.link('a', 'b').cut()

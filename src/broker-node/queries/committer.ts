@@ -17,7 +17,7 @@ export interface Committable {
   /** Does a slice of the work of a commit ahead of it. True if more may remain. */
   prepareCommit(): boolean
   /** Does the rest at once, and settles when that is stored or has failed. */
-  commit(): Promise<void>
+  commit(): Promise<unknown>
 }
 
 /** Gathers the queries' commits: at once when idle, in larger lots under load. */
@@ -80,7 +80,7 @@ export class Committer<Task extends Committable> {
     this.workMs = 0
     this.isUrgent = false
     this.isLotUnderWay = true
-    const commits: Promise<void>[] = []
+    const commits: Promise<unknown>[] = []
     for (const task of tasks) this.held.add(task)
     for (const task of tasks) {
       for (let hasMore = true; hasMore; hasMore = task.prepareCommit()) {
@@ -105,7 +105,7 @@ export class Committer<Task extends Committable> {
     this.committing.delete(task)
   }
 
-  private start(task: Task): Promise<void> {
+  private start(task: Task): Promise<unknown> {
     this.withResults.delete(task)
     this.withState.delete(task)
     if (this.withState.size === 0) this.quietCommitAtMs = Infinity

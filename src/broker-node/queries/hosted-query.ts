@@ -53,7 +53,7 @@ export class HostedQuery implements Task {
   private running: RunningQuery | undefined
   /** Set while its state is being loaded. */
   private loading: AbortController | undefined
-  private committing: Promise<void> | undefined
+  private committing: Promise<boolean> | undefined
   /** Why its last commit failed, until one succeeds. */
   private trouble: string | undefined
   private readonly retry: Alarm
@@ -276,21 +276,22 @@ export class HostedQuery implements Task {
     try {
       const stop = this.running?.work(untilMs)
       if (!Array.isArray(stop)) return stop === 'busy'
-      void this.commit()
-      this.fail({ reason: gapReason(stop as [FoundGap]), gaps: stop })
+      // From an earlier place the gap may be wider than the one that it would name.
+      this.fail({ reason: gapReason(stop as [FoundGap]), gaps: stop }, this.commit())
     } catch (error) {
       this.fail({ reason: messageOf(error) })
     }
     return false
   }
 
-  commit(): Promise<void> {
+  /** Resolves with whether all that it has done is stored. */
+  commit(): Promise<boolean> {
     const { running } = this
-    if (!running) return this.committing ?? Promise.resolve()
+    if (!running) return this.committing ?? Promise.resolve(true)
     try {
       const { block, changes, standing } = running.checkpoint()
       this.heapGuess.saved(running.query.savedBytes, standing.rowsIn)
-      const committing: Promise<void> = this.context.log.append(block, changes).then(
+      const committing: Promise<boolean> = this.context.log.append(block, changes).then(
         () => this.committed(committing, standing),
         (error) => this.commitFailed(committing, error),
       )
@@ -298,34 +299,36 @@ export class HostedQuery implements Task {
       return committing
     } catch (error) {
       this.fail({ reason: messageOf(error) })
-      return this.committing ?? Promise.resolve()
+      return Promise.resolve(this.committing).then(() => false)
     }
   }
 
-  private committed(commit: Promise<void>, standing: Standing): void {
+  private committed(commit: Promise<boolean>, standing: Standing): true {
     if (this.committing === commit) this.committing = undefined
     const { meters } = this.context.system
     meters.queryRowsIn += standing.rowsIn - this.standing.rowsIn
     meters.queryRowsOut += standing.rowsOut - this.standing.rowsOut
     this.standing = standing
     this.trouble = undefined
+    return true
   }
 
   /** Memory is now ahead of the store, so the query goes back to what is stored. */
-  private commitFailed(commit: Promise<void>, error: unknown): void {
+  private commitFailed(commit: Promise<boolean>, error: unknown): false {
     if (this.committing === commit) this.committing = undefined
     this.trouble = messageOf(error)
     this.drop()
     this.retry.ringBy(this.context.router.clock.monotonic() + RETRY_MS)
+    return false
   }
 
-  /** What has not been stored is dropped, and is done again if the query resumes. */
-  private fail(paused: Pause): void {
+  /** What has not been stored is dropped, and is done again if the query resumes. It pauses only `ifStored`. */
+  private fail(paused: Pause, ifStored?: Promise<boolean>): void {
     const { definition } = this
     this.drop()
     this.trouble = paused.reason
     this.later(async () => {
-      if (this.definition !== definition || !this.compiled) return
+      if ((await ifStored) === false || this.definition !== definition || !this.compiled) return
       await this.pause(paused)
       this.trouble = undefined
     })
