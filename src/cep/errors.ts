@@ -33,8 +33,9 @@ export function faultsIn(row: Row, problem: unknown): (readonly [Row, unknown])[
 }
 
 export function stateLimitError(bytes: number, limitBytes: number, keys: number): QueryLimitError {
+  const size = `${byteSize(bytes)} for ${keys} ${keys === 1 ? 'key' : 'keys'}`
   return new QueryLimitError(
-    `the query's state has reached ${byteSize(bytes)} for ${keys} keys, past its max_state of ${byteSize(limitBytes)}; ` +
+    `the query's state has reached ${size}, past its max_state of ${byteSize(limitBytes)}; ` +
       'raise max_state, or keep less, with fewer keys or a shorter window',
   )
 }
