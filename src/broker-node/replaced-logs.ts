@@ -16,10 +16,10 @@ export async function watchReplacedLogs({ router, log, store, system }: BrokerNo
       .append(Block.empty, [change])
       .catch((error) => system.warn(`The end of a log was not stored: ${messageOf(error)}`))
   }
-  router.replaced = (source, end) => {
+  router.onReplace.add((source, end) => {
     save(jsonChange(PREFIX + source, end))
     system.publish('log', { source }, `"${source}" has come back with a new, empty log.`)
-  }
+  })
   router.onForget.add((name) => {
     if (endsOfOldLogs.delete(name)) save([PREFIX + name, undefined])
   })

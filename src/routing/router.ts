@@ -66,7 +66,7 @@ export class Router {
   /** How far the queries here that publish these types have got. */
   heldBack: (types: readonly string[]) => Progress['held'] = () => []
   /** A broker has come back with a new log, and this is the last place that was heard of in its old one. */
-  replaced: (log: string, end: Place) => void = () => {}
+  readonly onReplace = new Set<(name: string, end: Place) => void>()
   announcedRevision = 0
   private readonly catchUp: CatchUp = new CatchUp(this)
   private readonly byName = new Map<string, Neighbour>()
@@ -131,6 +131,10 @@ export class Router {
     this.taps.retire(name)
     this.switchboard.adjacencies.delete(name)
     for (const listener of this.onForget) listener(name, end)
+  }
+
+  replaced(name: string, end: Place): void {
+    for (const listener of this.onReplace) listener(name, end)
   }
 
   tick(): void {

@@ -209,3 +209,27 @@ test('readers that were behind on a log that is replaced are told so, though the
   await net.advance(2000)
   expect(await at.h.list()).toMatchObject([{ state: 'running', waitingFor: [] }])
 })
+
+test.each(['replaced', 'forgotten'])(
+  'readers that had kept up with a log that is %s get no gap, though their broker is killed soon after',
+  async (end) => {
+    const { net, at } = await network('a - h', { sites: { a: { memory: true } } })
+    await at.h.apply(create('q', '', 'SELECT * FROM t WHERE n = 1'))
+    await net.h.subscribe('t')
+    const reader = await net.h.subscribe('t', 'n = 1', { durable: 'd' })
+    await net.a.publish('t', { n: 1 })
+    await net.advance(1000)
+    await net.a.publish('t', { n: 2 })
+    await net.advance(100)
+    net.a.kill()
+    await ends[end](net)
+    await net.advance(1000)
+    net.h.kill()
+    await net.h.start()
+    await net.advance(8000)
+    const gaps = await net.h.subscribe('$sys.gap', '', { since: 'start' })
+    await net.advance(100)
+    expect([reader.gaps, gaps.data]).toEqual([[], []])
+    expect(await at.h.list()).toMatchObject([{ state: 'running' }])
+  },
+)

@@ -135,6 +135,11 @@ export class Durable {
     if (ledger.canBeReadAgain) this.begin(saved)
   }
 
+  /** Where the old log ended is about to be stored. After a crash, an older place beside it would read as a gap. */
+  logReplaced(): void {
+    this.save().catch(() => {})
+  }
+
   /** Saves its last state. Its members go on at the broker's next start. */
   async stop(): Promise<void> {
     await this.save().catch(() => {})

@@ -79,6 +79,9 @@ export class Durables {
       }),
     )
     claims.onConflict.add((claim, holder) => this.yieldName(claim, holder))
+    context.router.onReplace.add(() => {
+      for (const durable of this.byName.values()) durable.logReplaced()
+    })
     this.stopTicking = every(clock, TICK_MS, () => {
       for (const durable of this.byName.values()) durable.tick()
     })

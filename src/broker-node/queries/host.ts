@@ -127,6 +127,11 @@ export class QueryHost {
       if (route?.reachable) this.context.forgotten.found(route.logId).catch(fault)
       for (const query of news.concerned(name) ?? this.queries.keys()) this.queries.get(query)?.routeChanged(name)
     })
+    const logEnded = (name: string): void => {
+      for (const query of this.queries.values()) query.logEnded(name)
+    }
+    router.onReplace.add(logEnded)
+    router.onForget.add(logEnded)
     router.onForget.add((name, end) => {
       const bookmarks = [...this.queries.values()].flatMap(({ standing }) => standing.bookmarks)
       if (this.queries.size > 0) this.context.forgotten.add(name, end, bookmarks).catch(fault)

@@ -263,6 +263,12 @@ export class HostedQuery implements Task {
     if (this.running?.hasMovedFrom(this.standing)) this.context.scheduler.commitSoon(this)
   }
 
+  /** Where that log ended is about to be stored. After a crash, an older place beside it would read as a gap. */
+  logEnded(name: string): void {
+    const isInIt = this.standing.bookmarks.some(({ log }) => log === name)
+    if (isInIt && this.running?.hasMovedFrom(this.standing)) this.context.scheduler.commitNow(this)
+  }
+
   prepareCommit(): boolean {
     try {
       return this.running?.prepareCheckpoint() ?? false

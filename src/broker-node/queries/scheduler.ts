@@ -82,6 +82,12 @@ export class Scheduler {
     this.schedule()
   }
 
+  /** Has `task` committed within this call, unless commits are held. */
+  commitNow(task: Task): void {
+    if (this.isHeld) this.commitSoon(task)
+    else void task.commit()
+  }
+
   /** No task works or commits until `released` resolves. */
   async holdUntil(released: Promise<void>): Promise<void> {
     this.isHeld = true
