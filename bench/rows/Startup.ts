@@ -1,7 +1,7 @@
-// How long each command takes to start and finish, against Node alone; and a broker with a large log, against an empty one.
+// How long each command takes to start and finish, against Node alone; and a broker with a large log or state.
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { connect } from 'covercast'
+import { type Client, connect } from 'covercast'
 import pidusage from 'pidusage'
 import { timeCommand, timeNode } from '../harness/command.js'
 import { trades } from '../harness/data.js'
@@ -85,4 +85,44 @@ if (isChosen('serve')) {
     3,
     1.5,
   )
+}
+
+const RISES = `CREATE QUERY rises WITH (lateness = '0s', max_state = '4GB') AS SELECT id FROM levels MATCH_RECOGNIZE (
+  PARTITION BY id MEASURES B.level AS level PATTERN (A B) DEFINE B AS level > PREV(level))`
+
+/** A broker whose query has a match under way for each key: until it listens, and until it completes one of them. */
+async function timeStartWith(keys: number): Promise<[listening: Times, answering: Times]> {
+  const folder = scratchFolder()
+  const finishMatch = async (client: Client, id: number): Promise<void> => {
+    const rises = await client.subscribe('rises')
+    await client.publish('levels', { id, level: 2 })
+    for await (const _ of rises) break
+    await client.close()
+  }
+  const first = await serve('--data', folder)
+  const client = await connect(first.address)
+  await client.queries.apply(RISES)
+  for (let id = 0; id < keys; id++) {
+    void client.publish('levels', { id, level: 1 })
+    if (id % 256 === 255) await client.ready()
+  }
+  await finishMatch(client, 0)
+  await first.stop()
+
+  const start = performance.now()
+  const broker = await serve('--data', folder)
+  const soFar = async () => ({ wallMs: performance.now() - start, cpuMs: (await pidusage(broker.pid)).ctime })
+  const listening = await soFar()
+  await finishMatch(await connect(broker.address), 1)
+  const answering = await soFar()
+  await broker.stop()
+  return [listening, answering]
+}
+
+if (isChosen('state')) {
+  const keys = size(1_000_000)
+  const [, tenth] = await timeStartWith(keys / 10)
+  const [listening, answering] = await timeStartWith(keys)
+  report(`serve with a query's state of ${keys.toLocaleString('en')} keys`, listening, node, 24, 12)
+  report("  until the query's first result, against a tenth as many", answering, tenth, 20, 10)
 }

@@ -58,6 +58,8 @@ function stored(sending: Sending, options: SubscribeOptions, type = 'trades'): J
 }
 
 const TABLE = 'CREATE TABLE orders KEY ("order") AS SELECT * FROM trades'
+const CROSSINGS = `CREATE TABLE thresholds KEY (id) AS SELECT * FROM limits;
+  CREATE QUERY crossings AS SELECT t.id FROM trades m JOIN thresholds t ON m.before < t.above AND t.above <= m.price`
 const manyTypes = (count: number): Sending => ({ type: (at) => `trades.${at % count}` })
 
 export const plain: Job = live({})
@@ -110,6 +112,19 @@ export const jobs: [name: string, weight: number, job: Job][] = [
         for (const { order } of events) found += (await client.tables.get('orders', `"order" = '${order}'`)).length
         return found
       }
+    },
+  ],
+  [
+    'Prices against 10,000 thresholds in a table',
+    4,
+    async (client, events) => {
+      await client.queries.apply(CROSSINGS)
+      const thresholds = Array.from({ length: 10_000 }, (_, id) => ({ id, above: id + 0.5 }))
+      await client.tables.load('thresholds', thresholds)
+      await client.tables.get('thresholds', 'FALSE')
+      // Each crosses one.
+      const moves = events.map((trade, at) => ({ ...trade, before: at % 10_000, price: (at % 10_000) + 1 }))
+      return deliver(client, [await client.subscribe('crossings')], moves)
     },
   ],
   [

@@ -26,7 +26,7 @@ export function embeddedTable(database: BinaryDatabase): Table {
   }
 }
 
-const SCAN_PAGE_BYTES = 1024 * 1024
+const SCAN_PAGE_BYTES = 256 * 1024
 
 /** Values under keys of any length. */
 export class EmbeddedValues {

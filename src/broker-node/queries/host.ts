@@ -1,6 +1,7 @@
 import { type Functions, type UserFunctions, userFunctions } from '../../cep/functions.js'
 import { Block } from '../../protocol/block.js'
 import { type Clock, every, within } from '../../protocol/clock.js'
+import { deferred } from '../../protocol/deferred.js'
 import { CovercastError, messageOf } from '../../protocol/errors.js'
 import type { Askers } from '../../protocol/principal.js'
 import { claimedQuery, queryClaim } from '../../protocol/queries.js'
@@ -43,6 +44,8 @@ import { offerTableReads } from './tables/table-reads.js'
 const GRACE_MS = 5000
 /** A start waits this long for queries to load their state. Then the broker routes while they go on. */
 const LOADING_MS = 1000
+/** A larger state would not be loaded by then, so it is not waited for. */
+const AWAITED_STATE_BYTES = 16 * 1024 * 1024
 const REFRESH_MS = 10_000
 const QUERIES_LIMIT = 10_000
 
@@ -228,9 +231,14 @@ export class QueryHost {
 
   private startAll(): Promise<void> {
     const smallestFirst = [...this.queries.values()].sort((a, b) => a.standing.stateBytes - b.standing.stateBytes)
-    return this.inTurn(async () => {
-      for (const query of smallestFirst) if (!this.isClosed) await query.start()
+    const largeOnesLeft = deferred()
+    const started = this.inTurn(async () => {
+      for (const query of smallestFirst) {
+        if (query.standing.stateBytes > AWAITED_STATE_BYTES) largeOnesLeft.resolve()
+        if (!this.isClosed) await query.start()
+      }
     })
+    return Promise.race([started, largeOnesLeft.promise])
   }
 
   private holdToGrants(): void {

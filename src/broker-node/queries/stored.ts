@@ -86,7 +86,7 @@ interface StateOwner {
 
 export const statePrefix = ({ name, part }: StateOwner): string => `${allStatePrefix(name)}${part?.generation ?? 0}/`
 
-const RECORDS_PER_STEP = 5000
+const RECORDS_PER_STEP = 500
 
 /** `betweenSteps` lets other work go on meanwhile. */
 export async function readState(
