@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import { messageOf } from '../protocol/errors.js'
 import { program } from './program.js'
-import { handleSignals } from './signals.js'
 import { clearProgress, say } from './terminal.js'
 
 function fail(error: unknown): void {
@@ -9,7 +8,6 @@ function fail(error: unknown): void {
   process.exitCode = 1
 }
 
-handleSignals()
 process.stderr.on('error', () => {})
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   // A reader such as `head` has had all that it wants.

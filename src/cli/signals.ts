@@ -2,20 +2,21 @@ import { constants } from 'node:os'
 
 let graceful: AbortController | undefined
 
-/** SIGINT and SIGTERM end the command at once, unless it has asked for `stopRequested`. A second one always does. */
-export function handleSignals(): void {
+/**
+ * Aborts at SIGINT or SIGTERM, and stopping is then the command's to do. A second one ends it at once, as the first does
+ * a command that has not called this, however busy it is.
+ */
+export function stopRequested(): AbortSignal {
+  if (graceful) return graceful.signal
+  const controller = new AbortController()
   for (const name of ['SIGINT', 'SIGTERM'] as const) {
     process.on(name, () => {
-      if (graceful && !graceful.signal.aborted) graceful.abort()
-      else process.exit(128 + constants.signals[name])
+      if (controller.signal.aborted) process.exit(128 + constants.signals[name])
+      controller.abort()
     })
   }
-}
-
-/** Aborts when the user asks the command to stop, which is then the command's to do. */
-export function stopRequested(): AbortSignal {
-  graceful ??= new AbortController()
-  return graceful.signal
+  graceful = controller
+  return controller.signal
 }
 
 export function aborted(signal: AbortSignal): Promise<void> {

@@ -1,8 +1,9 @@
+import { readdirSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { expectRows } from '../cep/harness.js'
 import { hasShared, sharedCases, sharedPath } from '../shared.js'
 import { covercast, eventually, start } from './command.js'
-import { jsonLines, saved } from './scratch.js'
+import { jsonLines, newFolder, saved } from './scratch.js'
 
 const sums = 'SELECT window_start, sum(v) AS total FROM TUMBLE(t, ts, 10 SECONDS) GROUP BY window_start'
 const run = (sql, content, ...flags) => covercast(['run', sql, '--input', `t=${saved('t.txt', content)}`, ...flags])
@@ -91,6 +92,18 @@ describe.concurrent('run', () => {
     const module = saved('functions.mjs', 'export const twice = (x) => 2 * x')
     const { rows } = await run('SELECT twice(v) AS v FROM t', '{"v":4}', '--functions', module)
     expect(rows).toEqual([{ v: 8 }])
+  })
+
+  test('a signal ends it however busy it is, and its temporary files go too', async () => {
+    const spin = `import { writeSync } from 'node:fs'
+      export function spin(n) { if (n < 8000) return n; writeSync(2, 'spinning'); for (;;); }`
+    const input = saved('t.jsonl', jsonLines(Array.from({ length: 8001 }, (_, n) => ({ n, text: 'x'.repeat(1000) }))))
+    const sql = 'SELECT spin(n) AS n, lag(text) OVER (ORDER BY n) AS text FROM t'
+    const folder = newFolder()
+    const flags = ['--input', `t=${input}`, '--functions', saved('spin.mjs', spin)]
+    const command = await start(['run', sql, ...flags], { TMPDIR: folder }).says('spinning')
+    await command.stop('SIGINT')
+    expect([command.child.signalCode, readdirSync(folder)]).toEqual(['SIGINT', []])
   })
 
   test('in CSV, text cannot become a formula', async () => {

@@ -1,5 +1,4 @@
-import { createReadStream } from 'node:fs'
-import { writeFile } from 'node:fs/promises'
+import { appendFileSync, createReadStream } from 'node:fs'
 import { scratchFile } from '../scratch/scratch-file.js'
 import { linesOf } from './lines.js'
 
@@ -41,16 +40,15 @@ async function* inBatches<Row>(rows: Row[]): AsyncGenerator<Row[]> {
 }
 
 async function spill<Row>(rows: Row[]): Promise<AsyncGenerator<Row[]>> {
-  const path = scratchFile()
-  async function* written() {
-    for await (const batch of inBatches(rows)) yield batch.map((row) => `${JSON.stringify(row)}\n`).join('')
-  }
-  await writeFile(path, written())
-  return readRun(path)
+  const file = scratchFile()
+  for await (const batch of inBatches(rows))
+    appendFileSync(file, batch.map((row) => `${JSON.stringify(row)}\n`).join(''))
+  return readRun(file)
 }
 
-async function* readRun<Row>(path: string): AsyncGenerator<Row[]> {
-  for await (const { lines } of linesOf(createReadStream(path, 'utf8'), Number.POSITIVE_INFINITY)) {
+async function* readRun<Row>(fd: number): AsyncGenerator<Row[]> {
+  const text = createReadStream('', { fd, start: 0, encoding: 'utf8' })
+  for await (const { lines } of linesOf(text, Number.POSITIVE_INFINITY)) {
     yield lines.map((line) => JSON.parse(line))
   }
 }

@@ -1,15 +1,12 @@
-import { mkdtempSync, rmSync } from 'node:fs'
+import { randomUUID } from 'node:crypto'
+import { openSync, unlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
-let folder: string | undefined
-let files = 0
-
-/** A path for a private temporary file, which is removed when the command ends. */
-export function scratchFile(): string {
-  if (!folder) {
-    folder = mkdtempSync(join(tmpdir(), 'covercast-'))
-    process.on('exit', () => rmSync(folder!, { recursive: true, force: true }))
-  }
-  return join(folder, String(files++))
+/** Opens a private temporary file, to append to and read. It has no name, so it goes however the command ends. */
+export function scratchFile(): number {
+  const path = join(tmpdir(), `covercast-${randomUUID()}`)
+  const file = openSync(path, 'ax+', 0o600)
+  unlinkSync(path)
+  return file
 }

@@ -1,4 +1,4 @@
-import { appendFileSync, openSync, readSync } from 'node:fs'
+import { appendFileSync, readSync } from 'node:fs'
 import type { Shelve } from '../../cep/runtime/whole-sort.js'
 import { scratchFile } from './scratch-file.js'
 
@@ -7,7 +7,7 @@ export function fileShelf(): Shelve {
   let file: number | undefined
   let sizeBytes = 0
   return (bytes) => {
-    file ??= openSync(scratchFile(), 'a+')
+    file ??= scratchFile()
     appendFileSync(file, bytes)
     const { length } = bytes
     sizeBytes += length

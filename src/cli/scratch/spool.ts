@@ -1,4 +1,4 @@
-import { appendFileSync, createReadStream, rmSync } from 'node:fs'
+import { appendFileSync, closeSync, createReadStream } from 'node:fs'
 import { scratchFile } from './scratch-file.js'
 
 const MEMORY_BYTES = 4 * 1024 * 1024
@@ -8,7 +8,7 @@ export class Spool {
   /** As bytes, which the garbage collector does not have to copy. */
   private readonly held = Buffer.allocUnsafe(MEMORY_BYTES)
   private heldBytes = 0
-  private path?: string
+  private file?: number
 
   add(text: string): void {
     const mostBytes = text.length * 3
@@ -16,20 +16,21 @@ export class Spool {
       this.heldBytes += this.held.write(text, this.heldBytes)
       return
     }
-    this.path ??= scratchFile()
-    appendFileSync(this.path, this.held.subarray(0, this.heldBytes))
-    appendFileSync(this.path, text)
+    this.file ??= scratchFile()
+    appendFileSync(this.file, this.held.subarray(0, this.heldBytes))
+    appendFileSync(this.file, text)
     this.heldBytes = 0
   }
 
   clear(): void {
-    if (this.path) rmSync(this.path)
-    this.path = undefined
+    if (this.file !== undefined) closeSync(this.file)
+    this.file = undefined
     this.heldBytes = 0
   }
 
   async *contents(): AsyncGenerator<Buffer> {
-    if (this.path) yield* createReadStream(this.path, { highWaterMark: 1024 * 1024 })
+    const { file: fd } = this
+    if (fd !== undefined) yield* createReadStream('', { fd, start: 0, autoClose: false, highWaterMark: 1024 * 1024 })
     yield this.held.subarray(0, this.heldBytes)
   }
 }
