@@ -108,4 +108,13 @@ describe('three broker processes in a line, A - B - C', () => {
     expect((await c.run(['query', 'rm', 'big'])).status).toBe(0)
     expect(await a.use((client) => client.queries.list())).not.toContainEqual(expect.objectContaining({ name: 'big' }))
   })
+
+  test('the counts of a query that is out of reach are unknown, and not zero', async () => {
+    await a.run(['query', 'apply', 'CREATE QUERY far AS SELECT * FROM t'])
+    await eventually(async () => expect((await c.run(['query', 'ls'])).stdout).toMatch(/^far +query +A +running/m))
+    await a.stop('SIGKILL')
+    await eventually(async () =>
+      expect((await c.run(['query', 'ls'])).stdout).toMatch(/^far +query +A +unreachable +\? +\? +\? +\?/m),
+    )
+  })
 })

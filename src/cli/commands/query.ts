@@ -76,13 +76,10 @@ function summaryOf(query: QueryInfo): Record<string, unknown> {
 const partSummaryOf = (part: PartInfo) => ({ part: part.broker, slots: part.slots?.join('-'), ...progressOf(part) })
 
 function progressOf(query: QueryInfo | PartInfo): Record<string, unknown> {
-  return {
-    status: query.reason ? `${query.state}: ${query.reason}` : query.state,
-    in: query.rowsIn,
-    out: query.rowsOut,
-    rejected: query.rowsRejected,
-    state: `${counted(query.stateKeys, 'key')}, ${byteSize(query.stateBytes)}`,
-  }
+  const status = query.reason ? `${query.state}: ${query.reason}` : query.state
+  if (query.state === 'unreachable') return { status, in: '?', out: '?', rejected: '?', state: '?' }
+  const state = `${counted(query.stateKeys, 'key')}, ${byteSize(query.stateBytes)}`
+  return { status, in: query.rowsIn, out: query.rowsOut, rejected: query.rowsRejected, state }
 }
 
 /** Waits until all that can move has. Interrupting it leaves the broker draining. */

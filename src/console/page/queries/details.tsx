@@ -44,17 +44,19 @@ export function Details({ query, onChange }: { query: Watched; onChange(): void 
           {up ? 'catching up' : 'out of reach'}.
         </Notice>
       ))}
-      <div class="tiles">
-        <Tile label="Rows in" value={rate(query.rateIn)} note={`${count(query.rowsIn)} in all`} />
-        <Tile label="Rows out" value={rate(query.rateOut)} note={`${count(query.rowsOut)} in all`} />
-        <Tile
-          label="Rejected"
-          value={count(query.rowsRejected)}
-          note="late, untimed or faulty"
-          tone={query.rowsRejected > 0 ? 'warn' : 'plain'}
-        />
-        <Tile label="State" value={bytes(query.stateBytes)} note={counted(query.stateKeys, 'key')} />
-      </div>
+      {state !== 'unreachable' && (
+        <div class="tiles">
+          <Tile label="Rows in" value={rate(query.rateIn)} note={`${count(query.rowsIn)} in all`} />
+          <Tile label="Rows out" value={rate(query.rateOut)} note={`${count(query.rowsOut)} in all`} />
+          <Tile
+            label="Rejected"
+            value={count(query.rowsRejected)}
+            note="late, untimed or faulty"
+            tone={query.rowsRejected > 0 ? 'warn' : 'plain'}
+          />
+          <Tile label="State" value={bytes(query.stateBytes)} note={counted(query.stateKeys, 'key')} />
+        </div>
+      )}
       {query.parts && <Parts parts={query.parts} />}
       {state !== 'unreachable' && <Failure error={shown.error} />}
       {shown.value && <Editor name={name} sql={shown.value.sql} onApplied={onChange} />}
