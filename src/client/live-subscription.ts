@@ -1,4 +1,4 @@
-import { Block } from '../protocol/block.js'
+import type { Block } from '../protocol/block.js'
 import { type Deferred, deferred } from '../protocol/deferred.js'
 import type { Cursor, Gap, Place } from '../protocol/position.js'
 import { deliveryCost, SUBSCRIPTION_WINDOW_BYTES, type SubscribeRequest } from '../protocol/session-messages.js'
@@ -36,7 +36,7 @@ class Arrival implements Delivery<Event> {
 
   unpin(): void {
     if (2 * this.cost >= this.pinnedBytes) return
-    this.block = Block.decode(this.block.select(this.picks).encode())
+    this.block = this.block.copy(this.picks)
     this.picks = [...this.picks.keys()]
   }
 

@@ -81,6 +81,11 @@ export class Block {
     return block
   }
 
+  /** The chosen events in memory of their own. A small Buffer would keep the whole pool that it was cut from. */
+  copy(picks: readonly number[]): Block {
+    return Block.decode(Buffer.from(new Uint8Array(this.select(picks).encode()).buffer))
+  }
+
   /** The size of the chosen records, or of all. */
   recordBytes(picks?: readonly number[]): number {
     let total = 0

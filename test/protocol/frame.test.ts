@@ -69,3 +69,9 @@ test('a frame of very many empty events is refused before they are listed', () =
   const bytes = Buffer.concat([Buffer.from(head), Buffer.from([1, 0, 1, 97, 0]), Buffer.alloc(2 * count - 1)])
   expect(() => decodeFrame(bytes, z.unknown())).toThrow('more than 2000000 events')
 })
+
+test('a copy of a few events keeps no more memory than they take', () => {
+  const copy = Block.of(['t', 't', 't'], ['1', '"two"', '3']).copy([1])
+  expect([copy.count, copy.json(0), copy.positions[0]]).toEqual([1, '"two"', 2])
+  expect(copy.pinnedBytes).toBeLessThan(32)
+})

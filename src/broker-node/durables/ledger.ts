@@ -102,7 +102,7 @@ export class Ledger {
     const before = account.readTo ?? { epoch, position: span.after }
     const entries = gaps.map((gap) => this.open(account, log, before, Block.empty, 0, gap))
     // A copy, lest a few events keep a large frame in memory.
-    const block = picks.length === shared.count ? shared : Block.decode(shared.select(picks).encode())
+    const block = picks.length === shared.count ? shared : shared.copy(picks)
     for (let at = 0; at < block.count; at++) {
       const position = block.positions[at]!
       if (this.isAcknowledged(log, position, block.stamps[at]!)) continue
