@@ -38,7 +38,7 @@ export const scenes = {
   'docs/browsers.md': {
     "connect('ws://": {
       flags: '--conditions=browser --experimental-websocket',
-      given: `Object.assign(globalThis, { navigator: { userAgent: 'test' } })
+      given: `if (!('navigator' in globalThis)) Object.assign(globalThis, { navigator: { userAgent: 'test' } })
         setInterval(() => fetch('http://127.0.0.1:7421/v1/events/trades', { method: 'POST', body: '${TRADE}' }), 50)`,
       shows: ['price: 182'],
     },
@@ -66,7 +66,7 @@ export const scenes = {
   'docs/how-to.md': {
     'sub daily': { shows: ['{"Date":"2024-05-07","Close":171.2}'] },
     'run rules.sql': { shows: ['{"value":41,"state":"raised","at":"2025-01-06T09:40:00.000Z"}'] },
-    'webhook add pager': {
+    'webhook add oncall': {
       after: ['covercast sub faults --since start --count 1 --fields at'],
       shows: ['{"at":"2025-01-06T09:40:00.000Z"}'],
     },
