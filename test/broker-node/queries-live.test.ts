@@ -176,6 +176,37 @@ describe('a live query', () => {
     expect(results.data).toHaveLength(count)
   })
 
+  test('closes a window over the results of a query that restarted with one clock an hour ahead', async () => {
+    const net = await simulate('a - b')
+    net.b.skewMs = 3_600_000
+    await net.run((await net.a.application()).client.queries.apply('CREATE QUERY kept AS SELECT k FROM t'))
+    const counts = 'CREATE QUERY counts AS SELECT k, count(*) AS n FROM TUMBLE(kept, 1 MINUTE) GROUP BY k, window_start'
+    await net.run((await net.b.application()).client.queries.apply(counts))
+    const results = await net.b.subscribe('counts', "k = 'b'")
+    for (const k of ['a', 'b']) await net[k].publish('t', { k })
+    await net.advance(10_000)
+    await net.a.restart()
+    await net.advance(90_000)
+    expect(results.data).toEqual([{ k: 'b', n: 1 }])
+  })
+
+  test('takes no result for late that comes as its input turns out to be a query', async () => {
+    const net = await simulate('a')
+    const { client } = await net.a.application()
+    const others = [1, 2, 3, 4].map((n) => `CREATE QUERY other${n} AS SELECT * FROM two`)
+    const join =
+      'SELECT a.n FROM one a JOIN two b ON a.n = b.n AND b.$time BETWEEN a.$time AND a.$time + 10 MILLISECONDS'
+    for (const sql of [...others, `CREATE QUERY pairs AS ${join}`, 'CREATE QUERY one AS SELECT n FROM t'])
+      await net.run(client.queries.apply(sql))
+    const results = await net.a.subscribe('pairs')
+    net.a.disk.commitMs = 2000
+    await net.run(client.queries.apply('CREATE QUERY two AS SELECT n FROM t'))
+    await net.a.publish('t', { n: 1 })
+    await net.advance(30_000)
+    expect(results.data).toEqual([{ n: 1 }])
+    expect(await net.run(client.queries.show('pairs'))).toMatchObject({ rowsRejected: 0 })
+  })
+
   test('does not take the pause of a query that it reads for silence', async () => {
     const sql = `CREATE QUERY t AS SELECT k FROM raw; ${silence('')}`
     const { net, results, at, queries } = await withQuery('a', 'a', sql)

@@ -62,6 +62,8 @@ export async function runTrial(seed: number, print: Note = () => {}, withFrames 
   await analyst.finish()
   for (const team of teams) await team.staff()
   await simulation.settle()
+  // A pause that its client had given up on may have come through since.
+  await analyst.finish()
   note('all is mended')
   model.verify(calm)
   analyst.verify()

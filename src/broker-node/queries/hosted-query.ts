@@ -56,6 +56,8 @@ export class HostedQuery implements Task {
   private committing: Promise<boolean> | undefined
   /** Why its last commit failed, until one succeeds. */
   private trouble: string | undefined
+  /** While an input waits to be followed as a query's results, reading on would let time pass those. */
+  private inputChanges = 0
   private readonly retry: Alarm
   private readonly heapGuess = new HeapGuess()
 
@@ -241,8 +243,14 @@ export class HostedQuery implements Task {
   }
 
   private noticeQueriesAt(broker: string): void {
-    if (newQueriesAt(broker, this, this.context.router.directory).length > 0)
-      this.later(() => this.followQueriesAt(broker))
+    if (newQueriesAt(broker, this, this.context.router.directory).length === 0) return
+    this.inputChanges++
+    this.later(() =>
+      this.followQueriesAt(broker).finally(() => {
+        this.inputChanges--
+        this.context.scheduler.wake(this)
+      }),
+    )
   }
 
   private async followQueriesAt(broker: string): Promise<void> {
@@ -279,6 +287,7 @@ export class HostedQuery implements Task {
   }
 
   work(untilMs: number): boolean {
+    if (this.inputChanges > 0) return false
     try {
       const stop = this.running?.work(untilMs)
       if (!Array.isArray(stop)) return stop === 'busy'

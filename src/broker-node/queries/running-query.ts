@@ -251,7 +251,9 @@ export class RunningQuery {
     let needed = logs.reduce((least, log) => Math.min(least, log.nextStamp ?? Infinity), Infinity)
     if (dueInMs <= 0) needed = Math.min(needed, query.nextDue)
     // What is wanted is the present, which the logs' clocks may all put later, or all earlier, than this broker's.
-    const leadMs = awaited.reduce((least, log) => Math.min(least, log.offsetMs), offsetMs)
+    // A clock that the query's time has left behind has no say, or that time would stand until it had caught up.
+    const abreast = awaited.filter((log) => localStamp + log.offsetMs >= query.now - REJOIN_MS)
+    const leadMs = abreast.reduce((least, log) => Math.min(least, log.offsetMs), offsetMs)
     const wanted = this.wantedStamp + (leadMs > 0 ? leadMs : Math.min(offsetMs, 0))
     const isWanted = this.wantedStamp > 0 && wanted > query.now
     if (isWanted) needed = Math.min(needed, wanted)
