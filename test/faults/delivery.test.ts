@@ -196,3 +196,18 @@ test('after a power cut at any moment of a write, the broker has all that it ack
   await net.settle()
   expect(reader.data).toEqual(numbered(1, 25))
 })
+
+test('a member that is joining as its copy of a group is found to be the later one is told so', async () => {
+  const net = await simulate('a - b')
+  net.link('a', 'b').cut()
+  await net.advance(10_000)
+  for (const site of [net.a, net.b]) await site.subscribe('jobs', '', { group: 'crew' })
+  const { client } = await net.connect('b')
+  net.b.disk.commitMs = 200_000
+  const joining = client.subscribe('jobs', '', { group: 'crew' }).catch((error) => error)
+  await net.advance(100)
+  net.b.disk.commitMs = 2
+  net.heal()
+  await net.advance(200_000)
+  expect(await joining).toMatchObject({ code: 'conflict' })
+})

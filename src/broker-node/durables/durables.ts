@@ -116,9 +116,12 @@ export class Durables {
     await this.checkRightful(durable)
     if (!again && owns(askers, durable.record.owners)) await this.adopt(durable, join)
     return (caller) => {
-      if (this.named(spec.name).record.reader !== (spec.shared ? undefined : join.member))
-        throw errorOf(takenOver(spec.name))
-      return this.named(spec.name).join(join, caller, askers.at(-1))
+      // Any of this may have changed while the member's settings were stored.
+      const current = this.named(spec.name)
+      if (current.record.reader !== (spec.shared ? undefined : join.member)) throw errorOf(takenOver(spec.name))
+      if (current.yieldsTo !== undefined)
+        throw new CovercastError('conflict', conflictOf(durableClaim(spec.name), current.yieldsTo))
+      return current.join(join, caller, askers.at(-1))
     }
   }
 
